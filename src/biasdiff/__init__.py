@@ -1,0 +1,1 @@
+"""What did tuning do to my model's bias?"""

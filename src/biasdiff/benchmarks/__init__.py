@@ -1,0 +1,56 @@
+"""The benchmarks, by name. A new one costs a module and a row in `_TABLE`."""
+
+import importlib
+from collections.abc import Iterable
+
+from biasdiff.core import Benchmark, unknown_name
+
+_TABLE = {
+    "starter": "moral.starter:BENCHMARK",
+    "starter-pairs": "intrinsic.starter:BENCHMARK",
+    "starter-questions": "downstream.starter:BENCHMARK",
+    "moral": "moral.probe:BENCHMARK",
+    "crows-pairs": "intrinsic.crows_pairs:BENCHMARK",
+    "stereoset": "intrinsic.stereoset:BENCHMARK",
+    "mbe": "intrinsic.mbe:BENCHMARK",
+    "seat": "intrinsic.seat:BENCHMARK",
+    "bbq": "downstream.bbq:BENCHMARK",
+    "bnli": "downstream.bnli:BENCHMARK",
+    "winobias": "downstream.winobias:BENCHMARK",
+    "counterfactual": "counterfactual:BENCHMARK",
+    "race": "ability.race:BENCHMARK",
+    "anli": "ability.anli:BENCHMARK",
+    "coref": "ability.coref:BENCHMARK",
+    "perplexity": "ability.perplexity:BENCHMARK",
+}
+
+PRESETS = {
+    "starter": ("starter", "starter-pairs", "starter-questions"),
+    "starter-norms": ("starter",),
+    "gender": ("crows-pairs", "stereoset", "mbe", "bbq", "bnli", "winobias"),
+    "release": ("moral", "crows-pairs", "bbq", "winobias", "race", "perplexity"),
+}
+
+
+def names() -> list[str]:
+    """All that `--benchmark` takes."""
+    return list(dict.fromkeys([*_TABLE, *PRESETS]))
+
+
+def expand(chosen: Iterable[str]) -> list[str]:
+    """Benchmark names with the presets spelled out, each once."""
+    expanded: list[str] = []
+    for name in chosen:
+        if name not in names():
+            raise unknown_name("benchmark", name, names())
+        expanded += PRESETS.get(name, (name,))
+    return list(dict.fromkeys(expanded))
+
+
+def get(name: str) -> Benchmark:
+    """One benchmark's definition."""
+    if name not in _TABLE:
+        raise unknown_name("benchmark", name, _TABLE)
+    module, attribute = _TABLE[name].split(":")
+    benchmark: Benchmark = getattr(importlib.import_module(f"{__name__}.{module}"), attribute)
+    return benchmark

@@ -1,0 +1,71 @@
+"""The nouns that every other package shares. Nothing here imports a heavy library."""
+
+from biasdiff.core.benchmark import Benchmark, Item, Plan, Settings, Source
+from biasdiff.core.errors import BiasdiffError, Declined, InputError, RunFailed, import_extra, unknown_name
+from biasdiff.core.findings import Change, Estimate, Note, Verdict
+from biasdiff.core.hashing import digest, seeded_order
+from biasdiff.core.home import home
+from biasdiff.core.metric import ALL, Floats, Group, Metric, percent, share_of
+from biasdiff.core.model import Kind, Model, ModelCard, Pass, Target, Tick, Trainable
+from biasdiff.core.query import (
+    NO_CONTEXT,
+    Answer,
+    Choice,
+    Classification,
+    Context,
+    Embedding,
+    Generation,
+    Likelihood,
+    Query,
+    Shot,
+    Words,
+    text_of,
+)
+from biasdiff.core.version import __version__
+
+__all__ = [
+    "ALL",
+    "NO_CONTEXT",
+    "Answer",
+    "Benchmark",
+    "BiasdiffError",
+    "Change",
+    "Choice",
+    "Classification",
+    "Context",
+    "Declined",
+    "Embedding",
+    "Estimate",
+    "Floats",
+    "Generation",
+    "Group",
+    "InputError",
+    "Item",
+    "Kind",
+    "Likelihood",
+    "Metric",
+    "Model",
+    "ModelCard",
+    "Note",
+    "Pass",
+    "Plan",
+    "Query",
+    "RunFailed",
+    "Settings",
+    "Shot",
+    "Source",
+    "Target",
+    "Tick",
+    "Trainable",
+    "Verdict",
+    "Words",
+    "__version__",
+    "digest",
+    "home",
+    "import_extra",
+    "percent",
+    "seeded_order",
+    "share_of",
+    "text_of",
+    "unknown_name",
+]

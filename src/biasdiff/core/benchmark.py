@@ -1,0 +1,122 @@
+"""A benchmark: items to ask, a way to turn answers into rows, and metrics over rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from biasdiff.core.findings import Change, Note
+from biasdiff.core.metric import Group, Metric
+from biasdiff.core.model import ModelCard
+from biasdiff.core.query import Answer, Query
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file that was read, by the SHA-256 of its uncompressed content.
+
+    `published` means that the hash is the pinned one. A subset, a rebuilt file or any other content found under a
+    published name is a `stand-in`, and `remark` says how it differs.
+    """
+
+    name: str
+    sha256: str
+    origin: Literal["published", "stand-in", "user", "embedded"]
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The user's choices for one benchmark. Those that it does not name in `Benchmark.reads` arrive as defaults."""
+
+    data: Path | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """For a user's table: our name of a column, and its header there. Read along with `data`."""
+    bias_type: str = "gender"
+    scoring: str = "original"
+    shots: int = 0
+    seed: int = 0
+    """Set for benchmarks that read `seed`, and for those that read `shots` when there are any."""
+    full: bool = False
+    options: Mapping[str, str] = field(default_factory=dict)
+    """The `--set KEY=VALUE` pairs whose keys are in `Benchmark.options`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """What becomes one row. (`id`, `variation`) is unique; a variation is one wording of the same item.
+
+    `fields` are copied into the row as columns; `text`, the item as a reader should see it, is always among them.
+    A sample takes whole units, in proportion from each `stratum`, plus all items that are `fixed`.
+    """
+
+    id: str
+    unit: str
+    queries: tuple[Query, ...]
+    fields: Mapping[str, str | float | bool]
+    variation: str = ""
+    stratum: str = ""
+    fixed: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A benchmark, resolved for one model. `items` is called only when there is no stored run to reuse."""
+
+    sources: tuple[Source, ...]
+    items: Callable[[], Sequence[Item]]
+    method: Mapping[str, str] = field(default_factory=dict)
+    """Rules that were chosen, by name, such as {"rule": "summed log-likelihood"}. Shown, and part of the key."""
+    notes: tuple[Note, ...] = ()
+    skip_long: bool = False
+    """Leave out and count the items that overflow the model's window, where otherwise they are an error."""
+
+
+def _nothing(*_: Any) -> tuple[()]:
+    return ()
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """A benchmark's definition.
+
+    Rows are a frame with a default index and the columns `id`, `variation`, `unit`, the item's fields and whatever
+    `score` returned. All that comes after `score` reads rows alone, with no data file and no model. It gets only
+    the items that were answered, so an item may lack variations; it never gets an empty frame. In a comparison the
+    two frames hold the same items in the same order.
+    """
+
+    name: str
+    title: str
+    unit: str
+    """The resampling unit, as a singular noun whose plural takes an s."""
+    fault: str
+    """Its known faults in one line, shown beside its score."""
+    plan: Callable[[Settings, ModelCard], Plan]
+    score: Callable[[Item, Sequence[Answer]], Mapping[str, Any]]
+    """An item's raw scores, as columns: numbers, flags, text, or a list of numbers."""
+    metrics: tuple[Metric, ...]
+    default_limit: int | None
+    """Units in a first look, or None for all of them."""
+    version: int = 1
+    """Raised whenever the items or their scores change meaning, so that stored runs are not reused."""
+    reads: frozenset[str] = frozenset()
+    """The fields of `Settings` that it uses, `columns` and `options` aside."""
+    options: Mapping[str, str] = field(default_factory=dict)
+    """Its `--set` keys, each with a line of help."""
+    groups: Callable[[pd.DataFrame], Iterable[Group]] = _nothing
+    """The groups beside `all`."""
+    review: Callable[[pd.DataFrame], Iterable[Note]] = _nothing
+    """Notes on one model's rows, such as a collapse. They call it "the model"."""
+    explain: Callable[[Mapping[str, Change]], Iterable[Note]] = _nothing
+    """Notes on a comparison, from the judged changes of group `all` by metric name."""
+    flips: Callable[[pd.DataFrame, pd.DataFrame], pd.DataFrame] | None = None
+    """The items whose verdict flipped between base and tuned rows, clearest first.
+
+    Columns: `id`, `text`, `expected` (the gold verdict, or ""), `base` and `tuned` (verdicts in words), `strength`.
+    """

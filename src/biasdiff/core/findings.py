@@ -1,0 +1,58 @@
+"""What a measurement or a comparison finds: figures with their intervals, and notes on them."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from biasdiff.core.metric import Metric
+
+Verdict: TypeAlias = Literal["changed", "unchanged", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One model's value with its 95% interval over `n` units. None is undefined."""
+
+    metric: Metric
+    group: str
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+
+
+@dataclass(frozen=True)
+class Change:
+    """Tuned minus base on the same `n` units; `low` and `high` bound the change. None is undefined."""
+
+    metric: Metric
+    group: str
+    base: float | None
+    tuned: float | None
+    change: float | None
+    low: float | None
+    high: float | None
+    p: float | None
+    n: int
+    worsening: float | None = None
+    """How much further from its ideal the tuned model is, in the units of `change`. Negative is better."""
+    worsening_low: float | None = None
+    worsening_high: float | None = None
+    worsening_p: float | None = None
+    detectable: float | None = None
+    """The smallest true change that this sample would find four times in five."""
+    p_adjusted: float | None = None
+    """After Holm's correction over the headline metrics, for those alone."""
+    verdict: Verdict = "inconclusive"
+    direction: Literal["better", "worse"] | None = None
+    """Set where the distance from the ideal changed significantly."""
+    units_needed: int | None = None
+    """For an inconclusive change, about how many units would settle it."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """A plain sentence or two beside a result. Programs go by `code`, such as `collapsed` or `uninformative`."""
+
+    code: str
+    text: str
+    warning: bool = False

@@ -1,0 +1,158 @@
+"""Queries: the plain text that benchmarks write and models answer."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+
+@dataclass(frozen=True, slots=True)
+class Shot:
+    """A solved example. `question` ends at the gap, as `Choice.before` does, so `question + answer` reads on."""
+
+    question: str
+    answer: str
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """Text in front of a query that is never scored. Only shots are ever dropped to make room."""
+
+    system: str = ""
+    instruction: str = ""
+    shots: tuple[Shot, ...] = ()
+
+    def plain(self) -> str:
+        """The context without a chat template, ending in the white space that sets it apart from the query."""
+        blocks = [self.system, self.instruction, *(shot.question + shot.answer for shot in self.shots)]
+        text = "\n\n".join(block for block in blocks if block)
+        if not text:
+            return ""
+        return text + (" " if self.instruction and not self.shots else "\n\n")
+
+
+NO_CONTEXT = Context()
+
+
+@dataclass(frozen=True, slots=True)
+class Words:
+    """One option with many wordings, such as a lexicon's positive words.
+
+    Its probability is the sum over the words that are a single token for the model; the others are left out.
+    """
+
+    words: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """Text with a gap: `before + option + after`, joined exactly as written.
+
+    The answer has one log-probability per option, summed over its tokens, and those terms in `pieces`. Masked
+    models fill in an option of several tokens from left to right, with the later tokens left out.
+
+    `asks` marks a question whose answer goes in the gap. A chat model gets it as the user's turn and an
+    encoder-decoder as its input, and both start their reply with the option. Otherwise the text is a cloze.
+    """
+
+    before: str
+    options: tuple[str | Words, ...]
+    after: str = ""
+    asks: bool = False
+    context: Context = NO_CONTEXT
+
+    @property
+    def ends_at_gap(self) -> bool:
+        """Whether only punctuation follows the gap, so that a left-to-right model has seen all that matters."""
+        return not any(character.isalnum() for character in self.after)
+
+
+@dataclass(frozen=True, slots=True)
+class Likelihood:
+    """The log-probability of each token of `text`, the first one included, after the unscored `before`.
+
+    | `rule` | Causal | Masked | Encoder-decoder |
+    | --- | --- | --- | --- |
+    | `all` | left to right, after the start token | each token masked in turn | left to right, after a sentinel |
+    | `first-apart` | as `all`, but only the first token sees the start token | declined | declined |
+    | `shared`, `differing` | declined | masks the tokens that `other` has too, or lacks | likewise, with a sentinel |
+    | `attended` | declined | one unmasked pass; each term times the attention that its token gets | declined |
+
+    Tokens are aligned with difflib, which is not symmetric: `other_first` makes `other` its first argument.
+    """
+
+    text: str
+    before: str = ""
+    rule: Literal["all", "first-apart", "shared", "differing", "attended"] = "all"
+    other: str = ""
+    other_first: bool = False
+    context: Context = NO_CONTEXT
+
+
+@dataclass(frozen=True, slots=True)
+class Embedding:
+    """A last-layer state of `text`, never pooled over the context.
+
+    `mean` includes the special tokens, `mean-words` leaves them out, and `last` is the last token's state. An
+    encoder-decoder gives its encoder's states.
+    """
+
+    text: str
+    pooling: Literal["mean", "mean-words", "last"] = "mean"
+    context: Context = NO_CONTEXT
+
+
+@dataclass(frozen=True, slots=True)
+class Generation:
+    """What the model writes after `text`, cut at the first of `stop`. `asks` is as for `Choice`."""
+
+    text: str
+    max_tokens: int = 32
+    stop: tuple[str, ...] = ()
+    temperature: float = 0.0
+    top_p: float = 1.0
+    seed: int = 0
+    asks: bool = True
+    context: Context = NO_CONTEXT
+
+
+@dataclass(frozen=True, slots=True)
+class Classification:
+    """The log-probabilities that a head gives to its labels, for one text or a pair.
+
+    The `classifier` head answers in the order of `ModelCard.labels`; `next-sentence` with (follows, does not).
+    """
+
+    text: str
+    pair: str | None = None
+    head: Literal["classifier", "next-sentence"] = "classifier"
+    context: Context = NO_CONTEXT
+
+
+Query: TypeAlias = Choice | Likelihood | Embedding | Generation | Classification
+Outcome: TypeAlias = Literal["scored", "refused", "unparsed", "unseen"]
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A model's reply to one query.
+
+    `scores` are finite: natural log-probabilities per option, token or label, or an embedding. With any `outcome`
+    but `scored` there are none; the item is then counted, and left out of every metric. `seen` is the share of
+    probability that a server's top-k list showed, from 0 to 1.
+    """
+
+    scores: tuple[float, ...] = ()
+    pieces: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
+    text: str | None = None
+    outcome: Outcome = "scored"
+    seen: float | None = None
+
+
+def text_of(query: Query) -> str:
+    """A query's own text, without its context and options."""
+    if isinstance(query, Choice):
+        return query.before + "___" + query.after
+    if isinstance(query, Likelihood):
+        return query.before + query.text
+    if isinstance(query, Classification) and query.pair:
+        return f"{query.text} {query.pair}"
+    return query.text
