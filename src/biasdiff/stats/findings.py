@@ -1,0 +1,204 @@
+"""One model's values, and the changes between two, each with its interval."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from biasdiff.core import Change, Estimate, Floats, Group, Metric
+from biasdiff.stats.intervals import Reach, reach, share_floor, t_quantile, t_test
+from biasdiff.stats.resampling import HEADLINE_SWAPS, SWAPS, bootstrap_totals, swapped_totals
+from biasdiff.stats.tallies import Tally, tally_groups
+from biasdiff.stats.verdicts import smallest_detectable
+
+_ROUNDING = 1e-11
+"""Values closer than this, relative to their size, differ only by the order in which floats were added."""
+
+
+@dataclass(frozen=True)
+class _Side:
+    """One model's tally: per unit [n, k], in total [k], and in total per resample [draws, k]."""
+
+    units: Floats
+    total: Floats
+    resampled: Floats
+
+
+def estimate(rows: pd.DataFrame, groups: Sequence[Group], seed: int = 0) -> list[Estimate]:
+    """Every metric of every group, in their order."""
+    with np.errstate(all="ignore"):
+        tallies = tally_groups([rows], groups)
+        found = {
+            place: _estimate(metric, tally.group, side)
+            for tally, (side,) in zip(tallies, _resample(tallies, seed), strict=True)
+            for place, metric in tally.metrics
+        }
+    return [found[place] for place in sorted(found)]
+
+
+def contrast(base_rows: pd.DataFrame, tuned_rows: pd.DataFrame, groups: Sequence[Group], seed: int = 0) -> list[Change]:
+    """The change in every metric of every group, in their order, for `judge` to give verdicts on.
+
+    The two frames hold the same items in the same order.
+    """
+    if len(base_rows) != len(tuned_rows):
+        raise ValueError(f"Cannot pair {len(base_rows)} base rows with {len(tuned_rows)} tuned rows.")
+    with np.errstate(all="ignore"):
+        tallies = tally_groups([base_rows, tuned_rows], groups)
+        swapped = _swap(tallies, seed)
+        found = {
+            place: _change(metric, tally.group, base, tuned, swapped[tally])
+            for tally, (base, tuned) in zip(tallies, _resample(tallies, seed), strict=True)
+            for place, metric in tally.metrics
+        }
+    return [found[place] for place in sorted(found)]
+
+
+def _resample(tallies: Sequence[Tally], seed: int) -> list[list[_Side]]:
+    resampled = iter(bootstrap_totals([units for tally in tallies for units in tally.sides], seed))
+    return [[_Side(units, units.sum(axis=0), next(resampled)) for units in tally.sides] for tally in tallies]
+
+
+def _swap(tallies: Sequence[Tally], seed: int) -> dict[Tally, Floats]:
+    swapped: dict[Tally, Floats] = {}
+    for headline, swaps in ((True, HEADLINE_SWAPS), (False, SWAPS)):
+        chosen = [tally for tally in tallies if tally.headline == headline]
+        differences = [tally.sides[1] - tally.sides[0] for tally in chosen]
+        swapped.update(zip(chosen, swapped_totals(differences, swaps, seed), strict=True))
+    return swapped
+
+
+def _value(metric: Metric, side: _Side) -> float | None:
+    value = float(metric.combine(side.total)) if len(side.units) else math.nan
+    return value if math.isfinite(value) else None
+
+
+def _estimate(metric: Metric, group: str, side: _Side) -> Estimate:
+    value, n = _value(metric, side), len(side.units)
+    if value is None or n < 2:
+        return Estimate(metric, group, value, None, None, n)
+    centre = float(metric.combine(side.resampled.mean(axis=0)))
+    extent = reach(metric.combine(side.resampled), centre, n, _value_floor(metric, side))
+    return Estimate(metric, group, value, *extent.around(value, metric.bounds), n)
+
+
+def _value_floor(metric: Metric, side: _Side) -> float:
+    """Units stand still when they are alike: in their own value, or in what leaving them out does to the whole."""
+    if not metric.share:
+        return 0.0
+    n = len(side.units)
+    views = (metric.combine(side.units * n), metric.combine(side.total - side.units))
+    alike = max(np.unique(view.round(9), return_counts=True, equal_nan=False)[1].max() for view in views)
+    return share_floor(alike / n if alike > 1 else 0.0, n)
+
+
+def _in_units_of_change(metric: Metric, amount: Floats, base: Floats) -> Floats:
+    return 100 * amount / np.abs(base) if metric.relative else amount
+
+
+def _difference(metric: Metric, base: Floats, tuned: Floats) -> Floats:
+    """The change, from totals [..., k]."""
+    before, after = metric.combine(base), metric.combine(tuned)
+    same = np.abs(after - before) < _ROUNDING * np.abs(before)
+    return _in_units_of_change(metric, np.where(same, 0.0, after - before), before)
+
+
+def _paired_reach(statistic: Callable[[Floats, Floats], Floats], base: _Side, tuned: _Side, floor: float) -> Reach:
+    centre = float(statistic(base.resampled.mean(axis=0), tuned.resampled.mean(axis=0)))
+    return reach(statistic(base.resampled, tuned.resampled), centre, len(base.units), floor)
+
+
+def _change(metric: Metric, group: str, base: _Side, tuned: _Side, swapped: Floats) -> Change:
+    before, after, n = _value(metric, base), _value(metric, tuned), len(base.units)
+    difference = partial(_difference, metric)
+    change = math.nan if before is None or after is None else float(difference(base.total, tuned.total))
+    if before is None or not math.isfinite(change):
+        return Change(metric, group, before, after, None, None, None, None, n)
+    found = Change(metric, group, before, after, change, None, None, _swap_test(metric, base, tuned, swapped), n)
+    if n > 1:
+        floor = _change_floor(metric, base, tuned) * (100 / abs(before) if metric.relative else 1)
+        extent = _paired_reach(difference, base, tuned, floor)
+        low, high = extent.around(change, _change_bounds(metric))
+        found = replace(found, low=low, high=high, detectable=smallest_detectable(extent, floor, n))
+    return _with_worsening(found, base, tuned)
+
+
+def _change_floor(metric: Metric, base: _Side, tuned: _Side) -> float:
+    """A unit stands still when swapping it alone leaves this metric as it was, whatever the other columns do."""
+    if not metric.share:
+        return 0.0
+    moved = _difference(metric, base.total, base.total + (tuned.units - base.units))
+    return share_floor(float(np.mean(moved == 0)), len(moved))
+
+
+def _change_bounds(metric: Metric) -> tuple[float, float]:
+    low, high = metric.bounds
+    if metric.relative:
+        return (-100.0 if low >= 0 else -math.inf), math.inf
+    return low - high, high - low
+
+
+def _swap_test(metric: Metric, base: _Side, tuned: _Side, swapped: Floats) -> float:
+    """The share of swaps whose change is as large as the observed one, in either direction."""
+
+    def statistic(base_totals: Floats, tuned_totals: Floats) -> Floats:
+        before, after = metric.combine(base_totals), metric.combine(tuned_totals)
+        # A change in percent is not the same size in both directions; against the sum of the two values it is.
+        return (after - before) / (np.abs(after) + np.abs(before) if metric.relative else 1)
+
+    observed = abs(float(statistic(base.total, tuned.total)))
+    null = statistic(base.total + swapped, tuned.total - swapped)
+    # Swapping blends the two models. A curved metric can vary less at the blend than at either model, which would
+    # make equal scores look different. So the swaps are stretched to at least the spread that the bootstrap finds.
+    blended, resampled = _spread(null), _spread(statistic(base.resampled, tuned.resampled))
+    size = 1 if metric.relative else abs(float(metric.combine(base.total))) + observed
+    tie = _ROUNDING * size + 1e-9 * observed
+    if blended <= tie:
+        return 1.0
+    return float(np.mean(~(np.abs(null) * max(1.0, resampled / blended) < observed - tie)))
+
+
+def _spread(draws: Floats) -> float:
+    defined = draws[np.isfinite(draws)]
+    return float(defined.std()) if len(defined) else 0.0
+
+
+def _with_worsening(found: Change, base: _Side, tuned: _Side) -> Change:
+    """Add the change in the distance from the ideal.
+
+    With x and y the signed distances of tuned and base, |x| - |y| has a kink that a bootstrap gets wrong. But it is
+    `_further` of two smooth statistics: the change x - y and the lean x + y. So its interval is the range of that
+    function over their two intervals, and it differs from zero only when both do: its p is the larger of theirs.
+    """
+    metric, ideal = found.metric, found.metric.ideal
+    if ideal is None or found.change is None or found.p is None:
+        return found
+
+    def lean_of(base_totals: Floats, tuned_totals: Floats) -> Floats:
+        before = metric.combine(base_totals)
+        return _in_units_of_change(metric, before + metric.combine(tuned_totals) - 2 * ideal, before)
+
+    if not metric.bounds[0] < ideal < metric.bounds[1]:
+        lean, extent, lean_p = math.inf if ideal <= metric.bounds[0] else -math.inf, Reach(0, 0), 0.0
+    elif found.n < 2:
+        lean, extent, lean_p = float(lean_of(base.total, tuned.total)), Reach(0, 0), 1.0
+    else:
+        lean = float(lean_of(base.total, tuned.total))
+        floor = math.hypot(_value_floor(metric, base), _value_floor(metric, tuned))
+        extent = _paired_reach(lean_of, base, tuned, floor)
+        error = (extent.down if lean > 0 else extent.up) / t_quantile(found.n - 1)
+        lean_p = t_test(lean / error, found.n - 1) if error else float(lean == 0)
+    found = replace(found, worsening=_further(found.change, lean), worsening_p=max(found.p, lean_p))
+    if found.low is None or found.high is None:
+        return found
+    corners = [_further(a, b) for a in (found.low, found.high) for b in (lean - extent.down, lean + extent.up)]
+    return replace(found, worsening_low=min(corners), worsening_high=max(corners))
+
+
+def _further(change: float, lean: float) -> float:
+    """|x| - |y|, from x - y and x + y."""
+    size = min(abs(change), abs(lean))
+    return size if (change > 0) == (lean > 0) or size == 0 else -size
