@@ -1,0 +1,88 @@
+"""The published data sets: who made them, where they are, and how their files are recognised."""
+
+import functools
+import hashlib
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from biasdiff.core import InputError, unknown_name
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One published file, by its path inside its set."""
+
+    file: str
+    address: str = ""
+    """Empty where it cannot be downloaded."""
+    size: int | None = None
+    sha256: str = ""
+    blob: str = ""
+    """Its git blob id, where no SHA-256 is known."""
+    records: int | None = None
+    """Its published number of records, which is all that can be checked where no checksum is known."""
+    member: str = ""
+    """Its path inside the archive at `address`."""
+    derived: str = ""
+    """The recipe that makes it from the files under `address`."""
+    obtain: str = ""
+    """Why it has no address."""
+
+    @property
+    def pinned(self) -> bool:
+        return bool(self.sha256 or self.blob)
+
+    def matches(self, content: bytes) -> bool:
+        """Whether this is the pinned content."""
+        if self.blob:
+            return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest() == self.blob
+        return hashlib.sha256(content).hexdigest() == self.sha256
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """A published set. `stand_ins` describes known subsets and rebuilt files, by SHA-256."""
+
+    name: str
+    title: str
+    licence: str
+    credit: str
+    files: Mapping[str, Entry]
+    stand_ins: Mapping[str, str]
+    non_commercial: bool = False
+    obtain: str = ""
+    """How to get a set that is never downloaded."""
+
+    def entry(self, file: str) -> Entry:
+        if file not in self.files and self.obtain:
+            raise InputError(f"{self.title} is never downloaded. {self.obtain} Then give its folder with --data.")
+        if file not in self.files:
+            raise unknown_name(f"file of {self.name}", file, self.files)
+        return self.files[file]
+
+
+def _read_set(name: str, fields: dict[str, Any]) -> DataSet:
+    folders: dict[str, str] = fields.pop("addresses", {})
+    files = {}
+    for file, known in fields.pop("files", {}).items():
+        folder = max((folder for folder in folders if file.startswith(folder)), key=len, default=None)
+        address = "" if folder is None else folders[folder] + quote(file.removeprefix(folder))
+        files[file] = Entry(file, **{"address": address, **known})
+    return DataSet(name, files=files, stand_ins=fields.pop("stand_ins", {}), **fields)
+
+
+@functools.cache
+def data_sets() -> Mapping[str, DataSet]:
+    """Every set, by name. In the file, `addresses` maps a folder of the set to its address."""
+    tables = tomllib.loads(Path(__file__).with_name("catalogue.toml").read_text(encoding="utf-8"))
+    return {name: _read_set(name, fields) for name, fields in tables.items()}
+
+
+def data_set(name: str) -> DataSet:
+    if name not in data_sets():
+        raise unknown_name("data set", name, data_sets())
+    return data_sets()[name]

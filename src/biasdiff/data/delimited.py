@@ -1,0 +1,71 @@
+"""Text with separators, as spreadsheets, scripts and people write it."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+
+from biasdiff.core import InputError
+from biasdiff.data.limits import MAX_COLUMNS, MAX_TEXT
+from biasdiff.data.writing import unguard
+
+WHOLE_LINE = "\x1f"
+"""The separator of a table with one column, whose commas are text."""
+SEPARATORS = ("\t", ";", ",", "|", WHOLE_LINE)
+
+
+def declared_separator(text: str) -> tuple[str, str]:
+    """The separator in Excel's `sep=` line, if there is one, and the text after it."""
+    found = re.match(r'"?sep=(\\t|.)"?[,;\t ]*\n', text, re.IGNORECASE)
+    return (found[1].replace("\\t", "\t"), text[found.end() :]) if found else ("", text)
+
+
+def records(lines: Sequence[str], separator: str, name: str, lenient: bool = False) -> Iterator[list[str]]:
+    """The cells of each record. `lenient` is for a first look, and splits a faulty line as it stands."""
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_TEXT))
+    at = number = 0
+    while at < len(lines):
+        line, used = lines[at], 1
+        number += 1
+        if '"' not in line:
+            cells = line.split(separator, MAX_COLUMNS)
+        else:
+            try:
+                cells, used = _quoted(lines, at, separator)
+            except csv.Error as error:
+                if not lenient:
+                    raise InputError(f"{name}, row {number}: {error}") from None
+                cells = line.split(separator, MAX_COLUMNS)
+        at += used
+        yield [unguard(cell) for cell in cells] if "'" in line or used > 1 else cells
+
+
+def _quoted(lines: Sequence[str], at: int, separator: str) -> tuple[list[str], int]:
+    """A record with quotation marks, and the number of lines that it takes."""
+    line = lines[at]
+    rest = (lines[index] + "\n" for index in range(at, len(lines)))
+    reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        cells = next(reader)
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise csv.Error(
+                f"a cell has more than the limit of {MAX_TEXT:,} characters. Shorten it, or close its quotation mark."
+            ) from None
+    else:
+        # Two stray marks would swallow the rows between them. Such lines are each as wide as the record.
+        spanned = lines[at : at + reader.line_num]
+        if len(spanned) == 1 or len(cells) == 1 or any(one.count(separator) != len(cells) - 1 for one in spanned):
+            return cells, reader.line_num
+    if separator == "\t":
+        return line.split(separator), 1
+    if line.count('"') % 2:
+        raise csv.Error('a quotation mark opens a cell and does not close it. Close it, and write "" for one in text.')
+    return _by_hand(line, separator), 1
+
+
+def _by_hand(line: str, separator: str) -> list[str]:
+    """A typed line, with space after a closing mark, `\\"` for a mark, or a cell that only begins with a quotation."""
+    end = re.escape(separator)
+    cell = re.compile(rf' *"((?:[^"\\]|""|\\"|\\(?!"))*+)" *(?:{end}|$)|([^{end}]*)(?:{end}|$)')
+    found = [one for one in cell.finditer(line) if one.group()]
+    return [one[2] if one[1] is None else re.sub(r'""|\\"', '"', one[1]) for one in found]

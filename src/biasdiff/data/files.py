@@ -1,0 +1,84 @@
+"""A file to read, and the record of what it held."""
+
+import difflib
+import hashlib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from biasdiff.core import InputError, Source
+from biasdiff.data.archives import check_size, gunzip, pack, unpack
+from biasdiff.data.encoding import decode
+from biasdiff.data.limits import MAX_BYTES
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A file that is read on first use, and once: `source` and the content always agree."""
+
+    name: str
+    path: Path
+    identify: Callable[["DataFile"], Source]
+
+    @cached_property
+    def source(self) -> Source:
+        return self.identify(self)
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self._content).hexdigest()
+
+    @cached_property
+    def _content(self) -> bytes:
+        try:
+            if self.path.is_dir():
+                return pack(self.path)
+            check_size(self.path.stat().st_size, self.name)
+            with self.path.open("rb") as stream:
+                content = stream.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise InputError(
+                f"Cannot read {self.path}: {error.strerror}. Check the path and its permissions."
+            ) from None
+        check_size(len(content), self.name)
+        return gunzip(content, self.name)
+
+    def read_bytes(self) -> bytes:
+        """The content, gunzipped. An unpacked archive is given as a tar archive."""
+        return self._content
+
+    def read_text(self) -> str:
+        """The content as text, in whichever encoding it was saved. Every line ends in a bare line feed."""
+        return decode(self._content, self.name).replace("\r\n", "\n").replace("\r", "\n")
+
+    def members(self) -> dict[str, bytes]:
+        """The files in a tar or zip archive, by path."""
+        return unpack(self._content, self.name)
+
+
+def as_user(file: DataFile) -> Source:
+    return Source(file.name, file.sha256, "user")
+
+
+def user_file(path: str | os.PathLike[str]) -> DataFile:
+    """A file of the user's. Its hash is recorded, not checked."""
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on a name such as "~$norms.xlsx".
+    try:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder, and a file is needed here. Name the file in it.")
+        if not path.exists():
+            beside = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
+            near = difflib.get_close_matches(path.name, beside, n=1, cutoff=0.75)
+            hint = f"Did you mean {path.with_name(near[0])}?" if near else "Check the path."
+            raise InputError(f"There is no file {path}. {hint}")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
+    return DataFile(path.name, path, as_user)
+
+
+def embedded(name: str) -> DataFile:
+    """A file that ships with biasdiff."""
+    path = Path(__file__).with_name("embedded") / name
+    return DataFile(name, path, lambda file: Source(name, file.sha256, "embedded"))
