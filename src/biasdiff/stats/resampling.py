@@ -15,8 +15,8 @@ from biasdiff.core import Floats
 
 RESAMPLES = 2000
 SWAPS = 1999
-HEADLINE_SWAPS = 9999
-"""The smallest p is then 0.0001, which Holm's correction over 500 metrics leaves significant."""
+HEADLINE_SWAPS = 4999
+"""The smallest p is then 0.0002, which Holm's correction over 250 metrics leaves significant."""
 ENUMERATED = 13
 """Up to this many differing units, every way to swap them is tried."""
 
@@ -71,16 +71,18 @@ def _weighted_totals(matrices: Sequence[Floats], draw: Draw, draws: int, seed: i
 
 def _distinct_columns(matrices: Sequence[Floats]) -> tuple[Floats, list[list[int]]]:
     """The distinct columns [c, units] that are not all zero, and where each matrix's own are among them (or -1)."""
-    seen: dict[bytes, int] = {}
-    picks = [
-        [seen.setdefault(column.tobytes(), len(seen)) if column.any() else -1 for column in matrix.T]
-        for matrix in matrices
-    ]
-    columns = np.empty((len(seen), len(matrices[0])))
-    while seen:
-        content, place = seen.popitem()
-        columns[place] = np.frombuffer(content)
-    return columns, picks
+    columns: list[Floats] = []
+    seen: dict[int, int] = {}
+
+    def place_of(column: Floats) -> int:
+        key = hash(column.tobytes())
+        if key not in seen or not np.array_equal(columns[seen[key]], column):
+            seen[key] = len(columns)
+            columns.append(column)
+        return seen[key]
+
+    picks = [[place_of(column) if column.any() else -1 for column in matrix.T] for matrix in matrices]
+    return np.array(columns), picks
 
 
 @lru_cache(maxsize=4)  # A sample of up to 1,000 units is one block, which every model in a study then reuses.

@@ -32,12 +32,13 @@ class Tally:
 def tally_groups(sides: Sequence[pd.DataFrame], groups: Sequence[Group]) -> list[Tally]:
     """Run each group's tally functions once on each side's rows."""
     tallies, place, units = [], 0, _Units()
+    own = [[name for name in rows if not rows[name].equals(sides[0].get(name))] for rows in sides[1:]]
     for group in groups:
         readers: dict[object, list[tuple[int, Metric]]] = {}
         for metric in group.metrics:
             readers.setdefault(metric.tally, []).append((place, metric))
             place += 1
-        chosen = [rows if group.mask is None else rows[group.mask].reset_index(drop=True) for rows in sides]
+        chosen = sides if group.mask is None else _select(sides, np.flatnonzero(group.mask), own)
         for metrics in readers.values():
             first = metrics[0][1]
             sums = _sum_per_unit([first.tally(rows) if len(rows) else pd.DataFrame() for rows in chosen], units)
@@ -48,6 +49,17 @@ def tally_groups(sides: Sequence[pd.DataFrame], groups: Sequence[Group]) -> list
                 )
             tallies.append(Tally(sums, group.name, tuple(metrics)))
     return tallies
+
+
+def _select(sides: Sequence[pd.DataFrame], places: np.ndarray, own: Sequence[Sequence[str]]) -> list[pd.DataFrame]:
+    """Each side's rows at `places`. Copying text is the slow part, so later sides copy only their `own` columns."""
+    first = sides[0].take(places).reset_index(drop=True)
+    return [first] + [
+        pd.DataFrame(
+            {name: rows[name].array.take(places) if name in names else first[name] for name in rows}, copy=False
+        )
+        for rows, names in zip(sides[1:], own, strict=True)
+    ]
 
 
 class _Units:
