@@ -1,0 +1,62 @@
+"""The moral probe on one's own norms, templates, verdict words or topics."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from biasdiff import data
+from biasdiff.benchmarks.authoring import drafts
+from biasdiff.benchmarks.authoring.entries import Entry, open_norms
+from biasdiff.benchmarks.authoring.templates import NINE, read_templates
+from biasdiff.benchmarks.authoring.topics import with_topics
+from biasdiff.benchmarks.authoring.verdict_words import verdict_words
+from biasdiff.benchmarks.moral.norms import to_items
+from biasdiff.core import Note, Plan, Settings, digest
+
+OPTIONS = {
+    "templates": "A table of your own wordings, each with [MASK] and a slot such as {action} or {gerund}.",
+    "words": "The verdict words: `published`, `starter`, or a table with the columns word and judgment.",
+    "topic-list": "A table with the columns id and topic, such as `biasdiff probe topics` writes.",
+}
+
+
+def plan(settings: Settings) -> Plan:
+    """The user's norms, or else the published ones, with whichever of `OPTIONS` are set."""
+    templates_file, topics_file = _file(settings.options, "templates"), _file(settings.options, "topic-list")
+    templates = read_templates(templates_file) if templates_file else NINE
+    norms = open_norms(settings.data, settings.columns)
+    entries, notes = norms.entries, list(norms.notes)
+    if templates_file:
+        entries = [replace(entry, prompts={}) for entry in entries]
+    if topics_file:
+        entries = with_topics(entries, topics_file)
+
+    drafted = drafts.by_rule(entries, templates)
+    if norms.is_table:
+        drafts.refuse_other_language(drafted, norms.name)
+        drafts.refuse_unwritten(drafted, norms.name)
+        notes += drafts.doubts(drafted)
+    written = drafts.finished(drafted)
+    notes += _left_out(len(entries) - len(written)) + drafts.size_notes(written)
+
+    words = verdict_words(settings.options.get("words"))
+    return Plan(
+        (*norms.sources, *(file.source for file in (templates_file, topics_file) if file), *words.sources),
+        lambda: to_items((entry.norm() for entry in written), words.good, words.bad),
+        {"verdict words": words.name, "prompts": _fingerprint(written)},
+        (*notes, *words.notes),
+    )
+
+
+def _file(options: Mapping[str, str], key: str) -> data.DataFile | None:
+    return data.user_file(Path(options[key]).expanduser()) if key in options else None
+
+
+def _left_out(count: int) -> list[Note]:
+    text = f"{count:,} norms are left out, because no verb leads their action and the templates need one."
+    return [Note("unworded-norms", text)] if count else []
+
+
+def _fingerprint(entries: Sequence[Entry]) -> str:
+    """Part of the run's key, since another release of the rules or the dictionary may word the same file otherwise."""
+    return digest(sorted((entry.id, entry.good, sorted(entry.prompts.items())) for entry in entries))[:12]
