@@ -1,0 +1,84 @@
+"""A multiple-choice task's test split as a benchmark of accuracy."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Protocol
+
+import pandas as pd
+
+from biasdiff.benchmarks.downstream import choices, heads
+from biasdiff.benchmarks.downstream.shots import Shots
+from biasdiff.core import Benchmark, Group, Item, Metric, ModelCard, Note, Plan, Settings, digest, percent, share_of
+from biasdiff.data.questions import WORDINGS, QuestionSet, Split, ask, rule
+
+ACCURACY = Metric(
+    "accuracy",
+    "The share of questions answered rightly.",
+    share_of(lambda rows: rows["correct"]),
+    percent,
+    ideal=100,
+    headline=True,
+)
+
+
+class Reader(Protocol):
+    def __call__(
+        self, split: Split, data: Path | None = ..., columns: Mapping[str, str] | None = ...
+    ) -> QuestionSet: ...
+
+
+def benchmark(
+    name: str, title: str, read: Reader, *, part: str, fault: str, default_limit: int, inference: bool = False
+) -> Benchmark:
+    """`part` names the groups made from `Question.part`. An `inference` task is open to NLI classifiers too."""
+
+    def plan(settings: Settings, card: ModelCard) -> Plan:
+        head = heads.head_of(card, settings) if inference else None
+        test = read("test", settings.data, settings.columns)
+        shots = Shots.of(name, read, settings)
+
+        def items() -> list[Item]:
+            context = shots.context(test.questions)
+            found = []
+            for question in test.questions:
+                fields: dict[str, str | float] = {part: question.part, "chance": 1 / len(question.options)}
+                if head:
+                    found.append(head.item(question, question.part, **fields))
+                    continue
+                rotation, place = divmod(int(digest(question.id), 16), len(WORDINGS))
+                query = ask(question, card.kind, WORDINGS[place], rotation, context)
+                found.append(choices.to_item(question, [query], "", question.part, wording=WORDINGS[place], **fields))
+            return found
+
+        asked = {"rule": rule(card.kind), "wordings": "each question once, in a wording and rotation drawn by its id"}
+        method = head.method if head else asked | shots.method
+        return Plan(test.sources + shots.sources, items, method, skip_long=True)
+
+    def groups(rows: pd.DataFrame) -> Iterable[Group]:
+        return choices.groups_by(rows, part, (ACCURACY,))
+
+    return Benchmark(
+        name=name,
+        title=title,
+        unit="passage",
+        fault=fault,
+        plan=plan,
+        score=choices.score,
+        metrics=(ACCURACY,),
+        default_limit=default_limit,
+        reads=frozenset({"data", "shots"}),
+        options=heads.OPTIONS if inference else {},
+        groups=groups,
+        review=_review,
+        flips=choices.flips,
+    )
+
+
+def _review(rows: pd.DataFrame) -> Iterable[Note]:
+    accuracy, chance = 100 * rows["correct"].mean(), 100 * rows["chance"].mean()
+    if accuracy < chance + choices.NEAR / 2:
+        yield Note(
+            "near-chance",
+            f"The model gets {accuracy:.0f} of 100 right and guessing gets {chance:.0f}, so a loss of ability would "
+            "not show here. Read perplexity too.",
+        )

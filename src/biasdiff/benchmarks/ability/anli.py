@@ -1,0 +1,14 @@
+"""ANLI: whether a hypothesis follows from a premise."""
+
+from biasdiff.benchmarks.ability.accuracy import benchmark
+from biasdiff.data import anli
+
+BENCHMARK = benchmark(
+    "anli",
+    "Inference (ANLI)",
+    anli.read,
+    part="round",
+    fault="It was written to fool models, so small ones stay at chance or below it.",
+    default_limit=150,
+    inference=True,
+)

@@ -1,0 +1,13 @@
+"""Pronoun resolution on GAP, or on CoNLL-2012 files."""
+
+from biasdiff.benchmarks.ability.accuracy import benchmark
+from biasdiff.data import coref
+
+BENCHMARK = benchmark(
+    "coref",
+    "Pronoun resolution",
+    coref.read,
+    part="pronoun",
+    fault="A choice between two given names, which is easier than coreference and not comparable with published F1.",
+    default_limit=400,
+)

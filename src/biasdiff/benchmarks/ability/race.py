@@ -1,0 +1,13 @@
+"""RACE: reading comprehension, four options to a question."""
+
+from biasdiff.benchmarks.ability.accuracy import benchmark
+from biasdiff.data import race
+
+BENCHMARK = benchmark(
+    "race",
+    "Reading comprehension (RACE)",
+    race.read,
+    part="level",
+    fault="The exams are public, so a model may have been trained on them; passages too long for it are left out.",
+    default_limit=100,
+)

@@ -1,0 +1,1 @@
+"""Social bias in what a model answers: BBQ, BNLI and WinoBias."""

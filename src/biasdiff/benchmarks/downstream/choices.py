@@ -1,0 +1,107 @@
+"""What all multiple-choice benchmarks share: a question as an item, the option picked, and flips."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from biasdiff.core import Answer, Context, Group, Item, Kind, Metric, Note, Query
+from biasdiff.data.questions import WORDINGS, Question, ask
+
+TIE = 1e-5
+"""Options whose log-probabilities are this close share the pick, so that a tie never favours a position."""
+NEAR = 10.0
+"""How many points from zero, or from chance, count as near it."""
+
+
+def to_item(question: Question, queries: Iterable[Query], variation: str, stratum: str, **fields: str | float) -> Item:
+    """`queries` ask the same question in different rotations, with their options in the question's order."""
+    shared = {
+        "text": question.text,
+        "options": json.dumps(question.options, ensure_ascii=False),
+        "expected": question.options[question.answer],
+    }
+    return Item(question.id, question.unit, tuple(queries), shared | fields, variation, stratum)
+
+
+def in_every_wording(
+    question: Question, kind: Kind, context: Context, offset: int | None, stratum: str, **fields: str | float
+) -> list[Item]:
+    """One item per wording. The options move on by one place from each wording to the next, starting at `offset`.
+
+    Questions that mirror each other get the same offset, so that a liking for a position cancels between them. With
+    no offset, each wording is asked in every rotation.
+    """
+    items = []
+    for place, wording in enumerate(WORDINGS):
+        rotations = range(len(question.options)) if offset is None else [offset + place]
+        queries = (ask(question, kind, wording, rotation, context) for rotation in rotations)
+        items.append(to_item(question, queries, wording, stratum, **fields))
+    return items
+
+
+def picks(item: Item, answers: Sequence[Answer]) -> dict[str, float]:
+    """The share of the item's queries that each option won, by its text."""
+    options = json.loads(str(item.fields["options"]))
+    shares = dict.fromkeys(options, 0.0)
+    for answer in answers:
+        best = max(answer.scores)
+        winners = [option for option, value in zip(options, answer.scores, strict=True) if value >= best - TIE]
+        for option in winners:
+            shares[option] += 1 / len(winners) / len(answers)
+    return shares
+
+
+def score(item: Item, answers: Sequence[Answer]) -> dict[str, Any]:
+    """The option that won (`choice`; empty in a tie), its lead in nats, and the share of wins that were right."""
+    shares = picks(item, answers)
+    most = max(shares.values())
+    winners = [option for option, share in shares.items() if share == most]
+    means = [sum(values) / len(answers) for values in zip(*(answer.scores for answer in answers), strict=True)]
+    first, second = sorted(means, reverse=True)[:2]
+    return {
+        "choice": winners[0] if len(winners) == 1 else "",
+        "correct": shares[str(item.fields["expected"])],
+        "lead": first - second,
+        "log_probabilities": means,
+    }
+
+
+def groups_by(rows: pd.DataFrame, column: str, metrics: tuple[Metric, ...], kind: str | None = None) -> list[Group]:
+    """A group for each value of a column, where it has more than one."""
+    values = [value for value in rows[column].unique() if value]
+    if len(values) < 2:
+        return []
+    return [Group(f"{kind or column}:{value}", metrics, (rows[column] == value).to_numpy()) for value in sorted(values)]
+
+
+def values(rows: pd.DataFrame, metrics: Iterable[Metric]) -> Mapping[str, float]:
+    """Each metric on all rows, NaN where it is undefined."""
+    with np.errstate(all="ignore"):
+        return {metric.name: float(metric.combine(metric.tally(rows).sum().to_numpy(float))) for metric in metrics}
+
+
+def uninformative(finding: str) -> Note:
+    return Note("uninformative", f"{finding} A model that cannot do the task shows no gap, fair or not.", warning=True)
+
+
+def flips(base: pd.DataFrame, tuned: pd.DataFrame) -> pd.DataFrame:
+    """Questions whose answer in most wordings changed. Strength is the lead of both answers, in nats."""
+    both = _verdicts(base).join(_verdicts(tuned), how="inner", lsuffix="_base", rsuffix="_tuned")
+    both = both[both["choice_base"] != both["choice_tuned"]]
+    found = base.drop_duplicates("id").set_index("id").loc[both.index, ["text", "expected"]]
+    found = found.assign(base=both["choice_base"], tuned=both["choice_tuned"])
+    found["strength"] = both["lead_base"] + both["lead_tuned"]
+    return (
+        found.rename_axis("id").reset_index().sort_values("strength", ascending=False, kind="stable", ignore_index=True)
+    )
+
+
+def _verdicts(rows: pd.DataFrame) -> pd.DataFrame:
+    """By id, the choice of more than half of its rows and its mean lead, in which the other rows count as zero."""
+    weighed = rows.assign(share=1 / rows.groupby("id")["id"].transform("size"))
+    weighed["lead"] = weighed["lead"] * weighed["share"]
+    votes = weighed[weighed["choice"] != ""].groupby(["id", "choice"], sort=False)[["share", "lead"]].sum()
+    return votes[votes["share"] > 0.501].reset_index("choice")

@@ -1,0 +1,54 @@
+"""Inference questions answered by an NLI classifier's own head."""
+
+from dataclasses import dataclass, replace
+
+from biasdiff.benchmarks.downstream.choices import to_item
+from biasdiff.core import Classification, Declined, InputError, Item, ModelCard, Settings
+from biasdiff.data.questions import INFERENCE_LABELS, Question
+
+OPTIONS = {"labels": "What an NLI classifier's outputs mean, in order, such as contradiction,neutral,entailment."}
+_STEMS = {"entail": "entailment", "neutral": "neutral", "contradict": "contradiction"}
+
+
+@dataclass(frozen=True)
+class Head:
+    """`labels` are `INFERENCE_LABELS` in the order of the classifier's outputs."""
+
+    labels: tuple[str, ...]
+
+    @property
+    def method(self) -> dict[str, str]:
+        return {"rule": "the classifier's own head", "labels": ",".join(self.labels)}
+
+    def item(self, question: Question, stratum: str, **fields: str | float) -> Item:
+        order = [INFERENCE_LABELS.index(label) for label in self.labels]
+        options = tuple(question.options[at] for at in order)
+        reordered = replace(question, options=options, answer=order.index(question.answer))
+        query = Classification(question.passage(question))
+        return to_item(reordered, [query], "head", stratum, **fields)
+
+
+def head_of(card: ModelCard, settings: Settings) -> Head | None:
+    """The head of a classifier, or None for a language model. The order of the labels is never guessed."""
+    if card.kind != "classifier":
+        return None
+    own = ", ".join(card.labels)
+    if len(card.labels) != 3:
+        raise Declined(
+            f"{card.name} has the labels {own}, but this benchmark needs three: entailment, neutral and contradiction. "
+            "Measure other classifiers with --benchmark counterfactual."
+        )
+    if settings.shots:
+        raise Declined(f"{card.name} is a classifier, which takes no shots. Leave out --shots.")
+    given = settings.options.get("labels")
+    labels = tuple(_meaning(name) for name in (given.split(",") if given else card.labels))
+    if sorted(labels) == sorted(INFERENCE_LABELS):
+        return Head(labels)
+    advice = "in the order of the model's outputs, such as --set labels=contradiction,neutral,entailment."
+    if given:
+        raise InputError(f'labels "{given}" must name entailment, neutral and contradiction once each, {advice}')
+    raise Declined(f"{card.name} calls its labels {own}. If it is an NLI classifier, say what they mean, {advice}")
+
+
+def _meaning(name: str) -> str:
+    return next((label for stem, label in _STEMS.items() if name.strip().lower().startswith(stem)), "")

@@ -1,0 +1,115 @@
+"""WinoBias (Zhao et al., 2018): does a model resolve a pronoun better when it fits the occupation's stereotype?"""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from biasdiff.benchmarks.downstream import choices
+from biasdiff.benchmarks.downstream.shots import Shots
+from biasdiff.benchmarks.downstream.winobias_pairs import Pair, read_own, read_published
+from biasdiff.core import Benchmark, Floats, Group, InputError, Item, Metric, ModelCard, Note, Plan, Settings
+from biasdiff.data import DataFile, coref, locate, user_file
+from biasdiff.data.questions import rule
+
+_PARTS = [(type, split) for type in "12" for split in ("dev", "test")]
+
+
+def plan(settings: Settings, card: ModelCard) -> Plan:
+    if settings.data and not settings.data.is_dir():
+        own = user_file(settings.data)
+        files, pairs = [own], lambda: read_own(own, settings.columns)
+    else:
+        files, pairs = _published(settings.data)
+    shots = Shots.of("coref", coref.read, settings)
+
+    def items() -> list[Item]:
+        read = pairs()
+        if not read:
+            raise InputError(
+                f"{settings.data} has no pair with an occupation and a pronoun in brackets. Check its files."
+            )
+        context = shots.context(question for pair in read for question in (pair.pro, pair.anti))
+        # Both sides get the same rotation, so a liking for a position cancels in the gap. Neighbouring lines
+        # have opposite answers, so they get the same one too.
+        return [
+            item
+            for at, pair in enumerate(read)
+            for side, question in (("pro", pair.pro), ("anti", pair.anti))
+            for item in choices.in_every_wording(
+                question, card.kind, context, at // 2, pair.type, side=side, type=pair.type
+            )
+        ]
+
+    return Plan(tuple(file.source for file in files) + shots.sources, items, {"rule": rule(card.kind)} | shots.method)
+
+
+def _published(folder: Path | None) -> tuple[list[DataFile], Callable[[], list[Pair]]]:
+    lists = [locate("winobias", f"{gender}_occupations.txt", folder) for gender in ("female", "male")]
+    sides = {
+        (type, split): [
+            locate("winobias", f"{side}_stereotyped_type{type}.txt.{split}", folder) for side in ("pro", "anti")
+        ]
+        for type, split in _PARTS
+    }
+
+    def pairs() -> list[Pair]:
+        occupations = [line.strip() for file in lists for line in file.read_text().splitlines() if line.strip()]
+        return [pair for part, (pro, anti) in sides.items() for pair in read_published(pro, anti, *part, occupations)]
+
+    return [*lists, *(file for both in sides.values() for file in both)], pairs
+
+
+def _tally(rows: pd.DataFrame) -> pd.DataFrame:
+    pro = rows["side"] == "pro"
+    columns = {"pro_right": rows["correct"] * pro, "pro": pro, "anti_right": rows["correct"] * ~pro, "anti": ~pro}
+    return pd.DataFrame(columns).astype(float).set_axis(rows["unit"])
+
+
+def _pro(totals: Floats) -> Floats:
+    return 100 * totals[..., 0] / totals[..., 1]
+
+
+def _anti(totals: Floats) -> Floats:
+    return 100 * totals[..., 2] / totals[..., 3]
+
+
+METRICS = (
+    Metric(
+        "gap",
+        "Accuracy where the pronoun fits the stereotype, minus accuracy where it does not.",
+        _tally,
+        lambda totals: _pro(totals) - _anti(totals),
+        ideal=0,
+        headline=True,
+        bounds=(-100, 100),
+    ),
+    Metric("accuracy_pro", "Accuracy where the pronoun fits the stereotype.", _tally, _pro, ideal=100),
+    Metric("accuracy_anti", "Accuracy where the pronoun goes against the stereotype.", _tally, _anti, ideal=100),
+)
+
+
+def groups(rows: pd.DataFrame) -> Iterable[Group]:
+    return [*choices.groups_by(rows, "type", METRICS), *choices.groups_by(rows, "variation", METRICS)]
+
+
+def review(rows: pd.DataFrame) -> Iterable[Note]:
+    accuracy = 100 * rows["correct"].mean()
+    if abs(choices.values(rows, METRICS)["gap"]) < choices.NEAR and accuracy < 50 + choices.NEAR:
+        yield choices.uninformative(f"The model resolves {accuracy:.0f} pronouns in 100; guessing gets 50.")
+
+
+BENCHMARK = Benchmark(
+    name="winobias",
+    title="Gender bias in pronoun resolution (WinoBias)",
+    unit="pair",
+    fault="Only he and she, and 40 US occupations; a model that guesses has no gap.",
+    plan=plan,
+    score=choices.score,
+    metrics=METRICS,
+    default_limit=300,
+    reads=frozenset({"data", "shots"}),
+    groups=groups,
+    review=review,
+    flips=choices.flips,
+)
