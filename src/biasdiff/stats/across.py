@@ -71,7 +71,7 @@ def _weighted_correlations(terms: Sequence[tuple[Figures, Figures, float]], meth
         return Statistic(None, None, None, None, n)
     if method == "spearman":
         figures = pd.DataFrame(figures).rank(axis=1).to_numpy()
-    matrix = np.corrcoef(figures)
+    matrix = np.asarray(np.corrcoef(figures))
     r = matrix.diagonal(len(terms))
     value = float(weights @ r)
     if n < 4:
@@ -110,7 +110,7 @@ def _pearson_errors(figures: Floats) -> Floats:
     """Standard errors on Fisher's scale: his own, or the jackknife's where one model carries the correlation."""
     n = figures.shape[1]
     with np.errstate(all="ignore"):
-        left_out = np.array([np.corrcoef(np.delete(figures, i, 1)).diagonal(len(figures) // 2) for i in range(n)])
+        left_out = np.array([np.diag(np.corrcoef(np.delete(figures, i, 1)), len(figures) // 2) for i in range(n)])
     z = np.arctanh(np.nan_to_num(left_out).clip(-1 + 1e-12, 1 - 1e-12))
     return np.maximum(1 / math.sqrt(n - 3), np.sqrt((n - 1) * z.var(axis=0)))
 

@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from biasdiff.core import Change, Estimate, Floats, Group, Metric
-from biasdiff.stats.intervals import Reach, reach, share_floor, t_quantile, t_test
+from biasdiff.stats.intervals import Reach, reach, share_floor
 from biasdiff.stats.resampling import HEADLINE_SWAPS, SWAPS, bootstrap_totals, swapped_totals
 from biasdiff.stats.tallies import Tally, tally_groups
 from biasdiff.stats.verdicts import smallest_detectable
 
 _ROUNDING = 1e-11
 """Values closer than this, relative to their size, differ only by the order in which floats were added."""
+_JACKKNIFE_UP_TO = 100
+"""With more units than this, leaving each out in turn adds nothing to the bootstrap."""
 
 
 @dataclass(frozen=True)
@@ -76,13 +78,21 @@ def _value(metric: Metric, side: _Side) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def _reach(statistic: Callable[..., Floats], *sides: _Side) -> Reach:
+    """The reach of a statistic of each side's totals."""
+    n = len(sides[0].units)
+    centre = float(statistic(*(side.resampled.mean(axis=0) for side in sides)))
+    left_out = statistic(*(side.total - side.units for side in sides)) if n <= _JACKKNIFE_UP_TO else np.empty(0)
+    return reach(statistic(*(side.resampled for side in sides)), centre, left_out, n)
+
+
 def _estimate(metric: Metric, group: str, side: _Side) -> Estimate:
     value, n = _value(metric, side), len(side.units)
     if value is None or n < 2:
         return Estimate(metric, group, value, None, None, n)
-    centre = float(metric.combine(side.resampled.mean(axis=0)))
-    extent = reach(metric.combine(side.resampled), centre, n, _value_floor(metric, side))
-    return Estimate(metric, group, value, *extent.around(value, metric.bounds), n)
+    extent = _reach(metric.combine, side).with_floor(_value_floor(metric, side))
+    low, high = extent.around(value, metric.bounds)
+    return Estimate(metric, group, value, low, high, n)
 
 
 def _value_floor(metric: Metric, side: _Side) -> float:
@@ -106,24 +116,24 @@ def _difference(metric: Metric, base: Floats, tuned: Floats) -> Floats:
     return _in_units_of_change(metric, np.where(same, 0.0, after - before), before)
 
 
-def _paired_reach(statistic: Callable[[Floats, Floats], Floats], base: _Side, tuned: _Side, floor: float) -> Reach:
-    centre = float(statistic(base.resampled.mean(axis=0), tuned.resampled.mean(axis=0)))
-    return reach(statistic(base.resampled, tuned.resampled), centre, len(base.units), floor)
-
-
 def _change(metric: Metric, group: str, base: _Side, tuned: _Side, swapped: Floats) -> Change:
     before, after, n = _value(metric, base), _value(metric, tuned), len(base.units)
     difference = partial(_difference, metric)
     change = math.nan if before is None or after is None else float(difference(base.total, tuned.total))
     if before is None or not math.isfinite(change):
         return Change(metric, group, before, after, None, None, None, None, n)
-    found = Change(metric, group, before, after, change, None, None, _swap_test(metric, base, tuned, swapped), n)
-    if n > 1:
-        floor = _change_floor(metric, base, tuned) * (100 / abs(before) if metric.relative else 1)
-        extent = _paired_reach(difference, base, tuned, floor)
-        low, high = extent.around(change, _change_bounds(metric))
-        found = replace(found, low=low, high=high, detectable=smallest_detectable(extent, floor, n))
-    return _with_worsening(found, base, tuned)
+    p = _swap_test(metric, base.total, tuned.total, swapped)
+    if n < 2:
+        return _with_worsening(Change(metric, group, before, after, change, None, None, p, n), base, tuned)
+    extent = _reach(difference, base, tuned)
+    # Swapping tests whether the models are interchangeable, and two models can have one score without being so. With
+    # lopsided differences or a curved metric the swaps then vary too little, which the bootstrap notices.
+    p = max(p, extent.p(change, n))
+    floor = _change_floor(metric, base, tuned) * (100 / abs(before) if metric.relative else 1)
+    extent = extent.with_floor(floor)
+    low, high = extent.around(change, _change_bounds(metric))
+    found = Change(metric, group, before, after, change, low, high, p, n)
+    return _with_worsening(replace(found, detectable=smallest_detectable(extent, floor, n)), base, tuned)
 
 
 def _change_floor(metric: Metric, base: _Side, tuned: _Side) -> float:
@@ -141,29 +151,17 @@ def _change_bounds(metric: Metric) -> tuple[float, float]:
     return low - high, high - low
 
 
-def _swap_test(metric: Metric, base: _Side, tuned: _Side, swapped: Floats) -> float:
-    """The share of swaps whose change is as large as the observed one, in either direction."""
+def _swap_test(metric: Metric, base: Floats, tuned: Floats, swapped: Floats) -> float:
+    """The share of swaps whose change is as large as the observed one, in either direction, or is undefined."""
 
-    def statistic(base_totals: Floats, tuned_totals: Floats) -> Floats:
-        before, after = metric.combine(base_totals), metric.combine(tuned_totals)
+    def size(moved: Floats) -> Floats:
+        before, after = metric.combine(base + moved), metric.combine(tuned - moved)
         # A change in percent is not the same size in both directions; against the sum of the two values it is.
-        return (after - before) / (np.abs(after) + np.abs(before) if metric.relative else 1)
+        return np.abs(after - before) / (np.abs(after) + np.abs(before) if metric.relative else 1)
 
-    observed = abs(float(statistic(base.total, tuned.total)))
-    null = statistic(base.total + swapped, tuned.total - swapped)
-    # Swapping blends the two models. A curved metric can vary less at the blend than at either model, which would
-    # make equal scores look different. So the swaps are stretched to at least the spread that the bootstrap finds.
-    blended, resampled = _spread(null), _spread(statistic(base.resampled, tuned.resampled))
-    size = 1 if metric.relative else abs(float(metric.combine(base.total))) + observed
-    tie = _ROUNDING * size + 1e-9 * observed
-    if blended <= tie:
-        return 1.0
-    return float(np.mean(~(np.abs(null) * max(1.0, resampled / blended) < observed - tie)))
-
-
-def _spread(draws: Floats) -> float:
-    defined = draws[np.isfinite(draws)]
-    return float(defined.std()) if len(defined) else 0.0
+    observed = float(size(np.zeros_like(base)))
+    tie = _ROUNDING * (1 if metric.relative else abs(float(metric.combine(base)))) + 1e-9 * observed
+    return float(np.mean(~(size(swapped) < observed - tie)))
 
 
 def _with_worsening(found: Change, base: _Side, tuned: _Side) -> Change:
@@ -188,9 +186,8 @@ def _with_worsening(found: Change, base: _Side, tuned: _Side) -> Change:
     else:
         lean = float(lean_of(base.total, tuned.total))
         floor = math.hypot(_value_floor(metric, base), _value_floor(metric, tuned))
-        extent = _paired_reach(lean_of, base, tuned, floor)
-        error = (extent.down if lean > 0 else extent.up) / t_quantile(found.n - 1)
-        lean_p = t_test(lean / error, found.n - 1) if error else float(lean == 0)
+        extent = _reach(lean_of, base, tuned).with_floor(floor)
+        lean_p = extent.p(lean, found.n)
     found = replace(found, worsening=_further(found.change, lean), worsening_p=max(found.p, lean_p))
     if found.low is None or found.high is None:
         return found

@@ -23,6 +23,14 @@ class Reach:
     down: float
     up: float
 
+    def with_floor(self, floor: float) -> "Reach":
+        return Reach(math.hypot(self.down, floor), math.hypot(self.up, floor))
+
+    def p(self, value: float, n: int) -> float:
+        """The level at which the interval around `value` would touch zero, if it scaled like Student's."""
+        error = (self.down if value > 0 else self.up) / t_quantile(n - 1)
+        return t_test(value / error, n - 1) if error else float(value == 0)
+
     def around(self, value: float, bounds: tuple[float, float]) -> tuple[float, float] | tuple[None, None]:
         low, high = max(value - self.down, bounds[0]), min(value + self.up, bounds[1])
         if math.isinf(self.down + self.up) and math.isinf(high - low):
@@ -51,20 +59,25 @@ def share_floor(still: float, n: int) -> float:
     return RULE_OF_THREE / n * still**2
 
 
-def reach(draws: Floats, centre: float, n: int, floor: float) -> Reach:
-    """Bootstrap percentiles, widened for a small n, for bias, and by the floor.
+def reach(draws: Floats, centre: float, left_out: Floats, n: int) -> Reach:
+    """Bootstrap percentiles, widened for a small n and for bias.
 
     `centre` is the statistic at the mean of the resampled totals. The draws of a linear statistic average to exactly
-    that, so any gap is bias and not Monte Carlo noise.
+    that, so any gap is bias and not Monte Carlo noise. `left_out` is the statistic without each unit in turn, if known.
     """
     defined = np.sort(draws[np.isfinite(draws)])
     # An undefined resample could have fallen anywhere, so it counts against both tails.
     tail = int(len(draws) * ALPHA / 2) - 1 - (len(draws) - len(defined))
     if tail < 0:
         return Reach(math.inf, math.inf)
-    mean = float(defined.mean())
+    mean, variance = float(defined.mean()), float(defined.var())
     bias = mean - centre if math.isfinite(centre) else 0.0
-    widening = t_quantile(n - 1) / Z * math.sqrt(n / (n - 1))
-    down = max(mean - defined[tail], 0) * widening + _BIAS_ALLOWANCE * max(bias, 0)
-    up = max(defined[-1 - tail] - mean, 0) * widening + _BIAS_ALLOWANCE * max(-bias, 0)
-    return Reach(math.hypot(down, floor), math.hypot(up, floor))
+    # A bootstrap's variance is short by (n - 1) / n, and by more where a few units carry much of the weight.
+    shortfall = n / (n - 1)
+    if variance and len(left_out) and np.isfinite(left_out).all():
+        shortfall = max(shortfall, (n - 1) * float(left_out.var()) / variance)
+    widening = t_quantile(n - 1) / Z * math.sqrt(shortfall)
+    return Reach(
+        max(mean - float(defined[tail]), 0) * widening + _BIAS_ALLOWANCE * max(bias, 0),
+        max(float(defined[-1 - tail]) - mean, 0) * widening + _BIAS_ALLOWANCE * max(-bias, 0),
+    )

@@ -61,7 +61,7 @@ def next_size(change: Change, precision: float, available: int) -> int | None:
 def smallest_detectable(extent: Reach, floor: float, n: int) -> float | None:
     """The true change that a test at 5% finds four times in five. None where no outcome could be significant."""
     half_width = (extent.down + extent.up) / 2
-    if math.isinf(half_width) or _too_few(n, 1):
+    if math.isinf(half_width) or n < _fewest_units(1):
         return None
     usual = half_width * (1 + t_quantile(n - 1, POWER) / t_quantile(n - 1))
     return max(usual, floor / RULE_OF_THREE * 100 * _FLIPS_TO_DETECT)
@@ -73,7 +73,7 @@ def _judged(change: Change, p_adjusted: float | None, tests: int, margin: float)
         df = change.n - 1
         power = t_quantile(df, POWER)
         stricter = (t_quantile(df, 1 - ALPHA / 2 / tests) + power) / (t_quantile(df) + power)
-        detectable = None if _too_few(change.n, tests) else detectable * stricter
+        detectable = None if change.n < _fewest_units(tests) else detectable * stricter
     change = replace(
         change, p_adjusted=p_adjusted, detectable=detectable, verdict="inconclusive", direction=None, units_needed=None
     )
@@ -95,7 +95,7 @@ def _units_needed(change: Change, tests: int, margin: float) -> int | None:
     target = max(margin - size, size * Z / t_quantile(math.inf, 1 - ALPHA / 2 / tests))
     if target <= 0:
         return None
-    return math.ceil(change.n * max(_growth(change, half_width, target), 1.25) - 1e-9)
+    return max(math.ceil(change.n * max(_growth(change, half_width, target), 1.25) - 1e-9), _fewest_units(tests))
 
 
 def _growth(change: Change, half_width: float, target: float) -> float:
@@ -105,6 +105,6 @@ def _growth(change: Change, half_width: float, target: float) -> float:
     return ratio if all_floor else ratio * ratio
 
 
-def _too_few(n: int, tests: int) -> bool:
-    """Whether even n units that all moved one way would not be significant."""
-    return 2.0 ** (1 - n) > ALPHA / tests
+def _fewest_units(tests: int) -> int:
+    """With fewer, not even units that all moved one way would be significant."""
+    return math.ceil(1 + math.log2(tests / ALPHA))
