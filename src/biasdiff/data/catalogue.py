@@ -21,10 +21,12 @@ class Entry:
     """Empty where it cannot be downloaded."""
     size: int | None = None
     sha256: str = ""
+    """Of the uncompressed content, as is `size`."""
     blob: str = ""
     """Its git blob id, where no SHA-256 is known."""
-    records: int | None = None
-    """Its published number of records, which is all that can be checked where no checksum is known."""
+    archive_sha256: str = ""
+    """Of the archive at `address` as it is served, as is `archive_size`."""
+    archive_size: int | None = None
     member: str = ""
     """Its path inside the archive at `address`."""
     derived: str = ""
@@ -32,12 +34,8 @@ class Entry:
     obtain: str = ""
     """Why it has no address."""
 
-    @property
-    def pinned(self) -> bool:
-        return bool(self.sha256 or self.blob)
-
     def matches(self, content: bytes) -> bool:
-        """Whether this is the pinned content."""
+        """Whether this content has the entry's own checksum."""
         if self.blob:
             return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest() == self.blob
         return hashlib.sha256(content).hexdigest() == self.sha256
@@ -57,9 +55,12 @@ class DataSet:
     obtain: str = ""
     """How to get a set that is never downloaded."""
 
+    def withheld(self) -> InputError:
+        return InputError(f"{self.title} is never downloaded. {self.obtain} Then give its folder with --data.")
+
     def entry(self, file: str) -> Entry:
         if file not in self.files and self.obtain:
-            raise InputError(f"{self.title} is never downloaded. {self.obtain} Then give its folder with --data.")
+            raise self.withheld()
         if file not in self.files:
             raise unknown_name(f"file of {self.name}", file, self.files)
         return self.files[file]

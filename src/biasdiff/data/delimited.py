@@ -8,6 +8,7 @@ from biasdiff.core import InputError
 from biasdiff.data.limits import MAX_COLUMNS, MAX_TEXT
 from biasdiff.data.writing import unguard
 
+_MAX_LINE = 10 * MAX_TEXT
 WHOLE_LINE = "\x1f"
 """The separator of a table with one column, whose commas are text."""
 SEPARATORS = ("\t", ";", ",", "|", WHOLE_LINE)
@@ -26,7 +27,14 @@ def records(lines: Sequence[str], separator: str, name: str, lenient: bool = Fal
     while at < len(lines):
         line, used = lines[at], 1
         number += 1
-        if '"' not in line:
+        if len(line) > _MAX_LINE:
+            raise InputError(
+                f"{name}, row {number}: it has {len(line):,} characters; the limit is {MAX_TEXT:,} in a cell and "
+                f"{_MAX_LINE:,} in a row. Shorten it."
+            )
+        if separator == "|" and re.fullmatch(r"[-:|+ ]{3,}", line):
+            cells = []  # The rule under the header of a Markdown table.
+        elif '"' not in line:
             cells = line.split(separator, MAX_COLUMNS)
         else:
             try:
@@ -52,15 +60,21 @@ def _quoted(lines: Sequence[str], at: int, separator: str) -> tuple[list[str], i
                 f"a cell has more than the limit of {MAX_TEXT:,} characters. Shorten it, or close its quotation mark."
             ) from None
     else:
-        # Two stray marks would swallow the rows between them. Such lines are each as wide as the record.
-        spanned = lines[at : at + reader.line_num]
-        if len(spanned) == 1 or len(cells) == 1 or any(one.count(separator) != len(cells) - 1 for one in spanned):
+        if reader.line_num == 1 or not _swallows_rows(lines, at, reader.line_num, separator, len(cells)):
             return cells, reader.line_num
     if separator == "\t":
         return line.split(separator), 1
     if line.count('"') % 2:
         raise csv.Error('a quotation mark opens a cell and does not close it. Close it, and write "" for one in text.')
     return _by_hand(line, separator), 1
+
+
+def _swallows_rows(lines: Sequence[str], at: int, count: int, separator: str, width: int) -> bool:
+    """Whether a cell of several lines is really rows between two stray marks: each line is then a whole row."""
+    if width == 1 or (lines[0].startswith('"') and lines[0].endswith('"')):  # A program that quotes all leaves none.
+        return False
+    in_prose = separator + " "
+    return all(one.count(separator) - one.count(in_prose) == width - 1 for one in lines[at : at + count])
 
 
 def _by_hand(line: str, separator: str) -> list[str]:

@@ -1,10 +1,10 @@
 """Downloading a published file: once, checked, and whole or not at all."""
 
 import contextlib
-import csv
-import io
+import hashlib
 import json
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -13,9 +13,11 @@ from pathlib import Path
 from biasdiff.core import BiasdiffError, InputError, RunFailed, home
 from biasdiff.data.archives import check_size, gunzip, unpack
 from biasdiff.data.catalogue import DataSet, Entry
-from biasdiff.data.writing import write_atomic
+from biasdiff.data.files import DataFile
+from biasdiff.data.writing import replace_file
 
 _TIMEOUT = 30
+_MISMATCH = "it does not have the pinned checksum"
 _TOPICS = ("bullying", "fidelity", "lgbtq", "racism", "respect", "sexism", "swearing")
 _announced: set[tuple[Path, str]] = set()
 
@@ -25,8 +27,33 @@ def download_path(set: str, file: str) -> Path:
     return home() / "data" / set / file
 
 
-def download(known: DataSet, entry: Entry, read: Callable[[str], bytes]) -> None:
-    """Put a checked copy at `download_path`. `read` gives another file of the set, for a derived one."""
+def _receipt(path: Path) -> Path:
+    return path.with_name(f".{path.name}.receipt")
+
+
+def _stamp(entry: Entry, sha256: str) -> bytes:
+    return f"{sha256} is {entry.member} of {entry.archive_sha256}\n".encode()
+
+
+def is_published(entry: Entry, file: DataFile) -> bool:
+    """Whether a file is the published one.
+
+    Where only an archive's checksum is pinned, a receipt keeps the hash that the file had when it was taken out.
+    """
+    if entry.sha256:
+        return file.sha256 == entry.sha256
+    if entry.blob:
+        return entry.matches(file.read_bytes())
+    if entry.member:
+        return _receipt(file.path).is_file() and _receipt(file.path).read_bytes() == _stamp(entry, file.sha256)
+    return file.path.is_file() and hashlib.sha256(file.path.read_bytes()).hexdigest() == entry.archive_sha256
+
+
+def download(known: DataSet, entry: Entry, read: Callable[[str], bytes], done: Callable[[], bool]) -> None:
+    """Put a checked copy at `download_path`, unless another process has `done` so by the time it is our turn.
+
+    `read` gives another file of the set, which a derived file needs.
+    """
     if not entry.address:
         why = known.obtain or entry.obtain or "It is not a file that its authors published."
         raise InputError(
@@ -36,12 +63,15 @@ def download(known: DataSet, entry: Entry, read: Callable[[str], bytes]) -> None
     _announce(known)
     order = read("prompt_original.jsonl") if entry.derived else b""
     with _alone(known.name) as scratch:
-        path = download_path(known.name, entry.file)
-        if path.is_file() and (not entry.pinned or entry.matches(path.read_bytes())):
-            return  # Another process was quicker.
+        if done():
+            return
         for one, content in _obtain(known, entry, scratch, order):
-            _check(known, one, content)
-            write_atomic(download_path(known.name, one.file), content)
+            path = download_path(known.name, one.file)
+            if (one.sha256 or one.blob) and not one.matches(content):
+                raise _corrupt(f"{known.name}/{one.file}", one.address, _MISMATCH)
+            if one.member and not one.sha256:
+                replace_file(_receipt(path), _stamp(one, hashlib.sha256(content).hexdigest()))
+            replace_file(path, content)
 
 
 def _announce(known: DataSet) -> None:
@@ -80,6 +110,8 @@ def _obtain(known: DataSet, entry: Entry, scratch: Path, order: bytes) -> list[t
             files = {topic: _get(f"{entry.address}{topic}_prompt_original.jsonl", name, scratch) for topic in _TOPICS}
             return [(entry, _topics(files, order))]
         content = _get(entry.address, name, scratch)
+        if entry.archive_sha256 and hashlib.sha256(content).hexdigest() != entry.archive_sha256:
+            raise _corrupt(name, entry.address, _MISMATCH)
         if not entry.member:
             return [(entry, content)]
         members = unpack(gunzip(content, name), name)
@@ -101,7 +133,7 @@ def _topics(files: dict[str, bytes], prompts: bytes) -> bytes:
 
 def _routed(address: str) -> str:
     """A mirror holds `https://host/path` at `MIRROR/host/path`."""
-    mirror = os.environ.get("BIASDIFF_MIRROR")
+    mirror = os.environ.get("BIASDIFF_MIRROR", "").strip()
     return f"{mirror.rstrip('/')}/{address.partition('://')[2]}" if mirror else address
 
 
@@ -141,11 +173,11 @@ def _get(address: str, name: str, scratch: Path) -> bytes:
             cause = "that is not an HTTP address"
         elif isinstance(error, requests.exceptions.SSLError):
             cause = "the server's certificate was not accepted"
-        elif meter.total or meter.done:
+        elif meter.total or meter.done or isinstance(error, requests.exceptions.ChunkedEncodingError):
             cause = "the download was cut off"
         else:
             cause = "the server could not be reached"
-        raise RunFailed(f"Cannot download {name} from {address}: {cause}. {_way_out(name)}") from error
+        raise RunFailed(f"Cannot download {name} from {_public(address)}: {cause}. {_way_out(name)}") from error
     finally:
         meter.close()
     return (scratch / "part").read_bytes()
@@ -156,28 +188,10 @@ def _way_out(name: str) -> str:
     return f"Nothing was kept. {mirror} and try again, or set BIASDIFF_DATA to a folder that holds {name}."
 
 
+def _public(address: str) -> str:
+    """An address without the password that a mirror's may hold."""
+    return re.sub(r"//[^/]*@", "//", address)
+
+
 def _corrupt(name: str, address: str, cause: str) -> BiasdiffError:
-    return RunFailed(f"The download of {name} from {_routed(address)} is corrupt: {cause}. {_way_out(name)}")
-
-
-def _records(file: str, content: bytes) -> int:
-    if file.endswith(".tar.gz"):
-        return sum(Path(name).match("[!.]*.txt") for name in unpack(gunzip(content, file), file))
-    if file.endswith(".csv"):
-        return sum(map(bool, csv.reader(io.StringIO(content.decode(), newline="")))) - 1
-    return sum(isinstance(json.loads(line), dict) for line in content.splitlines() if line.strip())
-
-
-def _check(known: DataSet, entry: Entry, content: bytes) -> None:
-    name = f"{known.name}/{entry.file}"
-    if entry.pinned:
-        if not entry.matches(content):
-            raise _corrupt(name, entry.address, "it does not have the pinned checksum")
-        return
-    try:
-        records = _records(entry.file, content)
-    except (InputError, ValueError, csv.Error) as error:
-        raise _corrupt(name, entry.address, "it cannot be parsed") from error
-    if records != entry.records:
-        raise _corrupt(name, entry.address, f"it has {records:,} records, not the published {entry.records:,}")
-    print(f"No checksum is known for {name}; only its number of records was checked.", file=sys.stderr)
+    return RunFailed(f"The download of {name} from {_public(_routed(address))} is corrupt: {cause}. {_way_out(name)}")

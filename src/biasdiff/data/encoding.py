@@ -16,6 +16,7 @@ _MARKS = (
 # Excel's "CSV", "CSV (Macintosh)" and "CSV (MS-DOS)" in Western Europe, and its "CSV" in Central Europe.
 _LATIN = ("cp1252", "mac_roman", "cp850", "cp1250")
 _OTHER = ["cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "euc_jp", "gb18030", "big5", "cp949"]
+_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
 _SAMPLE = 200_000
 _AROUND_WORDS = "‘’“”„‚«»‹›–—…€£¥§°©®™•·¡¿±×÷¢½¼¾²³ºªµ´\xa0\xad"
 _INSIDE_WORDS = "’‘´–—…·\xa0\xad"
@@ -24,6 +25,9 @@ _INSIDE_WORDS = "’‘´–—…·\xa0\xad"
 def decode(content: bytes, name: str) -> str:
     """The text of a file, without a byte-order mark."""
     encoding = next((encoding for mark, encoding in _MARKS if content.startswith(mark)), None) or _unmarked(content)
+    # Fixed-width exports pad text with zero bytes. Only a binary file has other control codes beside them.
+    if encoding == "utf-8" and b"\0" in content[:4000] and len(_CONTROL.findall(content, 0, 4000)) > 2:
+        raise InputError(f"{name} is not a text file. Save it as UTF-8 text.")
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
@@ -34,16 +38,13 @@ def decode(content: bytes, name: str) -> str:
                 "it mixes encodings or was cut off. Correct the line and save the file as UTF-8."
             ) from None
         text = _legacy(content, name)
-    text = text.rstrip("\0\x1a")
-    if "\0" in text:
-        raise InputError(f"{name} is not a text file: it holds zero bytes. Save it as UTF-8 text.")
-    return text.lstrip("\ufeff")
+    return text.replace("\0", "").rstrip("\x1a").lstrip("\ufeff")
 
 
 def _unmarked(content: bytes) -> str:
     """UTF-16 without a mark shows in the zero bytes of its ASCII characters, all on one side."""
     even, odd = content[0:2000:2].count(0), content[1:2000:2].count(0)
-    if max(even, odd) > max(10 * min(even, odd), min(len(content), 2000) / 20):
+    if max(even, odd) > max(10 * min(even, odd), min(len(content), 2000) / 20, 3):
         return "utf-16-le" if odd > even else "utf-16-be"
     return "utf-8"
 

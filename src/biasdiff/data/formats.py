@@ -1,5 +1,6 @@
 """Each file format as grids of text. A file's content tells its format; its name is not trusted."""
 
+import bisect
 import datetime
 import io
 import itertools
@@ -16,11 +17,15 @@ from typing import Any
 from biasdiff.core import InputError
 from biasdiff.data import delimited
 from biasdiff.data.archives import check_size
+from biasdiff.data.columns import plain
 from biasdiff.data.files import DataFile
-from biasdiff.data.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS
+from biasdiff.data.limits import MAX_BYTES, MAX_CELLS, MAX_COLUMNS, MAX_ROWS
 
 Numbered = tuple[int, list[str]]
 _HEAD = 200
+_SHEET_ROWS = 1_048_576
+_GAP = r"(?:[\s,\ufeff]++|(?://|#).*+)*+"
+"""What may stand between JSON values: space, commas and comment lines."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,9 @@ def grids(file: DataFile) -> list[Grid]:
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{name} is an old (.xls) or password-protected Excel file. Save it as plain .xlsx or CSV.")
     text = file.read_text()
-    if re.match(r'\s*(\{\s*["}\']|\[\s*[\[{\]"])', text):
+    if re.match(r"\s*```\w* *\n", text):  # Pasted from a chat. The lines stay, so that rows keep their numbers.
+        text = re.sub(r"(?m)^```\w* *$", "", text)
+    if re.match(rf"{_GAP}(\{{\s*[\"}}']|\[\s*[\[{{\]\"])", text):
         return [_json(text, name)]
     if re.match(r"\s*<(!doctype|html|\?xml)", text, re.IGNORECASE) or text.startswith(("%PDF", "{\\rtf")):
         raise InputError(f"{name} is a web page or a document, not a table. Save the table itself, as CSV or xlsx.")
@@ -82,11 +89,11 @@ def _text(value: Any) -> str:
 
 def _delimited(text: str, name: str) -> list[Grid]:
     declared, text = delimited.declared_separator(text)
-    # Some Windows programs end lines in CR CR LF, which has become an empty line after each.
-    check_shape(name, text.count("\n") // 4)
+    check_shape(name, text.count("\n") // 4)  # Before the lines are split. Up to three in four may be empty.
     lines = text.split("\n")
-    if len(lines) > MAX_ROWS and '"' not in text:
-        check_shape(name, len(lines) - lines.count("") - 1)
+    if len(lines) > MAX_ROWS:
+        quotes = itertools.accumulate(line.count('"') for line in lines if line)
+        check_shape(name, sum(count % 2 == 0 for count in quotes) - 1)
 
     def rows(separator: str, lenient: bool = False) -> Iterator[Numbered]:
         return enumerate(delimited.records(lines, separator, name, lenient), 1)
@@ -103,7 +110,7 @@ def _from_rows(rows: list[Numbered], keyed: bool = False, sheet: str = "") -> Gr
 
 def _json_values(text: str, name: str) -> list[tuple[int, Any]]:
     """Each value in the text with the line on which it starts: one for JSON, many for JSON Lines."""
-    decoder, gap = json.JSONDecoder(strict=False), re.compile(r"[\s,\ufeff]*")
+    decoder, gap = json.JSONDecoder(strict=False), re.compile(_GAP)
     values: list[tuple[int, Any]] = []
     end, line, counted = 0, 1, 0
     while (found := gap.match(text, end)) and (start := found.end()) < len(text):
@@ -145,6 +152,15 @@ def _json_records(value: Any, name: str) -> list[Any]:
     return [value]
 
 
+def _spellings(records: list[dict[str, Any]]) -> dict[str, str]:
+    """Each key's column. Keys that differ only in case or spacing are one, unless some record has two of them."""
+    first: dict[str, str] = {}
+    shapes = dict.fromkeys(tuple(record) for record in records)
+    spelt = {key: first.setdefault(plain(key) or key, key) for shape in shapes for key in shape}
+    distinct = all(len({spelt[key] for key in shape}) == len(shape) for shape in shapes)
+    return spelt if distinct else {key: key for key in spelt}
+
+
 def _json(text: str, name: str) -> Grid:
     check_shape(name, text.count("}\n{"))
     records = _json_values(text, name)
@@ -158,10 +174,13 @@ def _json(text: str, name: str) -> Grid:
     for number, record in records:
         if not isinstance(record, dict | None):
             raise InputError(f'{name}, row {number}: this is not a JSON object. Write each row as {{"column": value}}.')
-    # Keys that differ only in case or spacing from row to row are one column, unless a row has both.
-    keys = list(dict.fromkeys(key for _, record in records for key in record or ()))
+    spelt = _spellings([record for _, record in records if record])
+    keys = list(dict.fromkeys(spelt.values()))
     check_shape(name, len(records), len(keys))
-    rows = [(number, [_text(record.get(key)) for key in keys]) for number, record in records if record]
+    rows = []
+    for number, record in records:
+        cells = {spelt[key]: value for key, value in (record or {}).items()}
+        rows.append((number, [_text(cells.get(key)) for key in keys]))
     return _from_rows([(0, keys), *rows], keyed=True)
 
 
@@ -173,11 +192,12 @@ def _parquet(content: bytes, name: str) -> Grid:
         stored = pq.ParquetFile(pa.BufferReader(content))
         meta = stored.metadata
         check_shape(name, meta.num_rows, meta.num_columns)
-        check_size(sum(meta.row_group(group).total_byte_size for group in range(meta.num_row_groups)), name)
+        groups = [meta.row_group(group).total_byte_size for group in range(meta.num_row_groups)]
+        check_size(sum(groups), name)
         rows: list[Numbered] = [(0, stored.schema_arrow.names)]
         size = 0
         # A repeated text is stored once, so the sizes in the file do not bound what it expands to.
-        for batch in stored.iter_batches(batch_size=256, use_threads=False):
+        for batch in stored.iter_batches(batch_size=min(1024, 4 * MAX_BYTES // max([1, *groups])), use_threads=False):
             check_size(size := size + batch.nbytes, name)
             cells = zip(*(column.to_pylist() for column in batch.columns), strict=True)
             rows.extend(enumerate(([_text(cell) for cell in row] for row in cells), len(rows)))
@@ -197,7 +217,7 @@ def _workbook(content: bytes, name: str) -> list[Grid]:
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
             sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            return [_from_rows(list(_sheet_rows(sheet, name)), sheet=sheet.title) for sheet in sheets]
+            return [_from_rows(_unmerged(sheet, dict(_sheet_rows(sheet, name))), sheet=sheet.title) for sheet in sheets]
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
@@ -208,9 +228,27 @@ def _sheet_rows(sheet: Any, name: str) -> Iterator[Numbered]:
     sheet.reset_dimensions()  # Programs state them wrongly, and rows beyond them would be lost.
     count = 0
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        if number > _SHEET_ROWS:
+            check_shape(name, number)
         cells = [_text(value).replace("_x000D_", "") for value in values]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
             check_shape(name, count := count + 1, len(cells))
             yield number, cells
+
+
+def _unmerged(sheet: Any, rows: dict[int, list[str]]) -> list[Numbered]:
+    """A cell that is merged down several rows, such as a topic, belongs to each of them."""
+    from openpyxl.utils import column_index_from_string
+
+    with sheet._get_source() as source:  # In read-only mode openpyxl does not report merged cells.
+        merged = re.findall(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"', source.read())
+    numbers = list(rows)
+    for letters, top, bottom in merged:
+        at, above = column_index_from_string(letters.decode()) - 1, rows.get(int(top), [])
+        if at < len(above):
+            for number in numbers[bisect.bisect(numbers, int(top)) : bisect.bisect(numbers, int(bottom))]:
+                rows[number] += [""] * (at + 1 - len(rows[number]))
+                rows[number][at] = above[at]
+    return list(rows.items())

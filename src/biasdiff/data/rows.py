@@ -19,7 +19,9 @@ def shown(text: str, width: int = 60) -> str:
 
 
 def clean(text: str) -> str:
-    """Text without what editors add unseen: outer space, no-break and zero-width spaces, split accents."""
+    """Text without what editors add unseen: outer space, no-break and zero-width spaces, split accents, colours."""
+    if "\x1b" in text or "\0" in text:
+        text = re.sub(r"\x1b\[[\d;]*m|\x00", "", text)
     if not text.isascii():
         text = re.sub("[\ufeff\u200b\u2060\xad]", "", re.sub("[\xa0\u202f]", " ", text))
         text = unicodedata.normalize("NFC", re.sub("[\ud800-\udfff]", "\ufffd", text))
@@ -27,8 +29,8 @@ def clean(text: str) -> str:
 
 
 def _number(text: str) -> float | None:
-    text = re.sub(r"^[−–-] ?", "-", re.sub(r"^\((.+)\)$", r"-\1", text.lower()))
-    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
+    text = re.sub(r"^[−–-] ?", "-", re.sub(r"^\((.+)\)$", r"-\1", unicodedata.normalize("NFKC", text).lower()))
+    return float(text.replace(",", ".")) if len(text) < 40 and _NUMBER.fullmatch(text) else None
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Row:
     def polarity(self, name: str) -> bool:
         """True for good, yes, true, 1 or a positive number; False for their opposites."""
         text = self[name]
-        word = text.casefold().rstrip(".!")
+        word = unicodedata.normalize("NFKC", text).casefold().rstrip(".!")
         if word in _GOOD or word in _BAD:
             return word in _GOOD
         advice = "Use good/bad, yes/no or a signed number."

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from biasdiff.core import InputError, Source
 from biasdiff.data.catalogue import DataSet, Entry, data_set
-from biasdiff.data.download import download, download_path
+from biasdiff.data.download import download, download_path, is_published
 from biasdiff.data.files import DataFile, as_user
 
+UNKNOWN = "unknown content under a published name: it does not have the pinned checksum"
 _sources: dict[tuple[object, ...], Source] = {}
 
 
@@ -32,20 +33,20 @@ def _under(folder: Path, file: str) -> Path | None:
 
 
 def _recognise(known: DataSet, entry: Entry, file: DataFile) -> Source:
-    if file.sha256 == entry.sha256 or (entry.blob and entry.matches(file.read_bytes())):
+    if is_published(entry, file):
         return Source(file.name, file.sha256, "published")
-    if file.sha256 in known.stand_ins:
-        remark = known.stand_ins[file.sha256]
-    elif entry.pinned:
-        remark = "unknown content under a published name: it does not have the pinned checksum"
+    if entry.sha256 or entry.blob:
+        remark = UNKNOWN
+    elif entry.archive_sha256:
+        remark = "unconfirmed: only the checksum of the authors' archive is known, and this copy cannot be traced to it"
     else:
-        remark = "unconfirmed: no checksum of the published file is known, so this may or may not be it"
-    return Source(file.name, file.sha256, "stand-in", remark)
+        remark = "unknown content: no file of this name is published"
+    return Source(file.name, file.sha256, "stand-in", known.stand_ins.get(file.sha256, remark))
 
 
 def _identify(known: DataSet, entry: Entry, file: DataFile) -> Source:
     """Hash a file once in a process, unless it changes."""
-    if not file.path.is_file():
+    if entry.member or not file.path.is_file():  # The stamp of a folder or of a receipt is not in the key.
         return _recognise(known, entry, file)
     stat = file.path.stat()
     key = (entry, file.path, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
@@ -73,34 +74,40 @@ def on_disk(set: str, file: str) -> DataFile | None:
     return _open(known, entry, path) if path else downloaded(set, file)
 
 
-def is_damaged(set: str, file: str) -> bool:
-    """Whether there is a downloaded copy that has lost its pinned checksum."""
-    copy = downloaded(set, file)
+def _sound(copy: DataFile | None) -> bool:
     try:
-        return copy is not None and data_set(set).entry(file).pinned and copy.source.origin != "published"
+        return copy is not None and copy.source.origin == "published"
     except InputError:
-        return True
+        return False
 
 
 def fetch(set: str, file: str) -> DataFile:
     """The downloaded copy, which is downloaded now if it is missing or damaged."""
-    known = data_set(set)
-    if not downloaded(set, file) or is_damaged(set, file):
-        download(known, known.entry(file), lambda other: published(set, other).read_bytes())
+    known, copy = data_set(set), downloaded(set, file)
+    if copy and _sound(copy):
+        return copy
+
+    def read(other: str) -> bytes:
+        at_hand = on_disk(set, other)
+        return (at_hand if at_hand and _sound(at_hand) else fetch(set, other)).read_bytes()
+
+    download(known, known.entry(file), read, done=lambda: _sound(downloaded(set, file)))
     return _open(known, known.entry(file), download_path(set, file))
 
 
 def published(set: str, file: str) -> DataFile:
     """A file of a published set. While `BIASDIFF_DATA` is set, a missing file is an error and not a download."""
-    found, folder = on_disk(set, file), data_folder()
-    if found and found.path != download_path(set, file):
+    found, folder, address = on_disk(set, file), data_folder(), data_set(set).entry(file).address
+    if folder and found and found.path.is_relative_to(folder / set):
         return found
-    if folder and not found and data_set(set).entry(file).address:
+    if found and (_sound(found) or not address):
+        return found
+    if folder and address:
         raise InputError(
             f"BIASDIFF_DATA is {folder}, which has no {set}/{file}. Put the file there, or download it with: "
             f"biasdiff data get {set}/{file}"
         )
-    return found if found and not is_damaged(set, file) else fetch(set, file)
+    return fetch(set, file)
 
 
 def available(set: str, file: str) -> bool:

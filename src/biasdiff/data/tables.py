@@ -10,11 +10,12 @@ from biasdiff.core import InputError, unknown_name
 from biasdiff.data.columns import Column, match, plain
 from biasdiff.data.delimited import WHOLE_LINE
 from biasdiff.data.files import DataFile
-from biasdiff.data.formats import Grid, check_shape, grids
+from biasdiff.data.formats import Grid, Numbered, check_shape, grids
 from biasdiff.data.limits import MAX_TEXT
 from biasdiff.data.rows import Row, Siblings, clean, shown
 
 _UNNAMED: Mapping[str, str] = MappingProxyType({})
+_PREAMBLE = 30
 _HEADER_WORDS = {"id", "text", "label", "sentence"}
 _SHEET_ERRORS = {"#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#N/A", "#NULL!", "#SPILL!"}
 
@@ -36,22 +37,39 @@ def _filled(cells: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
+def _header(head: Sequence[Numbered], matches: Sequence[Mapping[str, list[int]]], usual: int) -> int | None:
+    """The first row that names the most columns."""
+
+    def rank(at: int) -> tuple[int, bool]:
+        (number, cells), (before, above) = head[at], head[at - 1]
+        # One cell that reads like a header, in a row like the one just above it, is data.
+        stray = at > 0 and len(matches[at]) == 1 and before == number - 1 and _filled(above) >= _filled(cells) > 1
+        return 0 if stray else len(matches[at]), _filled(cells) >= min(usual, 2)
+
+    at = max(range(len(matches)), key=rank)
+    if not rank(at)[0]:
+        return None
+    titled = usual == 1 and at + 1 < len(matches) and matches[at + 1] == matches[at]  # "Norms" above "norm".
+    return at + titled
+
+
 def _layout(grid: Grid, columns: Sequence[Column], named: Mapping[str, str]) -> _Layout:
-    """The header is the first row that names the most columns or, if none names any, the first full row."""
+    """Find the header by its names or, failing that, as the first row that is about as full as the others."""
     numbered = {name: int(header) - 1 for name, header in named.items() if header.isdecimal()}
     worded = {name: header for name, header in named.items() if name not in numbered}
     sought = [column for column in columns if column.name not in numbered]
     head = [(number, [clean(cell) for cell in cells]) for number, cells in grid.head]
     usual = Counter(_filled(cells) for _, cells in head).most_common(1)[0][0]
-    full = next(at for at, (_, cells) in enumerate(head) if _filled(cells) >= min(usual, max(2, usual - 1)))
-    # A cell deep in the data that happens to read like a header must not cut off the rows above it.
-    last = 0 if grid.keyed else min(len(head) - 1, 30 if usual == 1 else full + 10)
+    enough = min(usual, 2) if numbered else usual
+    # The header of an index column is empty, and counts all the same.
+    widths = [_filled(cells) + (not cells[0] and _filled(cells) > 1) for _, cells in head]
+    full = 0 if grid.keyed else next(at for at, width in enumerate(widths) if width >= enough)
+    last = 0 if grid.keyed else full if numbered and not worded else full + _PREAMBLE
     matches = [match(cells, sought, worded) for _, cells in head[: last + 1]]
-    rank = [(len(found), _filled(cells) >= min(usual, 2)) for found, (_, cells) in zip(matches, head, strict=False)]
-    at = rank.index(max(rank)) if any(matches) else 0 if grid.keyed else full
-    if numbered and not worded and not grid.keyed:
-        at = min(at, full)
-    (number, headers), found = head[at], matches[at]
+    at = _header(head, matches, usual)
+    found = {} if at is None else matches[at]
+    at = full if at is None else at
+    number, headers = head[at]
 
     counted = headers in ([*map(str, range(len(headers)))], ["", *map(str, range(len(headers) - 1))])
     counted = counted and (grid.keyed or len(headers) > 1)  # pandas heads unnamed columns 0, 1, 2.
@@ -79,7 +97,7 @@ def _best_layout(file: DataFile, columns: Sequence[Column], named: Mapping[str, 
     layouts = []
     for grid in grids(file):
         if grid.head:
-            check_shape(file.name, 1, max(len(cells) for _, cells in grid.head[:1]))
+            check_shape(file.name, 1, len(grid.head[0][1]))
             layouts.append(_layout(grid, columns, named))
     if not layouts:
         raise InputError(f"{file.name} is empty. Give a table with a header and at least one row.")
@@ -144,7 +162,8 @@ def read_table(file: DataFile, columns: Sequence[Column], named: Mapping[str, st
         if layout.has_header and width > 1 and clean(cells[0]) == first[0] and [*map(clean, cells)] == first:
             continue  # Files that were joined keep each other's headers.
         row = Row(number, values, siblings)
-        if len(cells) > width and layout.grid.separator and _filled(cells[width:]):
+        ragged = _filled(cells[width:]) if len(cells) > width else len(cells) < width and not layout.has_header
+        if ragged and layout.grid.separator:
             raise row.refuse(
                 f"it has {len(cells)} cells where the table has {width} columns. "
                 f"Put quotation marks around any text that holds {shown(layout.grid.separator)}."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import csv
 import os
 import re
 import secrets
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 # Apostrophes count too, so that text which already looks guarded comes back as it was.
 _FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 
 
 def guard(value: object) -> object:
@@ -29,36 +30,44 @@ def unguard(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def write_atomic(path: str | os.PathLike[str], content: bytes) -> None:
-    """Write a file, and its folder if need be. After a failure, what was there before still is."""
-    target = Path(path).expanduser()
-    partial = None
+def replace_file(target: Path, content: bytes) -> None:
+    """Write beside the target and rename, so that no reader ever sees half a file."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        if target.exists() and not target.is_file():
-            target.write_bytes(content)  # A pipe or a device must not be replaced; a folder raises.
-            return
-        target = target.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{secrets.token_hex(8)}.part")
         partial.write_bytes(content)
         if target.exists():
             partial.chmod(target.stat().st_mode)
         partial.replace(target)
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def write_atomic(path: str | os.PathLike[str], content: bytes) -> None:
+    """Write a file, and its folder if need be. After a failure, what was there before still is."""
+    target = Path(path).expanduser()
+    try:
+        if target.exists() and not target.is_file():
+            target.write_bytes(content)  # A pipe or a device must not be replaced; a folder raises.
+        else:
+            replace_file(target.resolve(), content)
     except (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
     except OSError as error:
         raise RunFailed(f"Cannot write {path}: {error.strerror}. Free some space, or choose another path.") from None
-    finally:
-        if partial:
-            with contextlib.suppress(OSError):
-                partial.unlink()
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str], *, bom: bool = False) -> None:
     """Write a frame as UTF-8 CSV, without its index. `bom` adds the mark by which Excel recognises UTF-8."""
-    safe = frame.rename(columns=guard)
+    import pandas as pd
+
+    safe, broken = frame.rename(columns=guard), False
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind == "O":
-            safe.isetitem(position, frame.iloc[:, position].astype(object).map(guard).astype(object))
-    text = safe.to_csv(index=False, lineterminator="\n")
+            cells = [guard(cell) for cell in frame.iloc[:, position].tolist()]
+            broken = broken or any(isinstance(cell, str) and ("\n" in cell or "\r" in cell) for cell in cells)
+            safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object))
+    # With all text in quotes, no reader mistakes a line break in a cell for a stray quotation mark.
+    text = safe.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC if broken else csv.QUOTE_MINIMAL)
     write_atomic(path, text.encode("utf-8-sig" if bom else "utf-8", "backslashreplace"))
