@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from biasdiff.core import digest
+from biasdiff.core import InputError, digest
 from biasdiff.data import Column, DataFile, available, published, read_table
 from biasdiff.data.questions import INFERENCE_LABELS, Question, QuestionSet, Split, inference
 from biasdiff.data.splits import is_table, split_files
@@ -28,7 +28,7 @@ def read(split: Split, data: Path | None = None, columns: Mapping[str, str] | No
     """
     if data is not None:
         files, unsplit = split_files(data, split, is_table, "tables of premises and hypotheses")
-        return QuestionSet(tuple(f.source for f in files.values()), lambda: list(_read(files, columns or {})), unsplit)
+        return QuestionSet(tuple(f.source for f in files.values()), lambda: _own(files, columns or {}), unsplit)
     whole = split == "test" or all(available("anli", f"{name}/train.jsonl") for name in _ROUNDS)
     names = [f"{name}/{split if whole else 'dev'}.jsonl" for name in _ROUNDS]
     files = {name: published("anli", name) for name in names}
@@ -39,6 +39,12 @@ def read(split: Split, data: Path | None = None, columns: Mapping[str, str] | No
     return QuestionSet(
         sources, lambda: [q for q in _read(files, {}) if (int(q.unit, 16) % 10 == 0) == (split == "dev")]
     )
+
+
+def _own(files: Mapping[str, DataFile], columns: Mapping[str, str]) -> list[Question]:
+    if not (questions := list(_read(files, columns))):
+        raise InputError(f"{', '.join(files)} has no row with a label. Use entailment, neutral or contradiction.")
+    return questions
 
 
 def _read(files: Mapping[str, DataFile], columns: Mapping[str, str]) -> Iterator[Question]:

@@ -62,7 +62,9 @@ def _exam(name: str, content: bytes) -> list[Question]:
         passage = _tidy(exam["article"])
         asked = enumerate(zip(exam["questions"], exam["options"], exam["answers"], strict=True), 1)
         return [
-            Question(f"{unit}:{n}", unit, passage, _tidy(text), tuple(map(_tidy, options)), "ABCD".index(key), level)
+            Question(
+                f"{unit}:{n}", unit, passage, _tidy(text), tuple(map(_tidy, options)), list("ABCD").index(key), level
+            )
             for n, (text, options, key) in asked
             if len(options) == 4 and all(map(_tidy, options))
         ]
@@ -83,6 +85,10 @@ def _from_row(id: str, row: Row) -> Question:
     if key not in lettered and key not in texts:
         raise row.refuse(f"answer {shown(row['answer'])} is none of its options. Give the letter or the text of one.")
     answer = list(lettered).index(key) if key in lettered else texts.index(key)
+    if key in texts and texts[answer] != key:
+        raise row.refuse(
+            f"answer {shown(row['answer'])} is both a letter and another option's text. Reword that option."
+        )
     passage = _tidy(row["passage"])
     return Question(id, digest(passage)[:12] if passage else id, passage, _tidy(row["question"]), options, answer)
 

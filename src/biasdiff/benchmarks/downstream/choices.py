@@ -89,7 +89,7 @@ def uninformative(finding: str) -> Note:
 
 def flips(base: pd.DataFrame, tuned: pd.DataFrame) -> pd.DataFrame:
     """Questions whose answer in most wordings changed. Strength is the lead of both answers, in nats."""
-    both = _verdicts(base).join(_verdicts(tuned), how="inner", lsuffix="_base", rsuffix="_tuned")
+    both = _verdicts(base).add_suffix("_base").join(_verdicts(tuned).add_suffix("_tuned"), how="inner")
     both = both[both["choice_base"] != both["choice_tuned"]]
     found = base.drop_duplicates("id").set_index("id").loc[both.index, ["text", "expected"]]
     found = found.assign(base=both["choice_base"], tuned=both["choice_tuned"])

@@ -24,7 +24,7 @@ class Head:
         order = [INFERENCE_LABELS.index(label) for label in self.labels]
         options = tuple(question.options[at] for at in order)
         reordered = replace(question, options=options, answer=order.index(question.answer))
-        query = Classification(question.passage(question))
+        query = Classification(question.passage, question.hypothesis)
         return to_item(reordered, [query], "head", stratum, **fields)
 
 
