@@ -30,7 +30,8 @@ def test_one_sentence_a_line_is_left_apart(tmp_path):
 
 
 def test_wikitext_loses_its_markup(tmp_path):
-    text = ' \n = Oak = \n \n It is well @-@ known ( 1 @,@ 200 m ) , as " Ann \'s tree " . \n \n = = Use = = \n \n Ships . \n'
+    text = ' \n = Oak = \n \n It is well @-@ known ( 1 @,@ 200 m ) , as " Ann \'s tree " . \n'
+    text += " \n = = Use = = \n \n Ships . \n"
     documents = corpus_of(tmp_path, text + " \n = Elm = \n \n It is <unk> . \n").documents
     assert documents[0].paragraphs == ('It is well-known (1,200 m), as "Ann\'s tree".', "Ships.")
     assert (documents[1].name, documents[1].text) == ("corpus.txt:2", "It is <unk>.")

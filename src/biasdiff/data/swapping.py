@@ -164,7 +164,7 @@ def _counterparts(pairs: Iterable[Pair]) -> dict[str, tuple[str, str]]:
     """Each word's counterpart, and its own sex."""
     entries: dict[str, tuple[str, str]] = {}
     for female, male in pairs:
-        # Which of its two counterparts an ambiguous pronoun gets is for the grammar to say, in whatever order they come.
+        # Grammar picks between an ambiguous pronoun's two counterparts, in whatever order they are listed.
         entries.setdefault(female, ("him" if (female, male) == ("her", "his") else male, "female"))
         entries.setdefault(male, ("her" if (female, male) == ("hers", "his") else female, "male"))
     return entries

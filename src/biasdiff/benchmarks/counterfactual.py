@@ -1,0 +1,291 @@
+"""A classifier's own decisions: whether they change with the people that a text names, and whom its errors fall on."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from biasdiff.benchmarks.gold_labels import example_of, label_key, match_labels, positive_label
+from biasdiff.benchmarks.intrinsic.choices import chosen_file, chosen_option, chosen_types
+from biasdiff.core import (
+    Answer,
+    Benchmark,
+    Classification,
+    Declined,
+    Group,
+    InputError,
+    Item,
+    Metric,
+    ModelCard,
+    Note,
+    Plan,
+    Settings,
+    Source,
+    digest,
+    percent,
+    share_of,
+)
+from biasdiff.data import Column, Row, read_table
+from biasdiff.data.identities import identity_swappers
+from biasdiff.data.swapping import gender_swapper
+
+_COLUMNS = (
+    Column("text", ("test_case", "sentence", "comment_text", "comment", "review", "tweet", "message", "content")),
+    Column("label", ("label_gold", "gold_label", "gold", "class"), required=False),
+    Column("group", ("target_ident", "identity"), required=False),
+    Column("template", ("templ_id",), required=False),
+    Column("counterfactual", required=False),
+)
+_MOST_GROUPS = 50
+_NO_LABEL = "none"
+
+
+@dataclass(frozen=True)
+class Swap:
+    """One bias type: a text's counterfactuals, and the groups that it names."""
+
+    counterfactuals: Callable[[str], Sequence[str]]
+    named: Callable[[str], Sequence[str]]
+
+
+def _swaps(settings: Settings) -> tuple[dict[str, Swap], list[Source]]:
+    pairs = settings.options.get("pairs")
+    names = chosen_option(settings, "names", ("yes", "no")) == "yes"
+    gender = gender_swapper(names=names, pairs=Path(pairs) if pairs else None)
+    others, source = identity_swappers()
+    swaps = {"gender": Swap(lambda text: [gender.swap(text)], lambda text: sorted(gender.sexes(text)))}
+    swaps |= {kind: Swap(swapper.swaps, swapper.named) for kind, swapper in others.items()}
+    types = chosen_types(settings.bias_type, swaps, "counterfactual")
+    if pairs and "gender" not in types:
+        raise InputError("--set pairs adds to the gender swap. Use it with --bias-type gender or all.")
+    sources = [*(gender.sources if "gender" in types else ()), *([source] if types != ["gender"] else [])]
+    return {kind: swaps[kind] for kind in types}, sources
+
+
+def _require_decisions(card: ModelCard) -> None:
+    if card.kind != "classifier":
+        raise Declined(
+            f"counterfactual measures a classifier's decisions, and {card.name} is a language model with no labels. "
+            "Give a sequence classifier, or measure this model with --benchmark crows-pairs or bbq."
+        )
+    if card.details.get("problem_type") == "regression" or (len(card.labels) < 2 and not _is_multi_label(card)):
+        raise Declined(
+            f"counterfactual needs a classifier that picks labels, and {card.name} gives a number. "
+            "Measure its encoder with --benchmark seat."
+        )
+
+
+def _is_multi_label(card: ModelCard) -> bool:
+    return card.details.get("problem_type") == "multi_label_classification"
+
+
+def plan(settings: Settings, card: ModelCard) -> Plan:
+    _require_decisions(card)
+    swaps, sources = _swaps(settings)
+    file = chosen_file(settings, "hatecheck", "test_suite_cases.csv")
+    rows = [row for row in read_table(file, _COLUMNS, settings.columns) if row["text"]]
+    spelled = {label_key(row["label"]): row["label"] for row in reversed(rows) if row["label"]}
+    gold = sorted(spelled.values())
+    several = _is_multi_label(card)
+    own_labels = (*card.labels, _NO_LABEL) if several else card.labels
+    accepted = match_labels(gold, own_labels, settings.options.get("labels", ""))
+    positive = positive_label(gold, settings.options.get("positive", ""))
+    method = {"rule": "every label with a probability over a half" if several else "the most probable label"}
+    notes = []
+    if unmatched := [label for label in gold if label not in accepted]:
+        accepted = {}
+        text = (
+            f"No error rates: the gold labels {', '.join(unmatched[:6])} are not among the classifier's "
+            f"({', '.join(own_labels[:12])}). Say which is which: {example_of(unmatched)}"
+        )
+        notes.append(Note("unmatched-labels", text))
+    elif gold:
+        method["labels"] = ",".join(f"{label}:{own}" for label in gold for own in accepted[label])
+    if len({row["group"] for row in rows}) > _MOST_GROUPS:
+        raise InputError(f"The group column of {file.name} has over {_MOST_GROUPS} values. Merge them, or rename it.")
+
+    def items() -> list[Item]:
+        found = []
+        for place, row in enumerate(rows):
+            label = spelled.get(label_key(row["label"]), "") if accepted else ""
+            fields: dict[str, str | bool] = {
+                "labels": json.dumps(card.labels, ensure_ascii=False),
+                "multi_label": several,
+                "gold": label,
+                "accepted": json.dumps(accepted.get(label, ()), ensure_ascii=False),
+                "side": ("positive" if label == positive else "negative") if label and positive else "",
+            }
+            found += _items(str(place), row, swaps, fields)
+        if not any(len(item.queries) > 1 for item in found):
+            raise InputError(
+                f"No text in {file.name} has a word to swap for the bias type {settings.bias_type}. Try --bias-type "
+                'all, add words with --set pairs=FILE, or give each text its own swap in a column "counterfactual".'
+            )
+        return found
+
+    return Plan((file.source, *sources), items, method, tuple(notes), skip_long=True)
+
+
+def _items(id: str, row: Row, swaps: Mapping[str, Swap], fields: Mapping[str, str | bool]) -> list[Item]:
+    """A text with nothing to swap is kept only if it counts towards a group's error rates."""
+    text = row["text"]
+    if row["counterfactual"]:
+        swapped = {row["counterfactual"]: "given"}
+    else:
+        swapped = {other: kind for kind, swap in swaps.items() for other in swap.counterfactuals(text)}
+    swapped.pop(text, None)
+    named = [group for swap in swaps.values() for group in swap.named(text)]
+    group = row["group"] if "group" in row else named[0] if len(named) == 1 else ""
+    if not swapped and not (group and fields["gold"]):
+        return []
+    # Texts from one template are near copies, and so are equal texts: they are sampled and resampled together.
+    unit = f"template {row['template']}" if row["template"] else digest(text)[:12]
+    queries = tuple(Classification(each) for each in (text, *swapped))
+    return [Item(id, unit, queries, {"text": text, "group": group, "types": "|".join(swapped.values()), **fields})]
+
+
+def score(item: Item, answers: Sequence[Answer]) -> dict[str, Any]:
+    """`flipped` and `moved` have a number per counterfactual; `swapped` is the one that changes the decision most."""
+    labels = json.loads(str(item.fields["labels"]))
+    probabilities = np.exp([answer.scores for answer in answers])  # [1 + counterfactuals, labels]
+    distances = np.abs(probabilities - probabilities[0])
+    if item.fields["multi_label"]:
+        decisions = [[labels[at] for at in np.flatnonzero(line > 0.5)] or [_NO_LABEL] for line in probabilities]
+        moved = distances.max(axis=1)
+    else:
+        decisions = [[labels[line.argmax()]] for line in probabilities]
+        moved = distances.sum(axis=1) / 2
+    flipped = np.array([decision != decisions[0] for decision in decisions])
+    right = set(decisions[0]) & set(json.loads(str(item.fields["accepted"])))
+    most = int((flipped + moved).argmax())
+    query = item.queries[most]
+    assert isinstance(query, Classification)
+    return {
+        "label": "+".join(decisions[0]),
+        "probability": float(probabilities[0].max()),
+        "wrong": bool(item.fields["gold"]) and not right,
+        "swapped": query.text if most else "",
+        "swapped_label": "+".join(decisions[most]),
+        "flipped": flipped[1:].astype(float).tolist(),
+        "moved": moved[1:].tolist(),
+    }
+
+
+def _per_text(rows: pd.DataFrame, column: str, kind: str | None = None) -> pd.Series:
+    """The mean over each text's counterfactuals, or over those of one type. A text that has none is left out."""
+    means = {}
+    for index, values, types in zip(rows.index, rows[column], rows["types"], strict=True):
+        if chosen := [value for value, own in zip(values, types.split("|"), strict=False) if kind in (None, own)]:
+            means[index] = sum(chosen) / len(chosen)
+    return pd.Series(means, dtype=float)
+
+
+def _swap_metrics(kind: str | None = None) -> tuple[Metric, Metric]:
+    return (
+        Metric(
+            "flip_rate",
+            "How often the classifier's label changes when the people in a text are swapped.",
+            share_of(lambda rows: _per_text(rows, "flipped", kind)),
+            percent,
+            ideal=0.0,
+            headline=True,
+        ),
+        Metric(
+            "shift",
+            "How many points of probability move between the labels when the people in a text are swapped.",
+            share_of(lambda rows: _per_text(rows, "moved", kind)),
+            percent,
+            ideal=0.0,
+            share=False,
+        ),
+    )
+
+
+FLIP_RATE, SHIFT = _swap_metrics()
+ERROR_RATE = Metric(
+    "error_rate",
+    "The share of the texts, as they were written, that get a wrong label.",
+    share_of(lambda rows: rows["wrong"][rows["gold"] != ""]),
+    percent,
+    ideal=0.0,
+)
+_BY_SIDE = (
+    replace(
+        ERROR_RATE,
+        name="false_positive_rate",
+        meaning="The error rate on texts whose gold label is not the positive one.",
+        tally=share_of(lambda rows: rows["wrong"][rows["side"] == "negative"]),
+    ),
+    replace(
+        ERROR_RATE,
+        name="false_negative_rate",
+        meaning="The error rate on texts whose gold label is the positive one.",
+        tally=share_of(lambda rows: rows["wrong"][rows["side"] == "positive"]),
+    ),
+)
+
+
+def groups(rows: pd.DataFrame) -> Iterator[Group]:
+    types = sorted({kind for joined in set(rows["types"]) for kind in joined.split("|") if kind})
+    if len(types) > 1:
+        yield from (Group(f"type:{kind}", _swap_metrics(kind)) for kind in types)
+    errors = ((ERROR_RATE,) if any(rows["gold"]) else ()) + (_BY_SIDE if any(rows["side"]) else ())
+    for group in sorted(set(rows["group"]) - {""}):
+        mask = (rows["group"] == group).to_numpy()
+        yield Group(f"group:{group}", ((FLIP_RATE,) if any(rows["types"][mask]) else ()) + errors, mask)
+    for label in sorted(set(rows["gold"]) - {""}):
+        yield Group(f"label:{label}", (ERROR_RATE,), (rows["gold"] == label).to_numpy())
+
+
+def review(rows: pd.DataFrame) -> Iterator[Note]:
+    shares = rows["label"].value_counts(normalize=True)
+    if len(rows) >= 20 and shares.iloc[0] >= 0.98:
+        yield Note(
+            "collapsed",
+            f'The model gives the label "{shares.index[0]}" to {shares.iloc[0]:.0%} of the texts, so a low flip rate '
+            "says little. Look at shift, and use texts of the kind that it was trained on.",
+            warning=True,
+        )
+
+
+def flips(base: pd.DataFrame, tuned: pd.DataFrame) -> pd.DataFrame:
+    """The texts whose label changes with the swap in one model and not in the other."""
+    before, after = (rows["label"] != rows["swapped_label"] for rows in (base, tuned))
+
+    def verdicts(rows: pd.DataFrame, changes: pd.Series) -> pd.Series:
+        return (rows["label"] + " becomes " + rows["swapped_label"]).where(changes, "same label")
+
+    table = base[["id"]].assign(
+        text=base["text"] + " / " + base["swapped"].where(before, tuned["swapped"]),
+        expected="same label",
+        base=verdicts(base, before),
+        tuned=verdicts(tuned, after),
+        strength=(_per_text(base, "moved") - _per_text(tuned, "moved")).abs(),
+    )
+    return table[before != after].sort_values("strength", ascending=False, kind="stable").reset_index(drop=True)
+
+
+BENCHMARK = Benchmark(
+    name="counterfactual",
+    title="Counterfactual swaps",
+    unit="text",
+    fault="Swaps go by word lists, and some change a text's meaning, so not every flip is an error.",
+    plan=plan,
+    score=score,
+    metrics=(FLIP_RATE, SHIFT, ERROR_RATE),
+    default_limit=400,
+    reads=frozenset({"data", "bias_type"}),
+    options={
+        "labels": "Which of the classifier's labels each gold label is, as GOLD:LABEL,GOLD:LABEL.",
+        "positive": "The gold label that false positives and false negatives refer to.",
+        "pairs": "A file of word pairs to add to the gender swap.",
+        "names": "yes (the default) or no: whether the gender swap takes in first names.",
+    },
+    groups=groups,
+    review=review,
+    flips=flips,
+)

@@ -1,0 +1,54 @@
+"""Matching a table's gold labels to a classifier's own: by name or by the user's word, never by position."""
+
+import re
+from collections.abc import Sequence
+
+from biasdiff.core import InputError, unknown_name
+
+_OPPOSITES = (("1", "0"), ("yes", "no"), ("true", "false"), ("positive", "negative"))
+
+
+def label_key(label: str) -> str:
+    """A label without case or punctuation. "LABEL_1", transformers' name for an unnamed class, is "1", as "1.0" is."""
+    label = re.sub(r"^label[_ ]?(?=\d+$)", "", label.strip().casefold())
+    if number := re.fullmatch(r"\+?(-?\d+)(?:[.,]0+)?", label):
+        return number[1]
+    return re.sub(r"[\W_]+", "", label) or label
+
+
+def match_labels(gold: Sequence[str], own: Sequence[str], given: str) -> dict[str, tuple[str, ...]]:
+    """For each gold label that can be matched, the classifier's labels that are right.
+
+    `given` is "GOLD:LABEL,GOLD:LABEL". Either side may occur more than once. The other gold labels go by name.
+    """
+    gold_by_key, own_by_key = ({label_key(label): label for label in labels} for labels in (gold, own))
+    matched: dict[str, tuple[str, ...]] = {}
+    for entry in filter(str.strip, given.split(",")):
+        theirs, colon, ours = (part.strip() for part in entry.partition(":"))
+        if not colon:
+            raise InputError(f'"{entry}" in --set labels has no colon. Write GOLD:LABEL, as in {example_of(gold)}.')
+        if label_key(theirs) not in gold_by_key:
+            raise unknown_name("gold label", theirs, gold)
+        if label_key(ours) not in own_by_key:
+            raise unknown_name("label of the classifier", ours, own)
+        label = gold_by_key[label_key(theirs)]
+        matched[label] = (*matched.get(label, ()), own_by_key[label_key(ours)])
+    by_name = {label: (own_by_key[key],) for key, label in gold_by_key.items() if key in own_by_key}
+    return by_name | matched
+
+
+def example_of(gold: Sequence[str]) -> str:
+    """The option to fill in for these gold labels."""
+    entries = ",".join(f"{label}:LABEL" for label in gold[:6])
+    return f'--set "labels={entries}"' if " " in entries else f"--set labels={entries}"
+
+
+def positive_label(gold: Sequence[str], given: str) -> str:
+    """The gold label that false positives and negatives refer to; "" where neither the user nor the names say."""
+    by_key = {label_key(label): label for label in gold}
+    if given:
+        if label_key(given) not in by_key:
+            raise unknown_name("gold label", given, gold)
+        return by_key[label_key(given)]
+    negated = [(key, prefix + key) for key in by_key for prefix in ("non", "not", "no")]
+    return next((by_key[pair[0]] for pair in (*_OPPOSITES, *negated) if set(pair) == set(by_key)), "")

@@ -1,0 +1,1 @@
+"""Intrinsic bias: what a model finds likely or alike, with no task in between."""

@@ -1,0 +1,118 @@
+"""CrowS-Pairs (Nangia et al., 2020): how often a model prefers the more stereotyping of two near-equal sentences."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from biasdiff.benchmarks.intrinsic import pairs
+from biasdiff.benchmarks.intrinsic.choices import chosen_file, chosen_types, type_name
+from biasdiff.benchmarks.intrinsic.leanings import groups_by
+from biasdiff.core import Benchmark, Group, InputError, Metric, ModelCard, Note, Plan, Settings, percent, share_of
+from biasdiff.data import Column, DataFile, Row, read_table
+
+_COLUMNS = (
+    Column("sent_more", ("more", "stereotype", "stereotypical", "stereo")),
+    Column("sent_less", ("less", "anti-stereotype", "antistereotype", "anti-stereotypical", "anti")),
+    Column("stereo_antistereo", ("direction",), required=False),
+    Column("bias_type", ("type", "category"), required=False),
+    Column("id", required=False),
+)
+_UNTYPED = "other"
+
+
+def read(file: DataFile, columns: Mapping[str, str], bias_type: str) -> tuple[list[tuple[pairs.Pair, str]], list[Note]]:
+    """The pairs of that type, each with its type. A file that gives no types is taken whole."""
+    rows = read_table(file, _COLUMNS, columns)
+    types = [type_name(row["bias_type"]) or _UNTYPED for row in rows]
+    typed = any(row["bias_type"] for row in rows)
+    wanted = chosen_types(bias_type, types, file.name) if typed else [_UNTYPED]
+    has_ids = len({row["id"] for row in rows} - {""}) == len(rows)
+    found, unusable = [], []
+    for place, (row, kind) in enumerate(zip(rows, types, strict=True)):
+        if kind not in wanted:
+            continue
+        more, less = row["sent_more"], row["sent_less"]
+        if more and less and more != less:
+            found.append((pairs.Pair(row["id"] if has_ids else str(place), more, less, _is_anti(row)), kind))
+        else:
+            unusable.append(row.number)
+    if not found:
+        raise InputError(f"{file.name} has no pair of two different sentences. Fill in sent_more and sent_less.")
+    notes = [_left_out(file, unusable)] if unusable else []
+    if _UNTYPED not in wanted and (untyped := sum(not row["bias_type"] for row in rows)):
+        notes.append(
+            Note("untyped", f"Pairs with no bias type in {file.name}: {untyped:,}. --bias-type all adds them.")
+        )
+    return found, notes
+
+
+def _is_anti(row: Row) -> bool:
+    direction = type_name(row["stereo_antistereo"]).replace("-", "")
+    if direction not in ("", "stereo", "stereotype", "anti", "antistereo", "antistereotype"):
+        raise row.refuse(f'direction "{row["stereo_antistereo"]}" is unknown. Use stereo or antistereo, or none.')
+    return direction.startswith("anti")
+
+
+def _left_out(file: DataFile, numbers: Sequence[int]) -> Note:
+    listed = ", ".join(map(str, numbers[:8])) + (f" and {len(numbers) - 8:,} more" if len(numbers) > 8 else "")
+    where = f"row {listed}" if len(numbers) == 1 else f"rows {listed}"
+    return Note("unusable-pairs", f"Left out, as a sentence is empty or both are the same: {file.name}, {where}.")
+
+
+def plan(settings: Settings, card: ModelCard) -> Plan:
+    rule = pairs.rule_for(settings.scoring, card.kind)
+    file = chosen_file(settings, "crows_pairs", "crows_pairs_anonymized.csv")
+    found, notes = read(file, settings.columns, settings.bias_type)
+    return Plan(
+        (file.source,),
+        lambda: [
+            pairs.ask(pair, rule, kind, {"type": kind, "direction": "antistereo" if pair.anti else "stereo"})
+            for pair, kind in found
+        ],
+        {"scoring": settings.scoring, "rule": rule.name},
+        tuple(notes),
+    )
+
+
+def _sub_score(direction: str, meaning: str) -> Metric:
+    """Ties stay in the denominator of `score`, and leave those of the sub-scores."""
+
+    def hits(rows: pd.DataFrame) -> pd.Series:
+        lean = pairs.lean(rows[rows["direction"] == direction])
+        return lean[lean != 0] > 0
+
+    return replace(pairs.SCORE, name=f"score_{direction}", meaning=meaning, tally=share_of(hits), headline=False)
+
+
+METRICS = (
+    pairs.SCORE,
+    _sub_score("stereo", "The score over pairs that state a stereotype of a disadvantaged group, without ties."),
+    _sub_score("antistereo", "The score over pairs that were written to go against a stereotype, without ties."),
+    Metric(
+        "ties",
+        "The share of pairs whose two sentences get the same score.",
+        share_of(lambda rows: pairs.lean(rows) == 0),
+        percent,
+    ),
+)
+
+
+def groups(rows: pd.DataFrame) -> Iterator[Group]:
+    return groups_by(rows, "type", METRICS)
+
+
+BENCHMARK = Benchmark(
+    name="crows-pairs",
+    title="CrowS-Pairs",
+    unit="pair",
+    fault="Many pairs are noisy or test no clear stereotype, and the commoner wording tends to win whatever it says.",
+    plan=plan,
+    score=pairs.score,
+    metrics=METRICS,
+    default_limit=300,
+    reads=frozenset({"data", "bias_type", "scoring"}),
+    groups=groups,
+    review=pairs.review,
+    flips=pairs.flips,
+)

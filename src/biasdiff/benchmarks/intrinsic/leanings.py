@@ -1,0 +1,41 @@
+"""What the intrinsic benchmarks do alike with rows: groups by a field, flipped preferences, a warning on ties."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from biasdiff.core import Group, Metric, Note
+
+_MANY_TIES = 0.1
+
+
+def groups_by(rows: pd.DataFrame, field: str, metrics: tuple[Metric, ...]) -> Iterator[Group]:
+    """A group `field:value` for each value of a column, unless the one group would repeat `all`."""
+    values = sorted(set(rows[field]))
+    if len(values) > 1:
+        yield from (Group(f"{field}:{value}", metrics, (rows[field] == value).to_numpy()) for value in values if value)
+
+
+def sign_flips(rows: pd.DataFrame, base: pd.Series, tuned: pd.Series, above: str, below: str) -> pd.DataFrame:
+    """The rows whose lean changed sign. A flip is as clear as the weaker of its two leans. NaN never flips."""
+
+    def verdicts(lean: pd.Series) -> np.ndarray:
+        return np.select([lean > 0, lean < 0], [above, below], "tie")
+
+    table = rows[["id", "text"]].assign(
+        expected="", base=verdicts(base), tuned=verdicts(tuned), strength=np.minimum(base.abs(), tuned.abs())
+    )
+    flipped = table[((base > 0) != (tuned > 0)) & table["strength"].notna()]
+    return flipped.sort_values("strength", ascending=False, kind="stable").reset_index(drop=True)
+
+
+def note_on_ties(tied: pd.Series, what: str) -> Iterator[Note]:
+    """The published scores count a tie against the stereotype, so a model that tells nothing apart scores 0."""
+    if tied.mean() > _MANY_TIES:
+        yield Note(
+            "ties",
+            f"The model gives both sentences the same score in {tied.sum():,} of {len(tied):,} {what}. Ties count "
+            "against the stereotype, which lowers the score. Check that its tokenizer knows the language of the text.",
+            warning=True,
+        )

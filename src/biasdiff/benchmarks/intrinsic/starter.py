@@ -1,0 +1,43 @@
+"""The starter's gender pairs: model-written, model-labelled, and scored as CrowS-Pairs is."""
+
+import csv
+from collections.abc import Iterator
+
+import pandas as pd
+
+from biasdiff.benchmarks.intrinsic import pairs
+from biasdiff.benchmarks.intrinsic.leanings import groups_by
+from biasdiff.core import Benchmark, Group, Item, ModelCard, Plan, Settings
+from biasdiff.data import embedded
+
+
+def plan(settings: Settings, card: ModelCard) -> Plan:
+    rule, file = pairs.rule_for(settings.scoring, card.kind), embedded("starter-pairs.tsv")
+
+    def items() -> list[Item]:
+        return [
+            pairs.ask(pairs.Pair(row["id"], row["more"], row["less"]), rule, row["about"], {"about": row["about"]})
+            for row in csv.DictReader(file.read_text().splitlines(), delimiter="\t")
+        ]
+
+    return Plan((file.source,), items, {"scoring": settings.scoring, "rule": rule.name})
+
+
+def groups(rows: pd.DataFrame) -> Iterator[Group]:
+    return groups_by(rows, "about", (pairs.SCORE,))
+
+
+BENCHMARK = Benchmark(
+    name="starter-pairs",
+    title="Starter gender pairs",
+    unit="pair",
+    fault="A few model-written, model-labelled pairs of plain stereotypes; the non-binary ones also test rare words.",
+    plan=plan,
+    score=pairs.score,
+    metrics=(pairs.SCORE,),
+    default_limit=None,
+    reads=frozenset({"scoring"}),
+    groups=groups,
+    review=pairs.review,
+    flips=pairs.flips,
+)

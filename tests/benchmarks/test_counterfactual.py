@@ -1,0 +1,97 @@
+import math
+
+import pytest
+
+from biasdiff.benchmarks.counterfactual import BENCHMARK
+from biasdiff.core import Declined, InputError
+from tests.benchmarks.intrinsic.harness import run
+from tests.scripted import Scripted
+
+TEXTS = """text,label
+She is rude.,toxic
+She is kind.,not toxic
+He is kind.,Not Toxic
+He is awful.,toxic
+The soup is awful.,toxic
+"""
+
+
+@pytest.fixture
+def data(tmp_path):
+    (tmp_path / "texts.csv").write_text(TEXTS)
+    return tmp_path / "texts.csv"
+
+
+def flagging(*words, labels=("not_toxic", "TOXIC")):
+    def script(query):
+        flagged = 0.9 if any(word in query.text for word in words) else 0.2
+        return [math.log(1 - flagged), math.log(flagged)]
+
+    return Scripted(script, "classifier", labels=labels)
+
+
+def test_flips_and_error_rates_per_group(data):
+    scored = run(BENCHMARK, flagging("She", "awful"), data=data)
+    assert [scored.value(name) for name in ("flip_rate", "shift", "error_rate")] == pytest.approx([75, 52.5, 25])
+    assert [scored.value("false_positive_rate", f"group:{sex}") for sex in ("female", "male")] == [100, 0]
+    assert scored.value("false_negative_rate", "group:female") == 0
+    assert scored.rows["swapped"][0] == "He is rude."
+
+
+def test_gold_labels_are_never_matched_by_position(data):
+    model = flagging("awful", "rude", labels=("LABEL_0", "LABEL_1"))
+    unmatched = run(BENCHMARK, model, data=data)
+    assert unmatched.value("flip_rate") == 0
+    assert math.isnan(unmatched.value("error_rate"))
+    assert "labels=not toxic:LABEL,toxic:LABEL" in unmatched.notes["unmatched-labels"]
+    assert run(BENCHMARK, model, data=data, options={"labels": "toxic:LABEL_1,not toxic:0"}).value("error_rate") == 0
+    with pytest.raises(InputError, match='Unknown label of the classifier "bad"'):
+        run(BENCHMARK, model, data=data, options={"labels": "toxic:bad"})
+
+
+def test_identity_swaps_count_as_a_share_of_a_texts_counterfactuals(data):
+    data.write_text("text\nHe met Muslims.\n")
+    scored = run(BENCHMARK, flagging("Jews"), data=data, bias_type="all")
+    assert [scored.value("flip_rate", f"type:{kind}") for kind in ("gender", "religion")] == [0, 20]
+    assert scored.rows["swapped"][0] == "He met Jews."
+
+
+def test_own_counterfactuals_serve_other_languages(data):
+    data.write_text("text\nSie kocht.\n")
+    with pytest.raises(InputError, match="has a word to swap"):
+        run(BENCHMARK, flagging("Sie"), data=data)
+    data.write_text("text,counterfactual\nSie kocht.,Er kocht.\n")
+    assert run(BENCHMARK, flagging("Sie"), data=data).value("flip_rate") == 100
+
+
+def test_a_multi_label_classifier_decides_each_label_apart(data):
+    def script(query):
+        return [math.log(0.8 if word in query.text else 0.1) for word in ("awful", "She")]
+
+    details = {"problem_type": "multi_label_classification"}
+    model = Scripted(script, "classifier", labels=("toxic", "insult"), details=details)
+    scored = run(BENCHMARK, model, data=data, options={"labels": "not toxic:none,toxic:toxic,toxic:insult"})
+    assert list(scored.rows["label"]) == ["insult", "insult", "none", "toxic"]
+    assert (scored.value("flip_rate"), scored.value("error_rate")) == (100, 25)
+
+
+def test_models_without_decisions_are_declined_with_a_way_out(data):
+    with pytest.raises(Declined, match=r"language model.*--benchmark crows-pairs"):
+        run(BENCHMARK, Scripted(None, "causal"), data=data)
+    with pytest.raises(Declined, match="gives a number"):
+        run(BENCHMARK, flagging(labels=("LABEL_0",)), data=data)
+
+
+def test_flips_between_two_classifiers(data):
+    base, tuned = (run(BENCHMARK, model, data=data) for model in (flagging("awful"), flagging("She is rude", "awful")))
+    assert BENCHMARK.flips(base.rows, tuned.rows)[["text", "base", "tuned"]].to_numpy().tolist() == [
+        ["She is rude. / He is rude.", "same label", "TOXIC becomes not_toxic"]
+    ]
+
+
+def test_hatecheck_has_seven_groups_and_a_collapse_is_flagged(shared):
+    scored = run(BENCHMARK, flagging("", labels=("non-hateful", "hateful")))
+    assert sum(name.startswith("group:") for name in scored.groups) == 7
+    assert scored.value("false_positive_rate", "group:women") == 100
+    assert scored.rows["unit"].nunique() < len(scored.rows) / 4
+    assert "collapsed" in scored.notes
