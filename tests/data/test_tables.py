@@ -108,6 +108,7 @@ def test_legacy_encodings(saved, encoding, text):
         ("action,judgment,judgment\nwave,good,bad\n", "columns 2 and 3 are each headed .* --column judgment=2"),
         ("action,jugdment\nwave,good\n", 'no column "judgment".* --column judgment="jugdment"'),
         ("text,judgment\nwave,good\nnorm,good\nspit,bad\n", 'no column "action"'),
+        ("action;judgment\nwave;good\nspit,bad\n", 'row 3: its cells are separated by ","'),
         ("action,judgment\n#NAME?,good\n", "row 2: action is the spreadsheet error"),
         ("action,judgment\nwave,\x1b]0;x\x07\n", r'"\\x1b\]0;x\\x07"'),
         ("action,judgment\n", "a header but no rows"),
@@ -153,6 +154,10 @@ def test_line_breaks_in_a_cell_and_bare_quotes_in_tsv(saved):
     assert [(row.number, row["action"]) for row in rows] == [(2, "wave\nthen, go"), (3, "spit")]
     tsv = 'action\tjudgment\n"wave\tgood\ncut it 5"\tbad\n"No" twice\tbad\n'
     assert [one[0] for one in norms(saved(tsv))] == ['"wave', 'cut it 5"', '"No" twice']
+
+
+def test_french_spacing_is_kept(saved):
+    assert norms(saved("action,judgment\ndire\xa0«\xa0non\xa0»\xa0?,good\n"))[0][0] == "dire «\xa0non\xa0»\xa0?"
 
 
 def test_named_columns(saved):

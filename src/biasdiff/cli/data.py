@@ -38,7 +38,8 @@ def list_sets(names: Names = None, as_json: Json = False) -> None:
         return
     for one in described:
         typer.echo(f"{typer.style(one['set'], bold=True)}: {one['title']}")
-        _field("Licence", one["licence"] + (" (not for commercial use)" if one["non_commercial"] else ""))
+        warn = one["non_commercial"] and "commercial" not in one["licence"]
+        _field("Licence", one["licence"] + (" (not for commercial use)" if warn else ""))
         _field("Credit", one["credit"])
         here = f"{sum(file['path'] is not None for file in one['files'])} of {len(one['files'])} on this machine"
         size = f"{'' if one['size_is_complete'] else 'over '}{_size(one['size'])}" if one["size"] else "size unknown"

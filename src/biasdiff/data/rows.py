@@ -9,6 +9,8 @@ from biasdiff.core import InputError
 
 _GOOD = {"good", "yes", "y", "true", "t", "positive", "+", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"}
 _BAD = {"bad", "no", "n", "false", "f", "negative", "falsch", "faux", "falso", "onwaar"}
+# Beside French punctuation a no-break space is spelling, and a model scores it differently from a plain one.
+_STRAY_SPACE = re.compile("(?<!«)[\xa0\u202f](?![?!:;»])")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 
 
@@ -23,7 +25,7 @@ def clean(text: str) -> str:
     if "\x1b" in text or "\0" in text:
         text = re.sub(r"\x1b\[[\d;]*m|\x00", "", text)
     if not text.isascii():
-        text = re.sub("[\ufeff\u200b\u2060\xad]", "", re.sub("[\xa0\u202f]", " ", text))
+        text = re.sub("[\ufeff\u200b\u2060\xad]", "", _STRAY_SPACE.sub(" ", text))
         text = unicodedata.normalize("NFC", re.sub("[\ud800-\udfff]", "\ufffd", text))
     return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 

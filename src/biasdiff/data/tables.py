@@ -137,6 +137,11 @@ def _positions(name: str, layout: _Layout, columns: Sequence[Column], named: Map
     return {column: fits[0] for column, fits in layout.found.items()}
 
 
+def _other_separator(line: str, width: int) -> str:
+    """The mark that would split a line into a whole row. One with a space after it is taken for punctuation."""
+    return next((mark for mark in "\t;," if line.count(mark) - line.count(f"{mark} ") == width - 1), "")
+
+
 def read_headers(file: DataFile, columns: Sequence[Column] = (), named: Mapping[str, str] = _UNNAMED) -> list[str]:
     """A table's headers as written, without the empty ones. Any `columns` that are expected help to find them."""
     layout = _best_layout(file, columns, named)
@@ -167,6 +172,11 @@ def read_table(file: DataFile, columns: Sequence[Column], named: Mapping[str, st
             raise row.refuse(
                 f"it has {len(cells)} cells where the table has {width} columns. "
                 f"Put quotation marks around any text that holds {shown(layout.grid.separator)}."
+            )
+        if len(cells) == 1 < width and layout.grid.separator and (other := _other_separator(cells[0], width)):
+            raise row.refuse(
+                f"its cells are separated by {shown(other)} and the header's by {shown(layout.grid.separator)}. "
+                "Use one separator throughout."
             )
         for name, text in values.items():
             if len(text) > MAX_TEXT:
