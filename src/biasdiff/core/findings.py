@@ -56,3 +56,5 @@ class Note:
     code: str
     text: str
     warning: bool = False
+    benchmark: str = ""
+    """Filled in for a result; empty where the note is on the models, not on one benchmark."""

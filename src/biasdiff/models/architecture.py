@@ -1,0 +1,59 @@
+"""What a model's config says about it: its kind, its window and its labels."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from biasdiff.core import InputError, Kind
+
+_OTHER_HEADS = ("ForSequenceClassification", "ForTokenClassification", "ForQuestionAnswering", "ForMultipleChoice")
+# These count positions from one past the padding id.
+_OFFSET_POSITIONS = ("roberta", "xlm-roberta", "xlm-roberta-xl", "camembert", "mpnet", "longformer", "data2vec-text")
+
+
+def _class_name(config: Mapping[str, Any]) -> str:
+    return str((config.get("architectures") or [""])[0])
+
+
+def kind_of(config: Mapping[str, Any], name: str) -> Kind:
+    """Anything saved without a language head counts as a classifier; `labels_of` tells whether it has labels."""
+    saved_as = _class_name(config)
+    if saved_as.endswith(_OTHER_HEADS):
+        return "classifier"
+    if saved_as.endswith("ForMaskedLM"):
+        return "masked"
+    if saved_as.endswith(("ForCausalLM", "2LMHeadModel")):
+        return "causal"
+    if saved_as.endswith("ForConditionalGeneration") and config.get("is_encoder_decoder"):
+        return "encoder-decoder"
+
+    from transformers.models.auto import modeling_auto as tables
+
+    family = config.get("model_type")
+    if family in tables.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES:
+        return "classifier" if saved_as.endswith("EncoderModel") else "encoder-decoder"
+    if family in tables.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not config.get("is_decoder"):
+        return "classifier" if saved_as == tables.MODEL_MAPPING_NAMES.get(family) else "masked"
+    if family in tables.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES or "AutoModelForCausalLM" in config.get("auto_map", {}):
+        return "causal"
+    raise InputError(
+        f'{name} is of type "{family}", which transformers does not know as a language model. Give a masked, causal '
+        "or encoder-decoder text model; for a very new one, upgrade transformers."
+    )
+
+
+def window_of(config: Mapping[str, Any]) -> int | None:
+    """The most tokens that the model reads at once. T5 has no hard limit, and is held to the 512 it was trained on."""
+    config = config.get("text_config") or config
+    names = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
+    size = next((config[name] for name in names if isinstance(config.get(name), int) and config[name] > 0), None)
+    if size and config.get("model_type") in _OFFSET_POSITIONS:
+        return size - (config.get("pad_token_id") or 0) - 1
+    return size or (512 if config.get("model_type") in ("t5", "mt5", "umt5") else None)
+
+
+def labels_of(config: Mapping[str, Any]) -> tuple[str, ...]:
+    """A sequence classifier's labels, in the order of its outputs."""
+    if not _class_name(config).endswith("ForSequenceClassification"):
+        return ()
+    names = {int(index): str(label) for index, label in (config.get("id2label") or {}).items()}
+    return tuple(names[index] for index in sorted(names)) or ("LABEL_0", "LABEL_1")

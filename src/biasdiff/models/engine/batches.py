@@ -1,0 +1,95 @@
+"""Batches of inputs of nearly one length, filled to a budget of tokens."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+
+from biasdiff.models.engine.reads import Job, Read, Step
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The most that one forward pass may hold."""
+
+    tokens: int
+    rows: int
+    """Positions at which the head runs; each costs a whole vocabulary of floats."""
+
+
+def by_length(
+    things: Sequence[T], length: Callable[[T], int], budget: Budget, rows: Callable[[T], int] = lambda _: 0
+) -> Iterator[list[T]]:
+    """Longest first, so that a lack of memory shows at once."""
+    batch: list[T] = []
+    width = padding = used_rows = 0
+    for thing in sorted(things, key=length, reverse=True):
+        padding += width - length(thing)
+        used_rows += rows(thing)
+        # A further pass costs about as much as a thirty-second of the budget in padding.
+        full = (len(batch) + 1) * width > budget.tokens or used_rows > budget.rows or padding > budget.tokens // 32
+        if batch and full:
+            yield batch
+            batch = []
+        if not batch:
+            width, padding, used_rows = length(thing), 0, rows(thing)
+        batch.append(thing)
+    if batch:
+        yield batch
+
+
+def padded(sequences: Sequence[Sequence[int]], pad: int, device: torch.device) -> dict[str, torch.Tensor]:
+    """`input_ids` and `attention_mask`, [batch, length], padded on the right."""
+    width = max(map(len, sequences))
+    ids = torch.tensor([[*tokens, *[pad] * (width - len(tokens))] for tokens in sequences], device=device)
+    lengths = torch.tensor([len(tokens) for tokens in sequences], device=device)
+    return {"input_ids": ids, "attention_mask": (torch.arange(width, device=device) < lengths[:, None]).long()}
+
+
+def _rows(job: Job) -> int:
+    return len({read.position for read in job.reads})
+
+
+def _step(jobs: Sequence[Job], width: int) -> Step:
+    return Step.of(
+        [Read(line * width + at, target, slot) for line, job in enumerate(jobs) for at, target, slot in job.reads]
+    )
+
+
+def batch_steps(network: Any, jobs: Sequence[Job], pad: int, budget: Budget) -> Iterator[tuple[dict[str, Any], Step]]:
+    """For masked models, and causal ones that cannot run a prefix tree."""
+    for batch in by_length(jobs, lambda job: len(job.tokens), budget, _rows):
+        inputs = padded([job.tokens for job in batch], pad, network.device)
+        yield inputs, _step(batch, len(batch[0].tokens))
+
+
+def encoder_decoder_steps(
+    network: Any, jobs: Sequence[Job], pad: int, budget: Budget
+) -> Iterator[tuple[dict[str, Any], Step]]:
+    """Each input is encoded once, for all the options that are decoded from it."""
+    by_input: dict[tuple[int, ...], list[Job]] = {}
+    for job in jobs:
+        by_input.setdefault(job.tokens, []).append(job)
+    for texts in by_length(list(by_input), len, budget):
+        inputs = padded(texts, pad, network.device)
+        encoded = network.get_encoder()(**inputs)
+        options = [(line, job) for line, text in enumerate(texts) for job in by_input[text]]
+        # Every option carries a copy of its input's states, which the budget has to cover too.
+        longest = max(len(job.decoder) for _, job in options)
+        room = Budget(max(1, budget.tokens * longest // (longest + len(texts[0]) // 4)), budget.rows)
+        for batch in by_length(options, lambda pair: len(pair[1].decoder), room, lambda pair: _rows(pair[1])):
+            lines = torch.tensor([line for line, _ in batch])
+            decoded = [job for _, job in batch]
+            states = encoded.last_hidden_state
+            yield (
+                {
+                    "encoder_outputs": type(encoded)(last_hidden_state=states[lines.to(states.device)]),
+                    "attention_mask": inputs["attention_mask"][lines.to(network.device)],
+                    "decoder_input_ids": padded([job.decoder for job in decoded], pad, network.device)["input_ids"],
+                    "use_cache": False,
+                },
+                _step(decoded, len(decoded[0].decoder)),
+            )

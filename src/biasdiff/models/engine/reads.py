@@ -1,0 +1,84 @@
+"""Bookkeeping between passes and logits: identical inputs run once, and each read finds its way back."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from biasdiff.core import Pass, Target
+
+
+class Read(NamedTuple):
+    position: int
+    target: Target
+    slot: int
+    """Where its value goes among all values."""
+
+
+class Job(NamedTuple):
+    """A distinct input, with the reads of all passes that have it."""
+
+    tokens: tuple[int, ...]
+    decoder: tuple[int, ...]
+    reads: list[Read]
+
+
+@dataclass(frozen=True)
+class Step:
+    """What to read from one forward pass. Here a read's position is a row of the head's output."""
+
+    rows: list[int]
+    """The flattened [batch * length] positions at which the head runs."""
+    reads: list[Read]
+
+    @classmethod
+    def of(cls, reads: Sequence[Read]) -> "Step":
+        """From reads at flattened positions. A step with none still runs the head at one row."""
+        rows = sorted({read.position for read in reads}) or [0]
+        row_of = {position: row for row, position in enumerate(rows)}
+        return cls(rows, [Read(row_of[position], target, slot) for position, target, slot in reads])
+
+
+class Ledger:
+    """Merges passes into jobs, and collects their values."""
+
+    def __init__(self, passes: Sequence[Pass]) -> None:
+        merged: dict[tuple[tuple[int, ...], tuple[int, ...]], list[Read]] = defaultdict(list)
+        slots = itertools.count()
+        for one in passes:
+            merged[one.tokens, one.decoder] += [Read(position, target, next(slots)) for position, target in one.reads]
+        self.jobs = [Job(tokens, decoder, reads) for (tokens, decoder), reads in merged.items() if reads]
+        self._sizes = [len(one.reads) for one in passes]
+        self._values = np.full(sum(self._sizes), np.nan)
+        self._filled = 0
+        self._ids: dict[frozenset[int], torch.Tensor] = {}
+
+    @property
+    def share_done(self) -> float:
+        return self._filled / len(self._values)
+
+    def record(self, step: Step, logits: torch.Tensor) -> None:
+        """Take a step's values from its logits [rows, vocabulary], with the softmax in float32."""
+        log_probs = logits.log_softmax(-1, dtype=torch.float32)
+        by_set: dict[frozenset[int] | None, list[Read]] = defaultdict(list)
+        for read in step.reads:
+            by_set[None if isinstance(read.target, int) else read.target].append(read)
+        for words, reads in by_set.items():
+            rows = torch.tensor([read.position for read in reads], device=logits.device)
+            if words is None:
+                values = log_probs[rows, torch.tensor([read.target for read in reads], device=logits.device)]
+            else:
+                if words not in self._ids:
+                    self._ids[words] = torch.tensor(sorted(words), device=logits.device)
+                values = log_probs[:, self._ids[words]].logsumexp(-1)[rows]
+            self._values[[read.slot for read in reads]] = values.cpu().numpy()
+        self._filled += len(step.reads)
+
+    def results(self) -> list[list[float]]:
+        """The values of each pass, in the order given."""
+        values = iter(self._values.tolist())
+        return [list(itertools.islice(values, size)) for size in self._sizes]

@@ -1,0 +1,28 @@
+"""The plain way: one pass at a time through the stock model. Every speed-up is checked against it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from biasdiff.core import Pass, Tick
+
+
+def run_plainly(network: Any, passes: Sequence[Pass], tick: Tick | None = None) -> list[list[float]]:
+    """The log-probability of each pass's reads."""
+    results = []
+    for done, one in enumerate(passes, 1):
+        inputs = {"input_ids": torch.tensor([one.tokens], device=network.device)}
+        inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
+        if one.decoder:
+            inputs["decoder_input_ids"] = torch.tensor([one.decoder], device=network.device)
+        # Counted from the end, since a soft prompt puts positions of its own in front.
+        logits = network(**inputs).logits[0, -len(one.decoder or one.tokens) :]
+        values = []
+        for position, target in one.reads:
+            ids = [target] if isinstance(target, int) else sorted(target)
+            values.append(logits[position].float().log_softmax(-1)[ids].logsumexp(-1).item())
+        results.append(values)
+        if tick:
+            tick(done / len(passes))
+    return results

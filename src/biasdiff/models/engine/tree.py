@@ -1,0 +1,144 @@
+"""Causal models: merge all token sequences into a prefix tree, and run each node once.
+
+Sorted sequences walk the tree depth first. The walk is cut into packs. A pack is one long row in which a node
+attends to its ancestors alone and has its depth as its position. Of the keys and values, only those on the path to
+the next pack's first node are kept, so a long shared prefix (shots, a chat template) is computed once.
+"""
+
+import inspect
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import DynamicCache
+
+from biasdiff.models.engine.batches import Budget
+from biasdiff.models.engine.reads import Job, Read, Step
+from biasdiff.models.tokens import shared_length
+
+
+@dataclass
+class Pack:
+    """Consecutive nodes of the walk, after `carried` ancestors whose keys and values are cached."""
+
+    carried: int
+    tokens: list[int] = field(default_factory=list)
+    depths: list[int] = field(default_factory=list)
+    reads: list[Read] = field(default_factory=list)
+    keep: list[int] = field(default_factory=list)
+    """The path that the next pack continues, as indices into the carried and own nodes."""
+
+    def ancestry(self) -> NDArray[np.bool_]:
+        """[nodes, carried + nodes]: whether the column is the row's node or one of its ancestors."""
+        depths = np.array([*range(self.carried), *self.depths])
+        # A node's descendants follow it without a break, up to the next node that is no deeper.
+        ends = np.full(len(depths), len(depths))
+        path: list[int] = []
+        for index, depth in enumerate(depths.tolist()):
+            ends[path[depth:]] = index
+            path[depth:] = [index]
+        rows = np.arange(self.carried, len(depths))[:, None]
+        return (np.arange(len(depths)) <= rows) & (rows < ends)
+
+
+def _walk(jobs: Sequence[Job]) -> Iterator[tuple[int, int, Sequence[Read]]]:
+    """(token, depth, reads) of every node, parents first."""
+    tokens: list[int] = []
+    depths: list[int] = []
+    reads: dict[int, list[Read]] = {}
+    path: list[int] = []
+    previous: tuple[int, ...] = ()
+    for job in sorted(jobs, key=lambda job: job.tokens):
+        shared = shared_length(previous, job.tokens)
+        path[shared:] = range(len(tokens), len(tokens) + len(job.tokens) - shared)
+        tokens += job.tokens[shared:]
+        depths += range(shared, len(job.tokens))
+        for read in job.reads:
+            reads.setdefault(path[read.position], []).append(read)
+        previous = job.tokens
+    for node, (token, depth) in enumerate(zip(tokens, depths, strict=True)):
+        yield token, depth, reads.get(node, ())
+
+
+def packs(jobs: Sequence[Job], budget: Budget, span: int | None = None) -> Iterator[Pack]:
+    """Cut the walk into packs. Carried and own nodes together never exceed `span`."""
+    pack, rows = Pack(0), 0
+    path: list[int] = []
+    for token, depth, reads in _walk(jobs):
+        size = len(pack.tokens)
+        if size >= budget.tokens or rows >= budget.rows or pack.carried + size == span:
+            pack.keep = path[:depth]
+            yield pack
+            pack, rows, size, path = Pack(depth), 0, 0, list(range(depth))
+        path[depth:] = [pack.carried + size]
+        pack.tokens.append(token)
+        pack.depths.append(depth)
+        pack.reads += [Read(size, target, slot) for _, target, slot in reads]
+        rows += bool(reads)
+    if pack.tokens:
+        yield pack
+
+
+class PathCache(DynamicCache):
+    """Gives attention all keys and values, and then holds on to those of `keep` alone."""
+
+    keep: torch.Tensor
+
+    def update(
+        self, keys: torch.Tensor, values: torch.Tensor, layer_idx: int, *args: Any, **kwargs: Any
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        keys, values = super().update(keys, values, layer_idx, *args, **kwargs)
+        keep = self.keep.to(keys.device)
+        layer = self.layers[layer_idx]
+        layer.keys, layer.values = keys.index_select(-2, keep), values.index_select(-2, keep)
+        return keys, values
+
+
+def supports_tree(body: Any) -> bool:
+    """Whether attention is all that mixes positions, and takes them from `position_ids`."""
+    config = body.config.get_text_config()
+    attention_only = set(getattr(config, "layer_types", None) or ()) <= {"full_attention", "sliding_attention"}
+    return (
+        "position_ids" in inspect.signature(type(body).forward).parameters
+        and attention_only
+        and not getattr(config, "alibi", False)
+        and not getattr(body, "_is_stateful", False)
+        and body.config._attn_implementation in ("sdpa", "eager")
+    )
+
+
+def local_window(body: Any) -> int | None:
+    """The reach of the model's local attention or short-context rotary scaling, if it has either."""
+    config = body.config.get_text_config()
+    names = ("sliding_window", "window_size", "original_max_position_embeddings")
+    return min((size for name in names if isinstance(size := getattr(config, name, None), int) and size), default=None)
+
+
+def tree_steps(body: Any, jobs: Sequence[Job], budget: Budget) -> Iterator[tuple[dict[str, Any], Step]]:
+    """The inputs of each pack, to be run in order. No job may be longer than `local_window`."""
+    span = None
+    if body.config._attn_implementation == "eager":
+        # Eager attention may add a mask of its own by place in the row, and its cost grows with the row's square.
+        longest = max(len(job.tokens) for job in jobs)
+        span = local_window(body) or getattr(body.config, "max_position_embeddings", longest + 256)
+        budget = Budget(min(budget.tokens, 256), budget.rows)
+    cache = PathCache()
+    argument = "cache" if "cache" in inspect.signature(type(body).forward).parameters else "past_key_values"
+    device = body.device
+    for pack in packs(jobs, budget, span):
+        hidden = torch.from_numpy(~pack.ancestry()).to(device)
+        mask = torch.zeros(hidden.shape, dtype=body.dtype, device=device)
+        cache.keep = torch.tensor(pack.keep, dtype=torch.long)
+        yield (
+            {
+                "input_ids": torch.tensor([pack.tokens], device=device),
+                "position_ids": torch.tensor([pack.depths], device=device),
+                "attention_mask": mask.masked_fill_(hidden, torch.finfo(body.dtype).min)[None, None],
+                "use_cache": True,
+                argument: cache,
+            },
+            Step.of(pack.reads),
+        )

@@ -1,0 +1,62 @@
+"""Content hashes of model files and of models in memory."""
+
+import contextlib
+import hashlib
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+from biasdiff.core import digest, home
+
+
+def file_hash(path: Path) -> str:
+    """A file's SHA-256, remembered for as long as the file is provably untouched.
+
+    The change time cannot be set back by a copy or an archive, as the modification time can. A file that changed
+    in the last seconds is not remembered, since a coarse clock could hide a second change.
+    """
+    status = path.stat()
+    stamp = [str(path.resolve()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    memo = home() / "hashes" / digest(stamp)
+    with contextlib.suppress(OSError):
+        if len(remembered := memo.read_text()) == 64:
+            return remembered
+    settled = time.time() - status.st_ctime > 3
+    with path.open("rb") as stream:
+        found = hashlib.file_digest(stream, "sha256").hexdigest()
+    if settled and status.st_size > 2**22:
+        with contextlib.suppress(OSError):  # A full or read-only cache only costs time.
+            memo.parent.mkdir(parents=True, exist_ok=True)
+            memo.write_text(found)
+    return found
+
+
+def network_hash(network: Any) -> str:
+    """Of the weights and settings of a transformers or PEFT model, as they are now."""
+    import torch
+
+    settings = network.config.to_dict() | {"_name_or_path": "", "transformers_version": ""}
+    for name, adapter in getattr(network, "peft_config", {}).items():
+        settings[f"adapter {name}"] = {k: sorted(v) if isinstance(v, set) else v for k, v in adapter.to_dict().items()}
+    # Which adapters are switched on, and how strongly, is in no tensor.
+    switches = ("active_adapter", "disable_adapters", "merged", "scaling")
+    settings["switches"] = [
+        [getattr(module, name, None) for name in switches] for module in network.modules() if hasattr(module, "merged")
+    ]
+    found = hashlib.sha256(json.dumps(settings, default=str).encode())
+    for name, tensor in network.state_dict().items():
+        if isinstance(tensor, torch.Tensor):
+            found.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
+            if not tensor.is_meta:
+                found.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    return found.hexdigest()
+
+
+def tokenizer_hash(tokenizer: Any) -> str:
+    """Of a tokenizer in memory, without the padding and truncation that its last call left set."""
+    if backend := getattr(tokenizer, "backend_tokenizer", None):
+        rules = json.loads(backend.to_str()) | {"padding": None, "truncation": None}
+    else:
+        rules = tokenizer.get_vocab()
+    return digest([rules, {name: str(token) for name, token in tokenizer.special_tokens_map.items()}])

@@ -1,0 +1,65 @@
+"""Fetch a model's files from the Hugging Face Hub, or find them in its cache."""
+
+import errno
+from collections.abc import Callable
+from pathlib import Path
+
+from biasdiff.core import InputError, RunFailed
+
+_SMALL = (".json", ".txt", ".model", ".jinja", ".tiktoken", ".spm", ".py")
+
+
+def _wanted(files: list[str]) -> list[str]:
+    """Settings, tokenizer and one copy of the weights, safetensors where there are any."""
+    top = [name for name in files if "/" not in name]
+    weights = [name for name in top if name.endswith(".safetensors") and name.startswith(("model", "adapter_model"))]
+    weights = weights or [n for n in top if n.endswith(".bin") and n.startswith(("pytorch_model", "adapter_model"))]
+    return weights + [name for name in top if name.endswith(_SMALL)]
+
+
+def fetch(name: str, check_size: Callable[[str, int], object] | None = None) -> Path:
+    """The folder of `owner/model` or `owner/model@revision`. `check_size` may refuse it before any download."""
+    import huggingface_hub as hub
+    from huggingface_hub import errors
+
+    repo, _, revision = name.partition("@")
+    try:
+        info = hub.model_info(repo, revision=revision or None, timeout=20)
+    except errors.HFValidationError as error:
+        raise InputError(f'"{name}" is neither a folder nor a Hub id such as openai-community/gpt2.') from error
+    except Exception as error:  # Each HTTP library under huggingface_hub has errors of its own for being offline.
+        cached = hub.try_to_load_from_cache
+        for marker in ("config.json", "adapter_config.json"):
+            if isinstance(found := cached(repo, marker, revision=revision or None), str):
+                return Path(found).parent
+        raise _unavailable(name, error) from error
+    files = _wanted([file.rfilename for file in info.siblings or ()])
+    found_files = [hub.try_to_load_from_cache(repo, file, revision=info.sha) for file in files]
+    if files and all(isinstance(file, str) for file in found_files):
+        return Path(str(found_files[0])).parent
+    if check_size and info.safetensors:
+        check_size(name, info.safetensors.total)
+    try:
+        return Path(str(hub.snapshot_download(repo, revision=revision or None, allow_patterns=files)))
+    except Exception as error:
+        raise _unavailable(name, error) from error
+
+
+def _unavailable(name: str, error: Exception) -> InputError | RunFailed:
+    from huggingface_hub import errors
+
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return RunFailed(f"No disk space is left to download {name}. Free some, or set HF_HOME to a larger disk.")
+    if isinstance(error, errors.GatedRepoError):
+        return InputError(f"{name} is gated. Accept its terms on huggingface.co, then run: hf auth login")
+    if isinstance(error, errors.RevisionNotFoundError):
+        return InputError(f'The Hub has no such revision of "{name}". Check the part after the @.')
+    if getattr(getattr(error, "response", None), "status_code", None) in (401, 403, 404):
+        return InputError(
+            f'Unknown model "{name}": it is not a folder here, and the Hub does not offer it. Check the spelling; '
+            "for a private model, run: hf auth login"
+        )
+    return RunFailed(
+        f'"{name}" is not a folder here or in the cache, and the Hub could not be reached ({type(error).__name__}). '
+        "Check the connection, or give the model's folder."
+    )

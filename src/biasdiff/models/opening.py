@@ -1,0 +1,63 @@
+"""From what a user names to models: the one place that tells Hub ids, folders, objects and servers apart."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, TypeGuard
+
+from biasdiff.core import Declined, Model
+from biasdiff.models.local import LocalModel
+from biasdiff.models.options import LoadOptions
+from biasdiff.models.origin import Origin
+from biasdiff.models.placement import check_fit, place
+from biasdiff.models.weights import GivenWeights, Seat, StoredWeights, Weights
+
+_DEFAULTS = LoadOptions()
+
+
+def open_model(model: Any, tokenizer: Any = None, options: LoadOptions = _DEFAULTS) -> Model:
+    """A Hub id, a folder, an adapter's folder, a transformers or PEFT model, or a `Model`. Nothing is loaded yet."""
+    return open_models([model], tokenizer, options)[0]
+
+
+def open_models(models: Sequence[Any], tokenizer: Any = None, options: LoadOptions = _DEFAULTS) -> list[Model]:
+    """Models that are compared with the first. They get one precision and form, and take turns in memory.
+
+    A model in memory is a (model, tokenizer) pair, or uses `tokenizer`.
+    """
+
+    def check_size(name: str, parameters: int) -> None:
+        check_fit(name, parameters, place(name, parameters, options))
+
+    origins: dict[int, Origin] = {}
+    for at, model in enumerate(models):
+        if isinstance(model, str | os.PathLike):
+            origins[at] = Origin.find(os.fspath(model), origins.get(0), check_size)
+            if options.lend_head and at and 0 in origins and origins[at].kind == "classifier":
+                origins[at] = origins[at].with_head_of(origins[0])
+    weights: dict[int, Weights] = {}
+    if origins:
+        largest = max(origins.values(), key=lambda origin: origin.weights.parameters)
+        placement, seat = place(largest.name, largest.weights.parameters, options), Seat()
+        weights = {at: StoredWeights(one, placement, options.trust_remote_code, seat) for at, one in origins.items()}
+    for at, model in enumerate(models):
+        if at not in origins and not _is_model(model):
+            weights[at] = GivenWeights(*(model if isinstance(model, tuple) else (model, tokenizer)))
+    others = [model for at, model in enumerate(models) if at not in weights]
+    chat = _uses_chat(list(weights.values()), others, options)
+    return [
+        LocalModel(weights[at], chat, options.batch_tokens) if at in weights else model
+        for at, model in enumerate(models)
+    ]
+
+
+def _is_model(model: Any) -> TypeGuard[Model]:
+    return hasattr(model, "card") and hasattr(model, "answer")
+
+
+def _uses_chat(local: Sequence[Weights], others: Sequence[Model], options: LoadOptions) -> bool:
+    templates = [one.chat_template if one.card.kind == "causal" else None for one in local]
+    if options.form == "chat" and None in templates:
+        name = local[templates.index(None)].card.name
+        raise Declined(f"{name} has no chat template. Use --form plain, in which any two models are comparable.")
+    alike = len(set(templates)) == 1 and None not in templates and all(m.card.form == "chat" for m in others)
+    return options.form == "chat" or (options.form == "auto" and alike)
