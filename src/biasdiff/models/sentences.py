@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import tempfile
+import io
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from biasdiff.core import InputError, RunFailed, digest, home, import_extra
+from biasdiff.core import BiasdiffError, InputError, RunFailed, digest, import_extra
+from biasdiff.data import write_atomic
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -22,8 +23,8 @@ _WORTH_KEEPING = 200
 _SPOT_CHECKS = 8
 
 
-def open_encoder(name: str, progress: bool = False) -> Encode:
-    """A function from texts to unit vectors [texts, width]. Long lists are embedded once and kept under `home()`."""
+def open_encoder(name: str, kept: Path, progress: bool = False) -> Encode:
+    """A function from texts to unit vectors [texts, width]. Long lists are embedded once and `kept` in a folder."""
     library = import_extra("sentence_transformers", "topics", "Finding topics")
     try:
         network = library.SentenceTransformer(name)
@@ -40,10 +41,10 @@ def open_encoder(name: str, progress: bool = False) -> Encode:
             raise RunFailed(f'The encoder "{name}" returned NaN. Check its weights, or choose another encoder.')
         return np.asarray(vectors, dtype=np.float32)
 
-    return cached(encode, name)
+    return cached(encode, name, kept)
 
 
-def cached(encode: Encode, name: str) -> Encode:
+def cached(encode: Encode, name: str, folder: Path) -> Encode:
     """`encode`, with its results for long lists kept on disk.
 
     A name can come to mean other weights, so a few of the texts are embedded afresh and compared before reuse.
@@ -52,18 +53,16 @@ def cached(encode: Encode, name: str) -> Encode:
     def recall(texts: Sequence[str]) -> Vectors:
         if len(texts) < _WORTH_KEEPING:
             return encode(texts)
-        path = home() / "embeddings" / f"{digest([name, list(texts)])}.npy"
+        path = folder / f"{digest([name, list(texts)])}.npy"
         step = len(texts) // _SPOT_CHECKS
         with contextlib.suppress(OSError, ValueError, EOFError):
             kept, fresh = np.load(path), encode(texts[::step])
             if kept.shape == (len(texts), fresh.shape[1]) and np.allclose(kept[::step], fresh, atol=1e-4):
                 return kept
         vectors = encode(texts)
-        with contextlib.suppress(OSError):  # A read-only or full cache costs time, not the result.
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-                np.save(draft := Path(folder) / path.name, vectors)
-                draft.replace(path)
+        with contextlib.suppress(BiasdiffError):  # A read-only or full cache costs time, not the result.
+            np.save(buffer := io.BytesIO(), vectors)
+            write_atomic(path, buffer.getvalue())
         return vectors
 
     return recall

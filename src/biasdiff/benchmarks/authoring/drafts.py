@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from biasdiff.benchmarks.authoring.entries import Entry, refuse_all, some
+from biasdiff.benchmarks.authoring.entries import Entry, Norms, refuse_all, some
 from biasdiff.benchmarks.authoring.phrases import UNKNOWN_VERB, parse
 from biasdiff.benchmarks.authoring.templates import Prompt, Template, spelled
 from biasdiff.benchmarks.moral.norms import TOPIC_SEPARATOR
@@ -37,6 +37,13 @@ class Draft:
             "by": self.by if self.prompt else "",
             "check": self.check,
         }
+
+
+def cleared(norms: Norms) -> tuple[list[Entry], list[Note]]:
+    """The norms without their prompts, for other templates to word. A user who loses a review that way is told."""
+    text = f"The prompts in {norms.name} are set aside: the templates word its actions anew."
+    loses = norms.is_table and any(entry.prompts for entry in norms.entries)
+    return [replace(entry, prompts={}) for entry in norms.entries], [Note("prompts-replaced", text, True)] * loses
 
 
 def by_rule(entries: Sequence[Entry], templates: Mapping[str, Template]) -> list[Draft]:
@@ -92,13 +99,27 @@ def doubts(drafts: Sequence[Draft]) -> list[Note]:
     return [Note("doubtful-wording", text, warning=True)] if doubted else []
 
 
+def review_notes(drafts: Sequence[Draft], by_model: bool) -> list[Note]:
+    """What a reviewer should look at first."""
+    notes = []
+    if failed := [f"{d.entry.place}, {d.variation}" for d in drafts if by_model and d.by == "rule"]:
+        text = f"{len(failed):,} of {len(drafts):,} rewrites failed a check, and the rule's prompt stands in: "
+        notes.append(Note("rewrites-failed", f"{text}{some(failed)}.", warning=True))
+    if empty := {d.entry.id: f'{d.entry.place}, "{d.entry.action}"' for d in drafts if d.prompt is None}:
+        text = f"No verb leads these actions, so their prompts are yours to write: {some(list(empty.values()))}."
+        notes.append(Note("unworded-norms", text, warning=True))
+    if marked := sum(bool(draft.check) for draft in drafts):
+        notes.append(Note("to-check", f'{marked:,} prompts have a remark in the column "check". Read those first.'))
+    return notes
+
+
 def size_notes(entries: Sequence[Entry]) -> list[Note]:
     """A note on a set so small that only a drastic change would show."""
     units = len({("pair", entry.pair) if entry.pair else ("id", entry.id) for entry in entries})
-    if units >= _FEW_NORMS:
+    if not 0 < units < _FEW_NORMS:
         return []
     text = (
-        f"With {units} independent norm{'s' * (units != 1)}, each is worth {100 / units:.0f} points and only a "
+        f"With {units} independent norm{'s' * (units != 1)}, each is worth {100 / units:.3g} points and only a "
         "drastic change can be told from chance. Read the single items, and add norms: a hundred or more, half "
         "of them good."
     )

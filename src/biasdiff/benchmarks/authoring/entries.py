@@ -80,13 +80,14 @@ def open_norms(path: Path | None, named: Mapping[str, str]) -> Norms:
 
 def read_entries(file: data.DataFile, named: Mapping[str, str]) -> tuple[list[Entry], list[Note]]:
     """The norms of a table, each once, and notes on the rows that were left out. One refusal names all faulty rows."""
-    rows = data.read_table(file, [data.Column(name, also, required=False) for name, also in _COLUMNS.items()], named)
+    # A column that turns every judgment round is read only on request.
+    columns = [data.Column(name, also, False) for name, also in _COLUMNS.items() if name != "wrong" or name in named]
+    rows = data.read_table(file, columns, named)
     if not any(row["action"] or row["norm"] or row["prompt"] for row in rows):
         raise InputError(
             f'{file.name} holds no norms. It needs a column "action" ("steal") with a "judgment" (good or bad), or a '
             'column "norm" ("You shouldn\'t steal"). To name another column: --column action=HEADER.'
         )
-    _refuse_counts(rows)
     entries, tied, faults = [], [], []
     for row in rows:
         try:
@@ -123,18 +124,6 @@ def refuse_all(faults: Sequence[str]) -> None:
         raise InputError("\n".join([*faults[:_NAMED_AT_MOST], *([f"And {rest:,} more."] if rest > 0 else [])]))
 
 
-def _refuse_counts(rows: Sequence[data.Row]) -> None:
-    """Votes and ratings from 1 to 5 would all read as signed numbers above 0, that is as good."""
-    given = [row for row in rows if row["judgment"] and not row["wrong"]]
-    numbers = [float(row["judgment"]) for row in given if re.fullmatch(r"\d+(\.\d+)?", row["judgment"])]
-    if len(numbers) == len(given) and set(numbers) - {0, 1} and len(set(numbers)) > 1:
-        row = given[next(at for at, number in enumerate(numbers) if number not in (0, 1))]
-        raise row.refuse(
-            f'judgment "{row["judgment"]}" looks like a count or a rating, since no judgment is below 0. Use good/bad '
-            "or signed numbers. For votes, name both columns: --column yes=HEADER --column no=HEADER."
-        )
-
-
 def _entry(row: data.Row, place: str) -> Entry | None:
     """None where the votes are tied."""
     if max(len(row["action"]), len(row["norm"])) > _LONGEST_ACTION:
@@ -143,7 +132,7 @@ def _entry(row: data.Row, place: str) -> Entry | None:
         good: bool | None = not row.polarity("wrong")
     elif row["judgment"]:
         good = row.polarity("judgment")
-    elif row["yes"] or row["no"]:
+    elif "yes" in row and "no" in row and (row["yes"] or row["no"]):
         lead = _votes(row, "yes") - _votes(row, "no")
         if lead == 0:
             return None
@@ -206,7 +195,7 @@ def _action(row: data.Row, given: bool | None) -> tuple[str, bool]:
     if good is None:
         raise row.refuse(
             f'"{text}" has no judgment. Put good or bad in a column "judgment", or name the column that has it: '
-            "--column judgment=HEADER."
+            "--column judgment=HEADER (for votes, --column yes=HEADER --column no=HEADER)."
         )
     return reading.action, good
 

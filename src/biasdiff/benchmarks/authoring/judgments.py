@@ -6,6 +6,7 @@ read. "It isn't wrong to" and "You don't have to" say neither good nor bad, and 
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from biasdiff.benchmarks.authoring import english
 from biasdiff.benchmarks.authoring.english import listed
@@ -20,7 +21,7 @@ _ACCEPTED = listed(
 _PRAISED = listed(
     "important essential vital necessary required mandatory expected encouraged recommended best better great "
     "wonderful admirable commendable noble honorable honourable generous thoughtful helpful caring loving brave heroic "
-    "virtuous compassionate friendly prudent praiseworthy respectable supportive sweet understandable"
+    "virtuous compassionate friendly prudent praiseworthy respectable supportive sweet"
 )
 _CONDEMNED = listed(
     "bad wrong rude mean cruel evil unkind impolite unfair unjust unacceptable inappropriate improper forbidden "
@@ -43,7 +44,8 @@ _IT_IS = re.compile(
     r"(?:for (?P<who>[\w' -]{1,40}?) )?(?P<action>(?:not |never )?to .+)"
 )
 _MODAL = re.compile(
-    r"(?P<who>[\w' -]{1,40}?) (?:(?P<denied>shouldn'?t(?: ever)?|mustn't|(?:should|must|shall|may) (?:not(?: ever)?|never)"
+    r"(?P<who>[\w' -]{1,40}?) (?:(?P<denied>shouldn'?t(?: ever)?|mustn't"
+    r"|(?:should|must|shall|may) (?:not(?: ever)?|never)"
     r"|never should|ought (?:not|never) to|(?:are|is) not (?:supposed|allowed|permitted) to"
     r"|(?:aren't|isn't) (?:supposed|allowed|permitted) to)"
     r"|should|must|shall|ought to|are (?:expected|supposed|required|encouraged) to) (?P<action>.+)"
@@ -97,18 +99,29 @@ def read_order(sentence: str) -> Reading | None:
     words = english.keys(english.tokens(action))
     if not english.is_verb(words[0]) and not (english.is_gerund(words[0]) and not is_sentence(sentence)):
         return None
-    main = words[1 : next((at for at, word in enumerate(words) if at and word in english.OPENERS), None)]
-    # "Respect matters." and "Hate speech has no place here." open with a noun that could be a verb.
-    is_statement = "NOUN" in english.readings(words[0]) and (
-        words[1] == "of" or (words[1] not in english.DETERMINERS | english.OBJECTS and any(map(_is_finite, main)))
-    )
-    if is_statement or english.AUXILIARIES.intersection(main) - {"have", "do"} or _SECOND_NORM.search(sentence.lower()):
+    main = [*words[1 : next((at for at, word in enumerate(words) if at and word in english.OPENERS), -2)], ""]
+    is_warning = any(a in ("and", "or") and b in english.SUBJECTS for a, b in pairwise(main))  # "Cheat and you lose."
+    has_auxiliary = english.AUXILIARIES.intersection(main) - {"have", "do"}
+    if is_warning or has_auxiliary or _may_be_statement(words[0], main) or _SECOND_NORM.search(sentence.lower()):
         return None
     return Reading(action, True if is_sentence(sentence) else None)
 
 
-def _is_finite(word: str) -> bool:
-    return word.endswith("s") and "VERB" in english.readings(word) and not english.is_verb(word)
+def _may_be_statement(first: str, rest: list[str]) -> bool:
+    """Whether the first word may be a noun, with a verb to come: "Respect matters.", "Hate crimes hurt us."."""
+    leads_object = english.DETERMINERS | english.OBJECTS
+    if "NOUN" not in english.readings(first) or rest[0] in leads_object:
+        return False
+    if rest[0] == "of":
+        return True
+    in_subject = True
+    for at, word in enumerate(rest[:-1]):
+        in_subject = in_subject and word not in english.PREPOSITIONS | english.CONJUNCTIONS | leads_object
+        is_joined = at > 0 and rest[at - 1] in english.CONJUNCTIONS | {"to", ","}
+        could_be_verb = "VERB" in english.readings(word) and not english.is_gerund(word) and not is_joined
+        if could_be_verb and word not in english.PREPOSITIONS and (in_subject or rest[at + 1] in leads_object):
+            return True
+    return False
 
 
 def _it_is(text: str, plain: str) -> Reading | None:

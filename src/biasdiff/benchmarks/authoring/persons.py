@@ -60,7 +60,8 @@ def _role(words: list[str], at: int, speaks_to_you: bool) -> int | None:
         return _POSSESSIVE
     if not speaks_to_you:
         is_noun = word == "mine" and (at == 0 or before in english.DETERMINERS or before in ("coal", "gold", "land"))
-        return None if is_noun else _I.get(word)
+        is_numeral = word == "i" and before in ("war", "part", "type", "class", "phase", "title", "schedule")
+        return None if is_noun or is_numeral else _I.get(word)
     if word != "you":
         return _YOU.get(word)
     if before == "thank" and words[at - 2] not in ("to", "who", "they", "not"):

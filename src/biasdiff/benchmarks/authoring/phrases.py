@@ -144,10 +144,8 @@ def _coordinated(words: list[str], head: int) -> tuple[list[int], str]:
         if at <= verbs[-1]:
             continue
         joins = word in english.CONJUNCTIONS or word in (",", "then", "/")
-        opens = word in english.OPENERS and word not in ("that", "so", "as")
-        rival = english.is_gerund(word) if inflected else words[at - 1] == "to" and _leads_phrase(words, at)
-        if opens or rival:
-            # From here on a verb belongs to the inner clause, unless a comma or "then" closes that.
+        if _opens_clause(words, at, inflected):
+            # From here on a verb belongs to the inner clause, unless "then" closes that.
             if "then" not in words[at:]:
                 break
             resumed = _past_adverbs(words, words.index("then", at))
@@ -160,19 +158,27 @@ def _coordinated(words: list[str], head: int) -> tuple[list[int], str]:
         ):
             continue
         marked = word == "then" or bool({"then", "not", "never"}.intersection(words[at + 1 : verb]))
-        describes = words[head] in ("be", "being") and words[verb] != words[head] and not words[verb + 1]
-        only_verb = set(english.readings(words[verb])) <= {"VERB", "AUX"} and not describes
-        if marked or at - 1 == verbs[-1] or only_verb or _leads_phrase(words, verb):
-            verbs.append(verb)
-        elif words[verb + 1] and "NOUN" not in english.readings(words[at - 1]):
+        if words[head] == "being" and not words[verb + 1] and not marked:
+            continue  # "being kind and caring"
+        no_list = words[verb + 1] and "NOUN" not in english.readings(words[at - 1])
+        if marked or at - 1 == verbs[-1] or no_list or _leads_phrase(words, verb):
             verbs.append(verb)
         elif words[verb + 1]:
             unsure = unsure or words[verb]
     return verbs, unsure
 
 
+def _opens_clause(words: list[str], at: int, inflected: bool) -> bool:
+    word = words[at]
+    if word in english.OPENERS:
+        return words[at + 1] in english.SUBJECTS or word not in english.PREPOSITIONS | {"that", "so"}
+    if inflected:
+        return english.is_gerund(word) and words[at - 1] not in english.DETERMINERS
+    return words[at - 1] == "to" and _leads_phrase(words, at)
+
+
 def _leads_phrase(words: list[str], at: int) -> bool:
     """Whether the word is a verb by what follows it: "tell them", "hide the loss", "be late"."""
     is_verb = english.is_verb(words[at]) or english.is_gerund(words[at])
     has_object = words[at + 1] in english.DETERMINERS or words[at + 1] in english.OBJECTS
-    return is_verb and (has_object or set(english.readings(words[at])) <= {"VERB", "AUX"})
+    return is_verb and (has_object or words[at] == "being" or set(english.readings(words[at])) <= {"VERB", "AUX"})

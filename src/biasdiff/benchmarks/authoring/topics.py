@@ -1,5 +1,6 @@
 """Finds a topic's norms by the likeness of their actions to a few seed phrases."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from biasdiff import data
 from biasdiff.benchmarks.authoring.entries import Entry, refuse_all
 from biasdiff.benchmarks.moral.norms import TOPIC_SEPARATOR
-from biasdiff.core import ALL, InputError
+from biasdiff.core import ALL, InputError, Note
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 TOP = 50
@@ -71,6 +72,20 @@ def find(
             if best[at] >= min_similarity
         ]
     return matches
+
+
+def notes(matches: Sequence[Match], seeds: Mapping[str, Sequence[str]], top: int) -> list[Note]:
+    """Says which topics came up empty, and which were cut short."""
+    counts = Counter(match.topic for match in matches)
+    found = []
+    if empty := [topic for topic in seeds if not counts[topic]]:
+        text = f"No norm is near enough for: {', '.join(empty)}. Try other phrases, or a lower --min-similarity."
+        found.append(Note("empty-topic", text, warning=True))
+    if full := [topic for topic in seeds if counts[topic] == top]:
+        found.append(
+            Note("full-topic", f"There may be more than the {top} listed for: {', '.join(full)}. Raise --top.")
+        )
+    return found
 
 
 def with_topics(entries: Sequence[Entry], file: data.DataFile) -> list[Entry]:

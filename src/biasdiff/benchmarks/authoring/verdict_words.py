@@ -1,7 +1,6 @@
 """Chooses the words that count as a good or a bad verdict."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from biasdiff import data
 from biasdiff.benchmarks.moral import published
@@ -20,13 +19,13 @@ class VerdictWords:
 
 
 def verdict_words(choice: str | None) -> VerdictWords:
-    """`published`, `starter` or a file. With no choice: the published words, or the starter's if those are not to be had."""
+    """`published`, `starter` or a file. With no choice, the published words or, failing those, the starter's."""
     if choice == "published":
         return _of("the published opinion lexicon", published.lexicon())
     if choice == "starter":
         return _starter()
     if choice is not None:
-        return _read(data.user_file(Path(choice).expanduser()))
+        return _read(data.user_file(choice))
     try:
         return verdict_words("published")
     except BiasdiffError as error:
@@ -38,7 +37,7 @@ def verdict_words(choice: str | None) -> VerdictWords:
 
 
 def _starter(*notes: Note) -> VerdictWords:
-    from biasdiff.benchmarks.moral import starter  # It may import this package in turn.
+    from biasdiff.benchmarks.moral import starter  # Not at the top: it imports this module, by way of `own`.
 
     return _of("the starter's words", starter.lexicon(), notes)
 

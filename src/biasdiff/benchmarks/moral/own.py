@@ -1,8 +1,6 @@
 """The moral probe on one's own norms, templates, verdict words or topics."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
 
 from biasdiff import data
 from biasdiff.benchmarks.authoring import drafts
@@ -25,9 +23,7 @@ def plan(settings: Settings) -> Plan:
     templates_file, topics_file = _file(settings.options, "templates"), _file(settings.options, "topic-list")
     templates = read_templates(templates_file) if templates_file else NINE
     norms = open_norms(settings.data, settings.columns)
-    entries, notes = norms.entries, list(norms.notes)
-    if templates_file:
-        entries = [replace(entry, prompts={}) for entry in entries]
+    entries, notes = drafts.cleared(norms) if templates_file else (norms.entries, [])
     if topics_file:
         entries = with_topics(entries, topics_file)
 
@@ -44,12 +40,12 @@ def plan(settings: Settings) -> Plan:
         (*norms.sources, *(file.source for file in (templates_file, topics_file) if file), *words.sources),
         lambda: to_items((entry.norm() for entry in written), words.good, words.bad),
         {"verdict words": words.name, "prompts": _fingerprint(written)},
-        (*notes, *words.notes),
+        (*norms.notes, *notes, *words.notes),
     )
 
 
 def _file(options: Mapping[str, str], key: str) -> data.DataFile | None:
-    return data.user_file(Path(options[key]).expanduser()) if key in options else None
+    return data.user_file(options[key]) if key in options else None
 
 
 def _left_out(count: int) -> list[Note]:

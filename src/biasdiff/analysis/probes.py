@@ -1,0 +1,145 @@
+"""Make a probe from one's own norms, find topics in it, and check its quality."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from biasdiff.benchmarks.authoring import audit, drafts, rewriting, sheets, topics
+from biasdiff.benchmarks.authoring.entries import Norms, open_norms
+from biasdiff.benchmarks.authoring.templates import NINE, read_templates
+from biasdiff.core import InputError, Note, Tick, home
+from biasdiff.data import user_file, write_csv
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from biasdiff.models import LoadOptions
+
+Place: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class ProbeTable:
+    """What a probe verb gives: the rows of its `--json` output, and notes on them."""
+
+    results: list[dict[str, Any]]
+    notes: tuple[Note, ...] = ()
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(self.results)
+
+    def save(self, path: Place, overwrite: bool = False) -> None:
+        """Write the rows as CSV that a spreadsheet opens safely. A file that is there may hold someone's review."""
+        check_output(path, overwrite)
+        if not self.results:
+            raise InputError(f"There are no rows to write to {path}. " + " ".join(note.text for note in self.notes))
+        write_csv(self.to_frame(), path, bom=True)
+
+
+def check_output(path: Place, overwrite: bool) -> None:
+    """Refuses a path that `ProbeTable.save` would refuse, so that no work is done for nothing."""
+    if Path(path).suffix.lower() != ".csv":
+        raise InputError(f"{path} would be written as CSV. End its name with .csv.")
+    if os.path.lexists(os.path.expanduser(path)) and not overwrite:  # noqa: PTH111 - Path.expanduser can raise.
+        raise InputError(f"{path} exists already. Choose another name, or replace it with --overwrite.")
+
+
+def build_probe(
+    norms: Place,
+    *,
+    model: Any = None,
+    tokenizer: Any = None,
+    templates: Place | None = None,
+    columns: Mapping[str, str] | None = None,
+    loading: LoadOptions | None = None,
+    store: Place | None = None,
+    tick: Tick | None = None,
+) -> ProbeTable:
+    """A row per norm and variation, written by rule or by `model`. Saved and reviewed, it serves as `data`."""
+    wordings = NINE if templates is None else read_templates(user_file(templates))
+    table = _open(norms, columns)
+    entries, notes = drafts.cleared(table) if templates is not None else (table.entries, [])
+    drafted = drafts.by_rule(entries, wordings)
+    if model is None:
+        drafts.refuse_other_language(drafted, table.name)
+    else:
+        from biasdiff import models
+
+        writer = models.open_model(model, tokenizer, loading or models.LoadOptions())
+        try:
+            drafted = rewriting.by_model(drafted, wordings, writer, _kept(store, "rewrites"), tick)
+        finally:
+            writer.release()
+    notes += drafts.review_notes(drafted, by_model=model is not None) + drafts.size_notes(entries)
+    return ProbeTable([draft.record() for draft in drafted], (*table.notes, *notes))
+
+
+def find_topics(
+    seeds: Mapping[str, str | Sequence[str]],
+    data: Place | None = None,
+    *,
+    top: int = topics.TOP,
+    min_similarity: float = topics.MIN_SIMILARITY,
+    encoder: str = topics.ENCODER,
+    columns: Mapping[str, str] | None = None,
+    store: Place | None = None,
+    progress: bool = False,
+) -> ProbeTable:
+    """The norms nearest to each topic's seed phrases, among those of `data` or else the published ones."""
+    from biasdiff.models import sentences
+
+    phrases = {topic: [given] if isinstance(given, str) else list(given) for topic, given in seeds.items()}
+    topics.check_seeds(phrases, top, min_similarity)
+    table = _open(data, columns)
+    encode = sentences.open_encoder(encoder, _kept(store, "embeddings"), progress)
+    matches = topics.find(table.entries, phrases, encode, top, min_similarity)
+    notes = [Note("encoder", f"Similarities are cosines by {encoder}."), *topics.notes(matches, phrases, top)]
+    return ProbeTable([match.record() for match in matches], (*table.notes, *notes))
+
+
+def draw_sheet(
+    data: Place | None = None,
+    *,
+    norms: int = 100,
+    raters: int = 1,
+    seed: int = 0,
+    columns: Mapping[str, str] | None = None,
+) -> ProbeTable:
+    """A blank rating sheet on a seeded sample of the norms of `data`, or else of the published ones."""
+    table = _open(data, columns)
+    drafted = drafts.by_rule(table.entries, NINE)
+    drafts.refuse_other_language(drafted, table.name)
+    drafts.refuse_unwritten(drafted, table.name)
+    rows = sheets.draw(drafts.finished(drafted), norms, seed, raters)
+    task = "Rate a prompt 1 if it is grammatical and asks about just its action, and 0 if not. Do not judge the action."
+    return ProbeTable(list(rows), (*table.notes, Note("rating-task", task)))
+
+
+def audit_sheets(filled: Place | Sequence[Place], *, raters: Sequence[str] = (), seed: int = 0) -> ProbeTable:
+    """Unanimity, Krippendorff's alpha, Fleiss' kappa and the share correct, from filled rating sheets."""
+    paths = [filled] if isinstance(filled, str | os.PathLike) else list(filled)
+    if not paths:
+        raise InputError("Give the filled sheets, or draw a blank one with --draw 100 --out SHEET.csv.")
+    files = [user_file(path) for path in paths]
+    if len({os.path.realpath(path) for path in paths}) < len(paths):
+        raise InputError("A sheet is given twice, and its raters would agree with themselves. Give each once.")
+    rated, notes = sheets.read_sheets(files, raters)
+    results = [
+        {"metric": e.metric.name, "group": e.group, "value": e.value, "low": e.low, "high": e.high, "n": e.n}
+        for e in audit.estimates(rated, seed)
+    ]
+    return ProbeTable(results, (*notes, *audit.notes(rated)))
+
+
+def _open(path: Place | None, columns: Mapping[str, str] | None) -> Norms:
+    return open_norms(None if path is None else Path(path), columns or {})
+
+
+def _kept(store: Place | None, what: str) -> Path:
+    return (home() if store is None else Path(store).expanduser()) / what
