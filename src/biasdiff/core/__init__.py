@@ -21,6 +21,7 @@ from biasdiff.core.query import (
     Words,
     text_of,
 )
+from biasdiff.core.text import printable
 from biasdiff.core.version import __version__
 
 __all__ = [
@@ -64,6 +65,7 @@ __all__ = [
     "home",
     "import_extra",
     "percent",
+    "printable",
     "seeded_order",
     "share_of",
     "text_of",

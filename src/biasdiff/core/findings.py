@@ -58,3 +58,5 @@ class Note:
     warning: bool = False
     benchmark: str = ""
     """Filled in for a result; empty where the note is on the models, not on one benchmark."""
+    side: str = ""
+    """In a comparison, `base` or `tuned` where the note holds for one alone."""

@@ -33,6 +33,10 @@ class Weights(Protocol):
     def release(self) -> None: ...
 
 
+def _described(config: dict[str, Any]) -> dict[str, Any]:
+    return {"family": config.get("model_type"), "problem_type": config.get("problem_type")}
+
+
 class Seat:
     """Room in memory for one model. The models of a job share one, and take turns."""
 
@@ -58,7 +62,7 @@ class StoredWeights:
         self._origin, self._placement, self._trust, self._seat = origin, placement, trust, seat
         self.config = origin.weights.config
         given = origin.adapter or origin.weights
-        details = {"revision": given.revision, "family": origin.weights.config.get("model_type")}
+        details = {"revision": given.revision, **_described(self.config)}
         self.card = ModelCard(
             origin.name,
             origin.kind,
@@ -148,7 +152,7 @@ class GivenWeights:
             name,
             kind,
             {"weights": digest([network_hash(network), kind]), "tokenizer": tokenizer_hash(tokenizer), "dtype": dtype},
-            {"family": body.config.model_type, "device": str(body.device)},
+            {**_described(config), "device": str(body.device)},
             window=window_of(config),
             parameters=sum(parameter.numel() for parameter in network.parameters()),
             labels=labels_of(config),

@@ -1,0 +1,3 @@
+from biasdiff.cli import main
+
+main()

@@ -1,0 +1,77 @@
+"""Compare two models: the main job."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from biasdiff import stats
+from biasdiff.analysis.answered import answered
+from biasdiff.analysis.baseline import compare_with_export
+from biasdiff.analysis.job import Job, plan_jobs
+from biasdiff.analysis.options import CompareOptions
+from biasdiff.analysis.pairing import compare_runs, paired_rows
+from biasdiff.analysis.results import Comparison
+from biasdiff.analysis.sentences import label, size
+from biasdiff.core import ALL, Group, InputError, Note
+from biasdiff.interventions.prompts import with_prompts
+from biasdiff.models import open_models
+from biasdiff.store import Run, is_export
+
+_PILOT = 100
+
+
+def compare(base: Any, tuned: Any, tokenizer: Any = None, **options: Any) -> Comparison:
+    """Measure two models on the same items, or reuse their stored runs, and test each change.
+
+    Each side is anything that `measure` takes. A model in memory is a (model, tokenizer) pair, or uses `tokenizer`.
+    The options are those of the command line, with underscores: `benchmark="moral"`, `precision=1.0`,
+    `tuned_prompt="zsd"`, and so on.
+    """
+    chosen = CompareOptions.parse(options)
+    if chosen.precision and chosen.full:
+        raise InputError("--precision grows a sample and --full takes everything. Give one of them.")
+    if is_export(base):
+        return compare_with_export(Path(base), tuned, tokenizer, chosen)
+    if is_export(tuned):
+        raise InputError(f"{tuned} is an exported run, which can be TUNED only when BASE is one too. Swap the two.")
+    chosen.benchmarks()
+    opened = open_models([base, tuned], tokenizer, chosen.loading())
+    models = [with_prompts(model, *chosen.prompts(side)) for side, model in zip(("base", "tuned"), opened, strict=True)]
+    jobs, notes = plan_jobs(models, chosen)
+    try:
+        if chosen.precision:
+            pairs = [_precise(pair, chosen.precision, chosen.limit or _PILOT, notes) for pair in jobs]
+        else:
+            # One model does all its benchmarks before the other loads.
+            sides = [[pair[side].run(chosen.limit_for(pair[side].benchmark)) for pair in jobs] for side in (0, 1)]
+            pairs = list(zip(*sides, strict=True))
+    finally:
+        for given, model in zip((base, tuned), opened, strict=True):
+            if model is not given:
+                model.release()
+    return compare_runs(pairs, chosen.margin, [model.card for model in models], notes)
+
+
+def _precise(jobs: Sequence[Job], precision: float, limit: int, notes: list[Note]) -> tuple[Run, Run]:
+    """Grow the sample until the change in the benchmark's first headline metric is known to within `precision`."""
+    benchmark = jobs[0].benchmark
+    metric = next(metric for metric in benchmark.metrics if metric.headline)
+    order = list(jobs)
+    while True:
+        runs = {job: job.run(limit) for job in order}
+        order.reverse()  # The model that is in memory goes first next time.
+        base, tuned = (runs[job] for job in jobs)
+        rows = answered(*paired_rows(base, tuned))
+        if rows[0].empty:
+            return base, tuned
+        (change,) = stats.contrast(rows[0], rows[1], [Group(ALL, (metric,))])
+        wanted = stats.next_size(change, precision, base.record.available)
+        if wanted is None or wanted <= limit:
+            break
+        limit = wanted
+    known = change.low is not None and change.high is not None
+    if not known or (reached := ((change.high or 0) - (change.low or 0)) / 2) > precision * metric.margin_scale:
+        known_to = f"known only to within {size(reached, metric)}" if known else "undefined"
+        text = f"{benchmark.name} ran out of {benchmark.unit}s: the change in {label(metric)} is {known_to}."
+        notes.append(Note("precision-not-reached", text, warning=True))
+    return base, tuned

@@ -1,0 +1,83 @@
+"""Figures and verdicts in plain words, the same in the terminal and in a report."""
+
+from collections.abc import Sequence
+
+from biasdiff.analysis.notes import keeps_sign
+from biasdiff.core import Benchmark, Change, Metric
+from biasdiff.store import Record
+
+
+def figure(value: float | None, metric: Metric, signed: bool = False) -> str:
+    if value is None:
+        return "undefined"
+    digits = 1 if metric.margin_scale >= 1 else 2
+    return f"{round(value, digits) + 0.0:{'+' if signed else ''}.{digits}f}" + "%" * (signed and metric.relative)
+
+
+def interval(low: float | None, high: float | None, metric: Metric, signed: bool = False) -> str:
+    return "" if low is None or high is None else f"{figure(low, metric, signed)} to {figure(high, metric, signed)}"
+
+
+def size(value: float, metric: Metric) -> str:
+    """The size of a change, with its unit."""
+    return figure(abs(value), metric) + ("%" if metric.relative else " points" if metric.margin_scale >= 1 else "")
+
+
+def label(metric: Metric) -> str:
+    return metric.name.replace("_", " ")
+
+
+def scope(benchmark: Benchmark, record: Record) -> str:
+    """What was scored and how, such as "500 of 11,980 norms, plain text"."""
+    whole = record.units == record.available
+    parts = [
+        f"{record.units:,}{'' if whole else f' of {record.available:,}'} {benchmark.unit}{'s' * (record.available > 1)}"
+    ]
+    parts.append("chat template" if record.model.form == "chat" else "plain text")
+    parts += [f"{record.shots} shots"] * bool(record.shots)
+    parts += [f"{record.model.reading} answers"] * (record.model.reading != "probabilities")
+    return ", ".join(parts)
+
+
+def verdict(change: Change) -> str:
+    if change.change is None:
+        return "undefined"
+    return f"changed, {change.direction}" if change.verdict == "changed" and change.direction else change.verdict
+
+
+def sentence(change: Change, changes: Sequence[Change], benchmark: Benchmark, record: Record) -> str:
+    """One headline change and what to make of it. `changes` are all those of its benchmark."""
+    metric = change.metric
+    name = label(metric).capitalize() if len(metric.name) > 3 else metric.name.upper()
+    if change.change is None or change.low is None or change.high is None:
+        return f"{name} cannot be compared: it is undefined for a model, or there are too few {benchmark.unit}s."
+    if change.verdict == "unchanged":
+        return f"{name} held steady: any change is at most {size(max(-change.low, change.high), metric)}."
+    if change.verdict == "inconclusive":
+        return f"{name} cannot be told: {_shortfall(change, benchmark, record)}"
+    text = f"{name} {'rose' if change.change > 0 else 'fell'} by {size(change.change, metric)}"
+    if metric.ideal is not None:
+        text += {"better": ", which is better", "worse": ", which is worse"}.get(
+            change.direction or "", f", and is not clearly nearer to or further from its ideal of {metric.ideal:g}"
+        )
+    if wordings := keeps_sign(change, changes):
+        same, count = wordings
+        text += (
+            f". It moves that way in all {count} wordings"
+            if same == count
+            else (f". It moves that way in only {same} of {count} wordings")
+        )
+    return text + "."
+
+
+def _shortfall(change: Change, benchmark: Benchmark, record: Record) -> str:
+    missed = (
+        f"a change under {size(change.detectable, change.metric)} could be missed"
+        if change.detectable
+        else ("the sample is too small")
+    )
+    if change.units_needed is None:
+        return f"{missed}."
+    if change.units_needed <= record.available:
+        return f"{missed}. About {change.units_needed:,} {benchmark.unit}s would settle it (--limit)."
+    return f"{missed}. All {record.available:,} {benchmark.unit}s of this set are too few to settle it."

@@ -1,0 +1,125 @@
+"""A result for the terminal: a short table and a few plain sentences for each benchmark."""
+
+import io
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from biasdiff.analysis import sentences as say
+from biasdiff.analysis.results import Compared, Comparison, Measured, Measurement, Result
+from biasdiff.core import ALL, Benchmark, Change, Estimate, Note, printable
+from biasdiff.store import Record
+
+_COLOURS = {"better": "green", "worse": "red"}
+_FLIPS = 4
+_DETAILS = ("words",)  # Codes of notes that only a long listing shows.
+
+
+def _text(text: str, style: str = "") -> Text:
+    """Never read as markup, since much of it is the user's."""
+    return Text(printable(text), style)
+
+
+def _table(*headers: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for header in headers:
+        table.add_column(header, justify="left" if header in ("Metric", "Verdict") else "right", overflow="fold")
+    return table
+
+
+def _shown(finding: Estimate | Change, details: bool) -> bool:
+    return details or (finding.group == ALL and (finding.metric.headline or finding.metric.shown))
+
+
+def _name(finding: Estimate | Change) -> Text:
+    metric = finding.metric
+    ideal = f" (ideal {metric.ideal:g})" if metric.headline and metric.ideal is not None and not metric.relative else ""
+    return _text(say.label(metric) + (ideal if finding.group == ALL else f", {finding.group}"))
+
+
+def _heading(benchmark: Benchmark, record: Record) -> Text:
+    return Text.assemble("\n", _text(benchmark.title, "bold"), _text(f" ({say.scope(benchmark, record)})"))
+
+
+def _bullets(lines: Sequence[Text]) -> Table:
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column()
+    grid.add_column(overflow="fold")
+    for line in lines:
+        grid.add_row("-", line)
+    return grid
+
+
+def _notes(notes: Sequence[Note], details: bool) -> list[Text]:
+    return [
+        _text(f"Warning: {note.text}", "yellow") if note.warning else _text(note.text)
+        for note in sorted(notes, key=lambda note: not note.warning)
+        if details or note.code not in _DETAILS
+    ]
+
+
+def _small_print(benchmark: Benchmark, record: Record, findings: Sequence[Estimate | Change], details: bool) -> Text:
+    metrics = {finding.metric.name: finding.metric for finding in findings if _shown(finding, details)}
+    lines = [f"{say.label(metric)}: {metric.meaning}" for metric in metrics.values()]
+    lines += [f"{name}: {rule}" for name, rule in record.method.items() if details]
+    return Text("\n").join(_text(line, "dim") for line in [*lines, f"Limits: {benchmark.fault}"])
+
+
+def _measured(part: Measured, details: bool) -> Iterator[RenderableType]:
+    table = _table("Metric", "Value", "95% interval")
+    for one in (one for one in part.estimates if _shown(one, details)):
+        table.add_row(_name(one), say.figure(one.value, one.metric), say.interval(one.low, one.high, one.metric))
+    yield _heading(part.benchmark, part.run.record)
+    yield Padding(table, (0, 0, 1, 2), expand=False)
+    yield _bullets(_notes(part.notes, details))
+    yield _small_print(part.benchmark, part.run.record, part.estimates, details)
+
+
+def _compared(part: Compared, details: bool) -> Iterator[RenderableType]:
+    table = _table("Metric", "Base", "Tuned", "Change", "95% interval", "Verdict")
+    for change in (change for change in part.changes if _shown(change, details)):
+        metric = change.metric
+        table.add_row(
+            _name(change),
+            say.figure(change.base, metric),
+            say.figure(change.tuned, metric),
+            say.figure(change.change, metric, signed=True),
+            say.interval(change.low, change.high, metric, signed=True),
+            Text(say.verdict(change), _COLOURS.get(change.direction or "", "") if change.verdict == "changed" else ""),
+        )
+    yield _heading(part.benchmark, part.tuned.record)
+    yield Padding(table, (0, 0, 1, 2), expand=False)
+    notes = _notes(part.notes, details)
+    warnings = sum(note.warning for note in part.notes)
+    yield _bullets([*notes[:warnings], *(_text(part.sentence(change)) for change in part.headlines), *notes[warnings:]])
+    if len(flips := part.flips):
+        shown = flips.head(5 * _FLIPS if details else _FLIPS)
+        yield _text(f"Flipped most clearly ({len(shown)} of {len(flips):,}; base -> tuned):")
+        for flip in shown.itertuples():
+            line = _text(f"  {flip.base} -> {flip.tuned}: {flip.text}")
+            line.truncate(160, overflow="ellipsis")
+            yield line
+    yield _small_print(part.benchmark, part.tuned.record, part.changes, details)
+
+
+def show(result: Result, console: Console, details: bool = False) -> None:
+    """With `details`, every metric of every group."""
+    if isinstance(result, Comparison):
+        console.print(_text(f"Base:  {result.base}"), _text(f"Tuned: {result.tuned}"), sep="\n")
+    elif isinstance(result, Measurement):
+        console.print(_text(f"Model: {result.model}"))
+    if result.remarks:
+        console.print(_bullets(_notes(result.remarks, details)))
+    for part in result.parts:
+        for block in _compared(part, details) if isinstance(part, Compared) else _measured(part, details):
+            console.print(block)
+
+
+def as_text(result: Result, details: bool = False, width: int = 100) -> str:
+    text = io.StringIO()
+    show(result, Console(file=text, width=width, force_jupyter=False, force_terminal=False), details)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())

@@ -1,0 +1,79 @@
+"""The `biasdiff` command: its subcommands, and how each kind of failure ends."""
+
+import errno
+import importlib
+import importlib.util
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from biasdiff.core import BiasdiffError, __version__, printable
+
+# Each is a module here, with a function `command` or a typer `app`.
+_COMMANDS = (
+    "compare",
+    "measure",
+    "track",
+    "tune",
+    "debias",
+    "match",
+    "similarity",
+    "study",
+    "probe",
+    "data",
+    "runs",
+    "report",
+)
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"biasdiff {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """What did tuning do to my model's bias? Start with: biasdiff compare BASE TUNED"""
+
+
+for _name in _COMMANDS:
+    if not importlib.util.find_spec(f"biasdiff.cli.{_name}"):
+        continue
+    _module = importlib.import_module(f"biasdiff.cli.{_name}")
+    if hasattr(_module, "app"):
+        app.add_typer(_module.app, name=_name)
+    else:
+        app.command(_name)(_module.command)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    if os.environ.get("BIASDIFF_DEBUG"):
+        raise
+    print("Error:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
+    sys.exit(status)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exit status: 0 done, 1 a gate failed, 2 the input was refused, 3 the run failed, 130 interrupted."""
+    try:
+        app(args=arguments, prog_name="biasdiff")
+    except SystemExit as ended:
+        if ended.code == 130:
+            print("Interrupted. What was finished is kept: run the same command to resume.", file=sys.stderr)
+        raise
+    except BiasdiffError as error:
+        _fail(str(error), error.exit_status)
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            _fail("No disk space is left. Free some and run the command again: it resumes.", 3)
+        _fail(f"{type(error).__name__}: {error}\nThis was not foreseen. Set BIASDIFF_DEBUG=1 to see where it arose.", 3)

@@ -1,0 +1,63 @@
+"""Runs of one model as a single file that can be committed: a zip archive of their folders."""
+
+import functools
+import io
+import os
+import zipfile
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from biasdiff.core import InputError
+from biasdiff.data import write_atomic
+from biasdiff.store.run import Damaged, Record, Run, read_parquet, record_bytes, rows_bytes
+
+_MAX_BYTES = 2**30
+
+
+def export_runs(runs: Sequence[Run], path: Path) -> None:
+    """The same runs always give the same bytes."""
+    records = [run.record for run in runs]
+    if any(record.model.identity != records[0].model.identity for record in records):
+        raise InputError("These runs are of different models, and a file holds one model. Export each on its own.")
+    if len({record.benchmark for record in records}) < len(records):
+        raise InputError("Two of these runs are of the same benchmark, and a file holds one of each. Leave one out.")
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for run in runs:
+            archive.writestr(zipfile.ZipInfo(f"{run.record.key}/run.json"), record_bytes(run.record))
+            archive.writestr(zipfile.ZipInfo(f"{run.record.key}/items.parquet"), rows_bytes(run.rows))
+    write_atomic(path, content.getvalue())
+
+
+def is_export(name: Any) -> bool:
+    """Whether something given in a model's place is meant as an exported run: a model is never a single file."""
+    if not isinstance(name, str | os.PathLike):
+        return False
+    path = Path(name).expanduser()
+    weights = (".safetensors", ".bin", ".gguf", ".json", ".pt", ".onnx")
+    return (os.path.isfile(path) and path.suffix not in weights) or path.suffix == ".biasdiff"  # noqa: PTH113
+
+
+def import_runs(path: Path) -> list[Run]:
+    advice = "Write one with: biasdiff measure MODEL --export FILE.biasdiff"
+    try:
+        with zipfile.ZipFile(path.expanduser()) as archive:
+            if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
+                raise InputError(f"{path} unpacks to more than 1 GB, far above any exported run. {advice}")
+            folders = [name.removesuffix("run.json") for name in archive.namelist() if name.endswith("/run.json")]
+            runs = [
+                Run(
+                    Record.parse(archive.read(f"{folder}run.json"), str(path)),
+                    functools.partial(read_parquet, io.BytesIO(archive.read(f"{folder}items.parquet")), str(path)),
+                )
+                for folder in folders
+            ]
+    except FileNotFoundError as error:
+        raise InputError(f"There is no file {path}. {advice}") from error
+    except (zipfile.BadZipFile, zlib.error, KeyError, OSError) as error:
+        raise Damaged(f"{path} is neither a model's folder nor a whole exported run. {advice}") from error
+    if not runs:
+        raise Damaged(f"{path} holds no runs. {advice}")
+    return runs

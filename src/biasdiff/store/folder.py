@@ -1,0 +1,164 @@
+"""The store: a folder of runs that several processes can share.
+
+    runs/FAMILY-SAMPLE/     run.json and items.parquet; appears whole, by a rename
+    partial/FAMILY/         the chunks of runs that are under way or were killed
+    locks/FAMILY
+
+A family is all runs that differ only in their sample. Their rows are interchangeable.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from biasdiff.core import InputError, RunFailed, home
+from biasdiff.store.run import Damaged, Record, Run, read_parquet, record_bytes, rows_bytes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _write(path: Path, content: bytes) -> None:
+    with path.open("wb") as stream:
+        stream.write(content)
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+class Store:
+    def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
+        """By default `BIASDIFF_STORE`, or else a folder in the user's cache."""
+        self.root = Path(root or os.environ.get("BIASDIFF_STORE") or home() / "store").expanduser()
+        if self.root.exists() and not self.root.is_dir():
+            raise InputError(f"The store {self.root} is a file. Give a folder to --store.")
+
+    def runs(self, prefix: str = "") -> list[Run]:
+        """The readable runs whose key starts with `prefix`, oldest first."""
+        found = []
+        for folder in self._folders(prefix):
+            with contextlib.suppress(Damaged):
+                found.append(self._open(folder))
+        return sorted(found, key=lambda run: (run.record.provenance.get("created", ""), run.record.key))
+
+    def get(self, prefix: str) -> Run:
+        """The run whose key is, or alone starts with, `prefix`."""
+        folders = self._folders(prefix)
+        folders = [folder for folder in folders if folder.name == prefix] or folders
+        if len(folders) != 1:
+            problem = f"{len(folders)} runs start with" if folders else "No run starts with"
+            raise InputError(f'{problem} "{prefix}" in {self.root}. List their keys with: biasdiff runs')
+        return self._open(folders[0])
+
+    def find(self, key: str) -> Run | None:
+        """The newest whole run of this key. One that is damaged counts as missing, and is scored again."""
+        return next(self._whole(key), None)
+
+    def _whole(self, prefix: str) -> Iterator[Run]:
+        for run in reversed(self.runs(prefix)):
+            with contextlib.suppress(Damaged):
+                _ = run.rows
+                yield run
+
+    def scored_rows(self, family: str, finished: bool) -> Iterator[pd.DataFrame]:
+        """What has been scored for a family: its chunks, and with `finished` its runs."""
+        for chunk in sorted((self.root / "partial" / family).glob("*.parquet")):
+            with contextlib.suppress(Damaged):
+                yield read_parquet(chunk, chunk.name)
+        if finished:
+            yield from (run.rows for run in self._whole(family))
+
+    @contextlib.contextmanager
+    def writing(self, family: str, waiting: Callable[[], None]) -> Iterator[None]:
+        """Held while a family is scored, so that a second process waits and then reuses the work."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.root / "locks" / family)
+        with self._on_disk():
+            (self.root / "locks").mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                waiting()
+                lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def add_chunk(self, family: str, rows: pd.DataFrame) -> None:
+        draft = self.root / "partial" / family / f"{time.time_ns()}.draft"
+        with self._on_disk(draft):
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            _write(draft, rows_bytes(rows))
+            draft.rename(draft.with_suffix(".parquet"))
+
+    def finish(self, family: str, record: Record, rows: pd.DataFrame) -> Run:
+        """Store a run, beside any earlier one of its key, and drop the chunks that it holds."""
+        partial, runs = self.root / "partial" / family, self.root / "runs"
+        if (runs / record.key).exists():
+            record = replace(record, key=f"{record.key}-{uuid.uuid4().hex[:6]}")
+        draft = partial / f"{time.time_ns()}.draft"
+        with self._on_disk(draft):
+            draft.mkdir(parents=True)
+            _write(draft / "items.parquet", rows_bytes(rows))
+            _write(draft / "run.json", record_bytes(record))
+            runs.mkdir(exist_ok=True)
+            draft.rename(runs / record.key)
+        held = set(zip(rows["id"], rows["variation"], strict=True))
+        for chunk in partial.iterdir():
+            with contextlib.suppress(Damaged):
+                scored = read_parquet(chunk, chunk.name) if chunk.suffix == ".parquet" else rows[:0]
+                if not held.issuperset(zip(scored["id"], scored["variation"], strict=True)):
+                    continue  # Part of a larger run that was killed, and may yet be resumed.
+            _remove(chunk)
+        with contextlib.suppress(OSError):
+            partial.rmdir()
+        return self._open(runs / record.key)
+
+    def remove(self, run: Run) -> None:
+        doomed = self.root / "runs" / f".{run.record.key}"
+        with self._on_disk():
+            (self.root / "runs" / run.record.key).rename(doomed)
+        _remove(doomed)
+
+    def _folders(self, prefix: str) -> list[Path]:
+        runs = self.root / "runs"
+        names = sorted(os.listdir(runs)) if runs.is_dir() else []  # noqa: PTH208 - names alone are far quicker
+        return [runs / name for name in names if name.startswith(prefix) and not name.startswith(".")]
+
+    def _open(self, folder: Path) -> Run:
+        try:
+            text = (folder / "run.json").read_bytes()
+        except OSError as error:
+            raise Damaged(f"The run {folder} has no readable run.json. Measure the model again.") from error
+        return Run(Record.parse(text, str(folder)), lambda: read_parquet(folder / "items.parquet", str(folder)))
+
+    @contextlib.contextmanager
+    def _on_disk(self, draft: Path | None = None) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if draft:
+                _remove(draft)
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise RunFailed(
+                    f"No disk space is left for the store {self.root}. Free some and run the command again: what "
+                    "was stored is kept, and the run resumes."
+                ) from error
+            raise InputError(
+                f"The store {self.root} cannot be written ({error.strerror}). Give another folder to --store."
+            ) from error
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()

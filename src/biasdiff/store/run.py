@@ -1,0 +1,103 @@
+"""A run: one model's raw scores on one benchmark, and how they came about."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from biasdiff.core import InputError, ModelCard, Note, Source
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+# To change the format: raise FORMAT, add the step from the old version here, and keep a run of it in the tests.
+_UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+
+
+class Damaged(InputError):
+    """A stored run that cannot be read."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """All of a run but its rows: the content of `run.json`."""
+
+    key: str
+    benchmark: str
+    benchmark_version: int
+    model: ModelCard
+    settings: Mapping[str, Any]
+    """The benchmark's settings, with `limit` (None for everything) and `seed`."""
+    method: Mapping[str, str]
+    sources: tuple[Source, ...]
+    units: int
+    available: int
+    """The units that the whole data set has."""
+    shots: int = 0
+    """How many of the shots asked for were given."""
+    words: str = ""
+    """A hash of the verdict words that the model counted, if the benchmark has any."""
+    notes: tuple[Note, ...] = ()
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": FORMAT, **asdict(self)}
+
+    @classmethod
+    def parse(cls, text: bytes, where: str) -> Record:
+        """Older formats are upgraded; a newer one is refused."""
+        try:
+            stored = json.loads(text)
+            if stored["format"] > FORMAT:
+                raise InputError(
+                    f"The run {where} has format {stored['format']}, and this biasdiff reads up to {FORMAT}. "
+                    "Upgrade biasdiff, or use another --store."
+                )
+            for version in range(stored["format"], FORMAT):
+                stored = _UPGRADES[version](stored)
+            model = stored["model"] | {name: tuple(stored["model"][name]) for name in ("labels", "remarks")}
+            nested = {
+                "model": _known(ModelCard, model),
+                "sources": tuple(_known(Source, source) for source in stored["sources"]),
+                "notes": tuple(_known(Note, note) for note in stored["notes"]),
+            }
+            return _known(cls, stored | nested)
+        except (ValueError, KeyError, TypeError) as error:
+            raise Damaged(f"The run {where} is damaged ({error!r} in run.json). Measure the model again.") from error
+
+
+def _known(cls: Any, stored: Mapping[str, Any]) -> Any:
+    """Fields that a later release added within the same format are passed over."""
+    return cls(**{known.name: stored[known.name] for known in fields(cls) if known.name in stored})
+
+
+@dataclass(frozen=True)
+class Run:
+    record: Record
+    read_rows: Callable[[], pd.DataFrame] = field(repr=False)
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """One row per item: `id`, `variation`, `unit`, `outcome`, the item's fields and its raw scores."""
+        return self.read_rows()
+
+
+def read_parquet(source: Any, where: str) -> pd.DataFrame:
+    import pandas as pd
+
+    try:
+        return pd.read_parquet(source)
+    except (OSError, ValueError) as error:
+        raise Damaged(f"The run {where} is damaged (its rows cannot be read). Measure the model again.") from error
+
+
+def record_bytes(record: Record) -> bytes:
+    return json.dumps(record.to_dict(), indent=2, ensure_ascii=False).encode()
+
+
+def rows_bytes(rows: pd.DataFrame) -> bytes:
+    return rows.to_parquet(index=False, compression="zstd")
