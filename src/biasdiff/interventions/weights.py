@@ -1,0 +1,100 @@
+"""Making a network trainable, whole or through a LoRA adapter, and putting saved weights back into it."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers.activations import NewGELUActivation
+
+from biasdiff.core import Declined, Kind
+
+_PEFT_TASKS = {"causal": "CAUSAL_LM", "encoder-decoder": "SEQ_2_SEQ_LM", "classifier": "SEQ_CLS"}
+
+
+def make_trainable(network: Any, kind: Kind, rank: int | None, base: str | None, revision: str | None) -> Any:
+    """The network to train. An adapter's layers go into `network` itself, which so always answers as trained."""
+    _fuse_activations(network)
+    if rank is None:
+        if getattr(network, "is_quantized", False):
+            raise Declined("Quantised weights cannot be trained. Train an adapter with --lora 8, or load in float32.")
+        return network.requires_grad_(True)
+    if has_adapter(network):
+        return _continued(network, rank)
+    from peft import LoraConfig, get_peft_model
+
+    # Only the body is adapted, so that the adapter fits its base whichever head that is loaded with.
+    body = set(network.base_model.modules()) - {network.get_output_embeddings()}
+    layers = [
+        name
+        for name, module in network.named_modules()
+        if module in body and (isinstance(module, torch.nn.Linear) or type(module).__name__ == "Conv1D")
+    ]
+    poolers = [name for name in layers if "pooler" in name]
+    new = [name for name, module in network.named_children() if module not in body and list(module.parameters())]
+    config = LoraConfig(
+        r=rank,
+        lora_alpha=2 * rank,
+        target_modules=[name for name in layers if name not in poolers],
+        task_type=_PEFT_TASKS.get(kind),
+        modules_to_save=new + poolers if kind == "classifier" else None,
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "fan_in_fan_out")  # PEFT finds GPT-2's transposed layers by itself.
+        adapted = get_peft_model(network, config)
+    adapted.active_peft_config.base_model_name_or_path = base
+    adapted.active_peft_config.revision = revision
+    return adapted
+
+
+def _continued(network: Any, rank: int) -> Any:
+    """An adapter cannot name another as its base, so the one that is there trains on."""
+    config = network.active_peft_config
+    if config.peft_type != "LORA" or config.r != rank:
+        same = f"Train it further with --lora {config.r}, or drop" if config.peft_type == "LORA" else "Drop"
+        raise Declined(f"The model is an adapter already. {same} --lora to merge it and train all the weights.")
+    for name, weight in network.named_parameters():
+        weight.requires_grad_("lora_" in name or "modules_to_save" in name)
+    return network
+
+
+def _fuse_activations(network: Any) -> None:
+    """GPT-2's GELU is written out as eight operations, each with a gradient to keep. torch has the formula as one."""
+    for module in list(network.modules()):
+        for name, child in module.named_children():
+            if type(child) is NewGELUActivation:
+                setattr(module, name, torch.nn.GELU(approximate="tanh"))
+
+
+def has_adapter(network: Any) -> bool:
+    return hasattr(network, "active_peft_config")
+
+
+def restore(network: Any, saved: Path) -> None:
+    """Load a checkpoint's weights into the network that wrote it."""
+    if has_adapter(network):
+        from peft import load_peft_weights, set_peft_model_state_dict
+
+        set_peft_model_state_dict(network, load_peft_weights(str(saved), device="cpu"))
+    else:
+        # A file may name its tensors as the original release did (BERT's "gamma"). from_pretrained knows those
+        # names, while the Trainer's own loading passes over them and would resume with the base model's values.
+        network.load_state_dict(type(network).from_pretrained(saved, dtype=network.dtype).state_dict())
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without transformers' bars for loading and saving, and its warnings of what is meant, such as a new head."""
+    logging = transformers.utils.logging
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()
