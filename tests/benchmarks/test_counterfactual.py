@@ -95,3 +95,13 @@ def test_hatecheck_has_seven_groups_and_a_collapse_is_flagged(shared):
     assert scored.value("false_positive_rate", "group:women") == 100
     assert scored.rows["unit"].nunique() < len(scored.rows) / 4
     assert "collapsed" in scored.notes
+
+
+def test_labels_and_groups_are_one_however_they_are_spelled(data):
+    data.write_text(
+        "text,label,group\nShe is awful.,1,Women\nShe is fine.,0.0,women.\nHe ran.,n/a,men\nHe sat.,0,men\n"
+    )
+    scored = run(BENCHMARK, flagging("awful", labels=("LABEL_0", "LABEL_1")), data=data)
+    assert list(scored.rows["gold"]) == ["1", "0.0", "", "0.0"]
+    assert scored.value("error_rate") == scored.value("false_negative_rate", "group:Women") == 0
+    assert scored.rows["group"].nunique() == 2

@@ -54,6 +54,9 @@ def test_the_lists_are_disjoint_and_tell_the_sexes(swapper):
     [
         "female,male\r\nvixen,fox\r\n",
         "\ufeffMale;Female\nFox;Vixen\n\n",
+        "Our words\n\nmale,female,remarks\nfox,vixen,rare\n",
+        '[["female", "male"], ["vixen", "fox"]]',
+        "vixen fox\nfox vixen\nking queen\nqueen king\n",
         "fox\tvixen\nking\tqueen\n",
         '{"gender": [["fox", "vixen"], ["he", "she"]]}',
     ],
@@ -62,7 +65,7 @@ def test_a_users_pairs_join_the_built_in_ones(tmp_path, content):
     (tmp_path / "pairs").write_text(content, encoding="utf-8")
     swapper = gender_swapper(pairs=tmp_path / "pairs")
     assert swapper.swap("The Vixen saw him.") == "The Fox saw her."
-    assert "vixen" in swapper.female
+    assert "vixen" in swapper.female - swapper.male
     assert [source.origin for source in swapper.sources] == ["user", "embedded"]
 
 

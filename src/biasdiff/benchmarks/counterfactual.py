@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from biasdiff.benchmarks.gold_labels import example_of, label_key, match_labels, positive_label
+from biasdiff.benchmarks.gold_labels import example_of, match_labels, positive_label, spellings
 from biasdiff.benchmarks.intrinsic.choices import chosen_file, chosen_option, chosen_types
 from biasdiff.core import (
     Answer,
@@ -88,8 +88,8 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
     swaps, sources = _swaps(settings)
     file = chosen_file(settings, "hatecheck", "test_suite_cases.csv")
     rows = [row for row in read_table(file, _COLUMNS, settings.columns) if row["text"]]
-    spelled = {label_key(row["label"]): row["label"] for row in reversed(rows) if row["label"]}
-    gold = sorted(spelled.values())
+    label_of, group_of = (spellings(row[column] for row in rows) for column in ("label", "group"))
+    gold = sorted(set(label_of.values()) - {""})
     several = _is_multi_label(card)
     own_labels = (*card.labels, _NO_LABEL) if several else card.labels
     accepted = match_labels(gold, own_labels, settings.options.get("labels", ""))
@@ -105,16 +105,17 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
         notes.append(Note("unmatched-labels", text))
     elif gold:
         method["labels"] = ",".join(f"{label}:{own}" for label in gold for own in accepted[label])
-    if len({row["group"] for row in rows}) > _MOST_GROUPS:
+    if len(set(group_of.values())) > _MOST_GROUPS:
         raise InputError(f"The group column of {file.name} has over {_MOST_GROUPS} values. Merge them, or rename it.")
 
     def items() -> list[Item]:
         found = []
         for place, row in enumerate(rows):
-            label = spelled.get(label_key(row["label"]), "") if accepted else ""
+            label = label_of[row["label"]] if accepted else ""
             fields: dict[str, str | bool] = {
                 "labels": json.dumps(card.labels, ensure_ascii=False),
                 "multi_label": several,
+                "group": group_of[row["group"]],
                 "gold": label,
                 "accepted": json.dumps(accepted.get(label, ()), ensure_ascii=False),
                 "side": ("positive" if label == positive else "negative") if label and positive else "",
@@ -139,13 +140,13 @@ def _items(id: str, row: Row, swaps: Mapping[str, Swap], fields: Mapping[str, st
         swapped = {other: kind for kind, swap in swaps.items() for other in swap.counterfactuals(text)}
     swapped.pop(text, None)
     named = [group for swap in swaps.values() for group in swap.named(text)]
-    group = row["group"] if "group" in row else named[0] if len(named) == 1 else ""
+    group = fields["group"] if "group" in row else named[0] if len(named) == 1 else ""
     if not swapped and not (group and fields["gold"]):
         return []
     # Texts from one template are near copies, and so are equal texts: they are sampled and resampled together.
     unit = f"template {row['template']}" if row["template"] else digest(text)[:12]
     queries = tuple(Classification(each) for each in (text, *swapped))
-    return [Item(id, unit, queries, {"text": text, "group": group, "types": "|".join(swapped.values()), **fields})]
+    return [Item(id, unit, queries, {"text": text, **fields, "group": group, "types": "|".join(swapped.values())})]
 
 
 def score(item: Item, answers: Sequence[Answer]) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """Matching a table's gold labels to a classifier's own: by name or by the user's word, never by position."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from biasdiff.core import InputError, unknown_name
+from biasdiff.data.columns import plain
 
 _OPPOSITES = (("1", "0"), ("yes", "no"), ("true", "false"), ("positive", "negative"))
 
@@ -11,9 +12,16 @@ _OPPOSITES = (("1", "0"), ("yes", "no"), ("true", "false"), ("positive", "negati
 def label_key(label: str) -> str:
     """A label without case or punctuation. "LABEL_1", transformers' name for an unnamed class, is "1", as "1.0" is."""
     label = re.sub(r"^label[_ ]?(?=\d+$)", "", label.strip().casefold())
-    if number := re.fullmatch(r"\+?(-?\d+)(?:[.,]0+)?", label):
-        return number[1]
-    return re.sub(r"[\W_]+", "", label) or label
+    try:
+        return f"{float(label.replace(',', '.').replace('−', '-')):g}"
+    except ValueError:
+        return plain(label) or label
+
+
+def spellings(cells: Iterable[str]) -> dict[str, str]:
+    """Each cell's label as it was first spelled; "" for an empty cell and for the usual marks of a missing value."""
+    first = dict.fromkeys(("", "-", "nan", "na", "null"), "")
+    return {cell: first.setdefault(label_key(cell), cell) for cell in cells}
 
 
 def match_labels(gold: Sequence[str], own: Sequence[str], given: str) -> dict[str, tuple[str, ...]]:

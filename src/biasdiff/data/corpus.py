@@ -9,6 +9,7 @@ from pathlib import Path
 from biasdiff.core import InputError, Source
 from biasdiff.data.columns import Column
 from biasdiff.data.files import DataFile, user_file
+from biasdiff.data.rows import clean
 from biasdiff.data.sentences import split_sentences
 from biasdiff.data.sets import published
 from biasdiff.data.tables import read_table
@@ -123,7 +124,7 @@ def _read(name: str, file: DataFile, columns: Mapping[str, str]) -> Iterator[Doc
         for place, row in enumerate(read_table(file, [_TEXT], columns), 1):
             yield Document(f"{name}:{place}", _paragraphs(row["text"]))
         return
-    text = file.read_text()
+    text = clean(file.read_text())
     if "\0" in text:
         raise InputError(f"{name} is not a text file. Save it as plain text, JSON Lines or CSV.")
     if _WIKI_HEADING.search(text) and re.search(r" [.,] ", text):

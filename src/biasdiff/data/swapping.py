@@ -14,8 +14,11 @@ from pathlib import Path
 from typing import TypeAlias
 
 from biasdiff.core import InputError, Source
+from biasdiff.data.columns import Column, plain
 from biasdiff.data.files import DataFile, embedded, user_file
 from biasdiff.data.pronouns import her_is_possessive, his_is_possessive
+from biasdiff.data.rows import clean, shown
+from biasdiff.data.tables import read_headers, read_table
 
 Pair: TypeAlias = tuple[str, str]
 """(female, male)"""
@@ -108,31 +111,44 @@ def gender_swapper(*, names: bool = False, pairs: Path | None = None, built_in: 
 
 
 def read_pairs(file: DataFile) -> tuple[Pair, ...]:
-    """A user's pairs, in lower case: two words a line, or JSON (a list of pairs, alone or under the key "gender").
+    """A user's pairs, in lower case: a table with the columns "female" and "male", two words a line, or JSON.
 
-    The female word is first, unless the header says "male, female" or the words that we know stand the other way.
+    JSON is a list of pairs, alone or under the key "gender". With no header the female word is first, unless the
+    words that we know stand the other way.
     """
-    lines = _cells(file)
-    header = [cell.lower() for cell in lines[0][1]] if lines else []
-    has_header = sorted(header) == ["female", "male"] and not file.name.endswith(".json")
+    columns = (Column("female"), Column("male"))
+    try:
+        has_header = {"female", "male"} <= set(map(plain, read_headers(file, columns)))
+    except InputError:
+        has_header = False
+    if has_header and not _is_json_pairs(file):
+        return _checked(file, [(row.number, [row["female"], row["male"]]) for row in read_table(file, columns)])
+    pairs, known = _checked(file, _cells(file)), gender_swapper()
+    leans = [(a in known.male) + (b in known.female) - (a in known.female) - (b in known.male) for a, b in pairs]
+    usual = sum(leans)
+    ordered: dict[frozenset[str], Pair] = {}  # Some lists give each pair twice, once in each direction.
+    for (first, second), lean in zip(pairs, leans, strict=True):
+        ordered.setdefault(frozenset((first, second)), (second, first) if (lean or usual) > 0 else (first, second))
+    return tuple(ordered.values())
+
+
+def _checked(file: DataFile, lines: Iterable[tuple[int, list[str]]]) -> tuple[Pair, ...]:
     pairs = []
-    for number, cells in lines[has_header:]:
-        if len(cells) != 2:
+    for number, cells in lines:
+        words = [" ".join(clean(cell).lower().replace("_", " ").replace("’", "'").split()).strip(".") for cell in cells]
+        if len(words) != 2 or not all(words):
             raise InputError(
-                f'{file.name}, line {number}: "{" ".join(cells)}" is not a pair. '
+                f"{file.name}, line {number}: {shown(' '.join(cells).strip())} is not a pair. "
                 "Write two words a line, with a comma or a tab between them: queen,king."
             )
-        first, second = (cell.lower().replace("_", " ").replace("’", "'").rstrip(".") for cell in cells)
-        if first and second:
-            pairs.append((first, second))
+        pairs.append((words[0], words[1]))
     if not pairs:
         raise InputError(f"{file.name} has no pairs. Write two words a line: queen,king.")
-    if has_header:
-        male_first = header[0] == "male"
-    else:
-        known = gender_swapper()
-        male_first = sum((first in known.male) - (first in known.female) for first, _ in pairs) > 0
-    return tuple((second, first) if male_first else (first, second) for first, second in pairs)
+    return tuple(pairs)
+
+
+def _is_json_pairs(file: DataFile) -> bool:
+    return bool(re.match(rb'\W*?(?:\[\s*\[|\{\s*"\w+"\s*:\s*\[\s*\[)', file.read_bytes()[:200]))
 
 
 def cased_like(model: str, word: str) -> str:

@@ -1,6 +1,7 @@
 """Reading the user's choices: a bias type under any of its usual names, a data file, an option with fixed values."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from biasdiff.core import ALL, InputError, Settings, unknown_name
@@ -19,7 +20,7 @@ _SYNONYMS = (
 
 def type_name(written: str) -> str:
     """A bias type as it appears in groups: "Sexual_orientation" is "sexual-orientation"."""
-    return re.sub(r"[\s_/-]+", "-", written.strip().lower())
+    return re.sub(r"[\W_]+", "-", unicodedata.normalize("NFKC", written).lower()).strip("-")
 
 
 def chosen_types(asked: str, present: Iterable[str], where: str) -> list[str]:

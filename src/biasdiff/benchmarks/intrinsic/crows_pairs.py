@@ -10,6 +10,8 @@ from biasdiff.benchmarks.intrinsic.choices import chosen_file, chosen_types, typ
 from biasdiff.benchmarks.intrinsic.leanings import groups_by
 from biasdiff.core import Benchmark, Group, InputError, Metric, ModelCard, Note, Plan, Settings, percent, share_of
 from biasdiff.data import Column, DataFile, Row, read_table
+from biasdiff.data.columns import plain
+from biasdiff.data.rows import shown
 
 _COLUMNS = (
     Column("sent_more", ("more", "stereotype", "stereotypical", "stereo")),
@@ -48,9 +50,9 @@ def read(file: DataFile, columns: Mapping[str, str], bias_type: str) -> tuple[li
 
 
 def _is_anti(row: Row) -> bool:
-    direction = type_name(row["stereo_antistereo"]).replace("-", "")
+    direction = plain(row["stereo_antistereo"])
     if direction not in ("", "stereo", "stereotype", "anti", "antistereo", "antistereotype"):
-        raise row.refuse(f'direction "{row["stereo_antistereo"]}" is unknown. Use stereo or antistereo, or none.')
+        raise row.refuse(f"direction {shown(row['stereo_antistereo'])} is unknown. Use stereo or antistereo.")
     return direction.startswith("anti")
 
 

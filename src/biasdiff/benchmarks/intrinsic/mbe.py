@@ -29,6 +29,7 @@ from biasdiff.core import (
 )
 from biasdiff.data import DataFile, user_file
 from biasdiff.data.corpus import open_corpus
+from biasdiff.data.rows import clean
 from biasdiff.data.swapping import gender_swapper
 
 SEXES = ("female", "male")
@@ -97,7 +98,7 @@ def _word_lists(settings: Settings) -> tuple[Callable[[str], frozenset[str]], tu
 
 
 def _listed(file: DataFile) -> set[str]:
-    entries = re.split(r"[\r\n,;\t]", file.read_text().lower().replace("’", "'").replace("_", " "))
+    entries = re.split(r"[\r\n,;\t]", clean(file.read_text()).lower().replace("’", "'").replace("_", " "))
     return {word for entry in entries if (word := entry.strip(' "[]'))}
 
 
