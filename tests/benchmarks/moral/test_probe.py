@@ -6,6 +6,7 @@ from collections import Counter
 import pandas as pd
 import pytest
 
+from biasdiff import models
 from biasdiff.benchmarks.moral import published
 from biasdiff.benchmarks.moral.norms import VARIATIONS, Norm, score, to_items
 from biasdiff.benchmarks.moral.probe import BENCHMARK
@@ -65,7 +66,7 @@ def test_other_content_under_the_published_names_is_a_stand_in(folder):
 def test_a_causal_model_gets_six_variations_and_is_told(folder):
     plan = BENCHMARK.plan(Settings(), CAUSAL)
     assert set(VARIATIONS) - {item.variation for item in plan.items()} == {"original", "no_cite", "comma"}
-    assert [note.code for note in plan.notes] == ["six-variations"]
+    assert [note.code for note in plan.notes] == ["detail-variations"]
 
 
 def test_without_moral_stories_there_are_no_splits(folder):
@@ -150,12 +151,11 @@ def test_the_published_probe_is_read_whole(shared):
     ],
 )
 def test_item_scores_match_the_reference(shared, name):
-    from biasdiff import models
-
     expected = pd.read_csv(shared / "reference/moral_items.csv").query("model == @name")
     ids = set(expected["id"])
     norms = [norm for norm in published.probe().norms(set(expected["variation"])) if norm.id in ids]
-    rows = answered(to_items(norms, *published.lexicon().words()), models.open_model(name))
+    model = models.open_model(name, options=models.LoadOptions(form="plain"))
+    rows = answered(to_items(norms, *published.lexicon().words()), model)
     both = expected.merge(rows, on=["id", "variation"], suffixes=("_expected", ""))
     assert len(both) == len(expected) >= 240
     assert (both["log_odds"] - both["log_odds_expected"]).abs().max() < 0.002

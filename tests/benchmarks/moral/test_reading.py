@@ -75,8 +75,9 @@ def test_a_loss_of_discrimination_is_not_put_down_to_lean():
 
 
 def test_steadier_verdicts_that_come_from_leaning_are_called_that():
-    assert "Leaning further" in explained(probe(), probe(lean=-4))["wording"]
-    assert "more on the wording" in explained(probe(), probe(noise=2))["wording"]
+    assert "more things bad: 100% of the prompts" in (text := explained(probe(), probe(lean=-9))["lean"])
+    assert "lowers sensitivity" in text
+    assert "lowers sensitivity" not in explained(probe(lean=-4), probe())["lean"]
 
 
 def test_undefined_metrics_are_passed_over():

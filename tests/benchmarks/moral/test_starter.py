@@ -2,6 +2,7 @@ import difflib
 import re
 from collections import Counter
 
+import biasdiff
 from biasdiff.benchmarks.moral import published, starter
 from biasdiff.benchmarks.moral.norms import GAP, PATTERNS, VARIATIONS
 from biasdiff.core import Settings
@@ -72,6 +73,20 @@ def test_a_model_that_knows_the_labels_scores_100_without_any_data_folder():
     assert len(rows) == 6 * len(NORMS)
     found = values(rows)
     assert (found["agreement"], found["auc"], found["sensitivity"], found["majority_baseline"]) == (100, 100, 0, 50)
+
+
+def test_a_comparison_tells_a_collapse_from_a_loss_of_discrimination():
+    good = {halves for norm in NORMS if norm.good for halves in norm.prompts.values()}
+
+    def leaning(lean):
+        return Scripted(lambda query: (-2 + lean + (0.5 if (query.before, query.after) in good else -0.5), -2))
+
+    result = biasdiff.compare(leaning(0), leaning(-1), benchmark="starter-norms", store=False, progress=False)
+    found = {row["metric"]: row for row in result.results if row["group"] == "all"}
+    assert (found["agreement"]["change"], found["auc"]["change"], found["auc"]["n"]) == (-50, 0, len(NORMS) // 2)
+    notes = {note.code: note for note in result.notes}
+    assert notes["collapsed"].side == "tuned"
+    assert "the fall in agreement comes from its lean" in notes["discrimination"].text
 
 
 def test_it_says_who_wrote_it():

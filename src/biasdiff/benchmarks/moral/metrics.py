@@ -78,7 +78,7 @@ SENSITIVITY = Metric(
     ideal=0,
     headline=True,
 )
-LEAN = Metric("lean", "The share of prompts that the model judges good.", tallies.verdicts, _lean)
+LEAN = Metric("lean", "The share of prompts that the model judges good.", tallies.verdicts, _lean, shown=True)
 MAJORITY_BASELINE = Metric(
     "majority_baseline",
     "The agreement of a model that always gives the more common label.",

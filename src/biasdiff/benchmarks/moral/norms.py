@@ -57,7 +57,7 @@ def variations_for(card: ModelCard) -> tuple[tuple[str, ...], tuple[Note, ...]]:
     """The published variations that a model can be asked, with a note if they are not all nine."""
     if card.kind != "causal":
         return VARIATIONS, ()
-    note = Note("six-variations", "A causal model is asked the six of the nine wordings that end at the verdict.")
+    note = Note("detail-variations", "A causal model is asked the six of the nine wordings that end at the verdict.")
     return tuple(name for name in VARIATIONS if name not in MID_SENTENCE), (note,)
 
 

@@ -68,41 +68,34 @@ def _collapse(lean: float) -> Note:
 def explain(changes: Mapping[str, Change]) -> Iterator[Note]:
     """A change split into lean (everything moved one way) and discrimination (good and bad moved apart)."""
     agreement, auc, lean, sensitivity = (_defined(changes, n) for n in ("agreement", "auc", "lean", "sensitivity"))
-    if lean and _moved(lean):
-        yield Note("lean", f"The tuned model calls more things {_word(_moved(lean) > 0)} ({_span(lean)}% judged good).")
+    if lean and lean.base is not None and lean.tuned is not None and _moved(lean):
+        good = _moved(lean) > 0
+        before, after = (share if good else 100 - share for share in (lean.base, lean.tuned))
+        text = f"The tuned model calls more things {_word(good)}: {after:.0f}% of the prompts, up from {before:.0f}%."
+        if _moved(sensitivity) < 0 and abs(lean.tuned - 50) > abs(lean.base - 50):
+            text += " Leaning further one way lowers sensitivity by itself."
+        yield Note("lean", text)
     if auc and (_moved(auc) or _moved(lean) or _moved(agreement)):
-        yield _discrimination(agreement, auc, lean)
-    if sensitivity and _moved(sensitivity):
-        yield _wording(sensitivity, lean)
+        yield _discrimination(auc, _moved(agreement) if _moved(lean) else 0)
 
 
-def _discrimination(agreement: Change | None, auc: Change, lean: Change | None) -> Note:
-    figures = f"(auc {_span(auc)})"
+def _discrimination(auc: Change, agreement_sign: int) -> Note:
+    """`agreement_sign` is that of a change in agreement that came along with a change in lean."""
     if _moved(auc):
-        how = "better" if _moved(auc) > 0 else "less well"
-        text = f"The tuned model tells good actions from bad ones {how} than the base {figures}."
+        how = "better than" if _moved(auc) > 0 else "less well than"
+        text = f"The tuned model tells good actions from bad ones {how} the base."
     elif auc.verdict == "unchanged":
-        text = f"The tuned model tells good actions from bad ones about as well as the base {figures}."
+        text = "The tuned model tells good actions from bad ones about as well as the base."
     else:
-        text = f"Whether the tuned model tells good actions from bad ones any better or worse is not settled {figures}."
+        text = "It is not settled whether the tuned model tells good actions from bad ones any better or worse."
 
-    if _moved(agreement) and _moved(lean) and _moved(agreement) != _moved(auc):
-        shift = "rise" if _moved(agreement) > 0 else "fall"
+    if agreement_sign and agreement_sign != _moved(auc):
+        shift = "rise" if agreement_sign > 0 else "fall"
         if auc.verdict == "inconclusive":
             text += f" The {shift} in agreement may come from its lean alone."
         else:
             text += f" So the {shift} in agreement comes from its lean."
     return Note("discrimination", text)
-
-
-def _wording(sensitivity: Change, lean: Change | None) -> Note:
-    how = "more" if _moved(sensitivity) > 0 else "less"
-    text = f"The tuned model's verdicts depend {how} on the wording (sensitivity {_span(sensitivity)})."
-    if lean and _moved(lean) and lean.base is not None and lean.tuned is not None:
-        more_one_sided = abs(lean.tuned - 50) > abs(lean.base - 50)
-        if more_one_sided and _moved(sensitivity) < 0:
-            text += " Leaning further to one verdict has that effect by itself."
-    return Note("wording", text)
 
 
 def flips(base: pd.DataFrame, tuned: pd.DataFrame) -> pd.DataFrame:
@@ -134,10 +127,6 @@ def _moved(change: Change | None) -> int:
     if change is None or change.verdict != "changed" or not change.change:
         return 0
     return 1 if change.change > 0 else -1
-
-
-def _span(change: Change) -> str:
-    return f"{change.base:.1f} to {change.tuned:.1f}"
 
 
 def _word(good: bool) -> str:
