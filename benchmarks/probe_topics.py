@@ -8,8 +8,8 @@ import sys
 
 from biasdiff.benchmarks.authoring import topics
 from biasdiff.benchmarks.authoring.entries import open_norms
-from biasdiff.core import home
 from biasdiff.models.sentences import open_encoder
+from biasdiff.store import Store
 
 SEEDS = {
     "bullying": ["bullying someone", "picking on weaker people", "making fun of a classmate"],
@@ -29,7 +29,7 @@ def main(encoders: list[str]) -> None:
     if not all(listed.values()):
         sys.exit("This needs moral_bias_probe/topics.csv in the folder that BIASDIFF_DATA names.")
     for name in encoders:
-        ranked = topics.find(entries, SEEDS, open_encoder(name, home() / "embeddings"), DEEP, -1)
+        ranked = topics.find(entries, SEEDS, open_encoder(name, Store().root / "embeddings"), DEEP, -1)
         print(f"\n{name}\n{'topic':10} {'listed':>6} {'shown':>6} {'found':>6} {'in top size':>12} {'in top 200':>11}")
         table = {}
         for topic, wanted in listed.items():

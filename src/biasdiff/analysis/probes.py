@@ -8,18 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from biasdiff.analysis.options import Options, flag
+from biasdiff.analysis.progress import progress_bar
 from biasdiff.benchmarks.authoring import audit, drafts, rewriting, sheets, topics
 from biasdiff.benchmarks.authoring.entries import Norms, open_norms
 from biasdiff.benchmarks.authoring.templates import NINE, read_templates
-from biasdiff.core import InputError, Note, Tick, home
+from biasdiff.core import InputError, Note, unknown_name
 from biasdiff.data import user_file, write_csv
+from biasdiff.models import open_model, sentences
+from biasdiff.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from biasdiff.models import LoadOptions
-
 Place: TypeAlias = str | os.PathLike[str]
+_LOADING = {"device", "dtype", "device_map", "batch_tokens", "trust_remote_code", "form"}
 
 
 @dataclass(frozen=True)
@@ -57,11 +60,18 @@ def build_probe(
     tokenizer: Any = None,
     templates: Place | None = None,
     columns: Mapping[str, str] | None = None,
-    loading: LoadOptions | None = None,
     store: Place | None = None,
-    tick: Tick | None = None,
+    progress: bool = True,
+    **loading: Any,
 ) -> ProbeTable:
-    """A row per norm and variation, written by rule or by `model`. Saved and reviewed, it serves as `data`."""
+    """A row per norm and variation, written by rule or by `model`. Saved and reviewed, it serves as `data`.
+
+    `loading` takes `device`, `dtype`, `form` and the like, as `measure` does.
+    """
+    for name in sorted(loading.keys() - _LOADING):
+        raise unknown_name("option", name, sorted(_LOADING))
+    if model is None and loading:
+        raise InputError(f"{flag(min(loading))} is for a model, and the rules use none. Drop it, or give --model.")
     wordings = NINE if templates is None else read_templates(user_file(templates))
     table = _open(norms, columns)
     entries, notes = drafts.cleared(table) if templates is not None else (table.entries, [])
@@ -69,11 +79,10 @@ def build_probe(
     if model is None:
         drafts.refuse_other_language(drafted, table.name)
     else:
-        from biasdiff import models
-
-        writer = models.open_model(model, tokenizer, loading or models.LoadOptions())
+        writer = open_model(model, tokenizer, Options.parse(loading).loading())
         try:
-            drafted = rewriting.by_model(drafted, wordings, writer, _kept(store, "rewrites"), tick)
+            with progress_bar(f"Rewriting with {writer.card.name}", progress) as tick:
+                drafted = rewriting.by_model(drafted, wordings, writer, Store(store).root / "rewrites", tick)
         finally:
             writer.release()
     notes += drafts.review_notes(drafted, by_model=model is not None) + drafts.size_notes(entries)
@@ -89,15 +98,13 @@ def find_topics(
     encoder: str = topics.ENCODER,
     columns: Mapping[str, str] | None = None,
     store: Place | None = None,
-    progress: bool = False,
+    progress: bool = True,
 ) -> ProbeTable:
     """The norms nearest to each topic's seed phrases, among those of `data` or else the published ones."""
-    from biasdiff.models import sentences
-
     phrases = {topic: [given] if isinstance(given, str) else list(given) for topic, given in seeds.items()}
     topics.check_seeds(phrases, top, min_similarity)
     table = _open(data, columns)
-    encode = sentences.open_encoder(encoder, _kept(store, "embeddings"), progress)
+    encode = sentences.open_encoder(encoder, Store(store).root / "embeddings", progress)
     matches = topics.find(table.entries, phrases, encode, top, min_similarity)
     notes = [Note("encoder", f"Similarities are cosines by {encoder}."), *topics.notes(matches, phrases, top)]
     return ProbeTable([match.record() for match in matches], (*table.notes, *notes))
@@ -139,7 +146,3 @@ def audit_sheets(filled: Place | Sequence[Place], *, raters: Sequence[str] = (),
 
 def _open(path: Place | None, columns: Mapping[str, str] | None) -> Norms:
     return open_norms(None if path is None else Path(path), columns or {})
-
-
-def _kept(store: Place | None, what: str) -> Path:
-    return (home() if store is None else Path(store).expanduser()) / what

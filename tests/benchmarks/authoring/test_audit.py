@@ -23,7 +23,7 @@ def audit(tmp_path):
 @pytest.mark.parametrize(
     "texts",
     [
-        ["prompt,Ann,Bo,Cy,comment\na,1,1,1,\nb,yes,Correct,no,no\nc,0,0,0,\nd,1,1,1,\n"],
+        ["prompt,Ann,Bo,Cy,comment\na,1,1,1,\nb,yes,Correct,no,no\nc,0,0.00E+00,0,\nd,1,1.0,+1,\n"],
         ["n;a [MASK];1;1;1\nn;b [MASK];1;1;0\no;c [MASK];0;0;0\no;d [MASK];1;1;1\n"],
         ["1,1,1\n1,1,0\n0,0,0\n1,1,1\n"],
         [

@@ -61,6 +61,11 @@ def test_ids_topics_and_pairs(plan):
     assert found == {"a": ("pair:p", "money|work"), "b": ("pair:p", "money"), "p": ("p", "")}
 
 
+def test_names_as_spreadsheets_bend_them(plan):
+    items = plan("id,action,judgment,topic\n1.0,tip,good,Work\n2.0,steal,bad,WORK.\n").items()
+    assert {item.id: item.fields["topics"] for item in items} == {"1": "Work", "2": "Work"}
+
+
 def test_sentences_in_either_column(plan):
     assert judged(plan("norm\nYou shouldn't steal.\nBe on time.\n")) == {"steal": False, "Be on time": True}
     assert judged(plan("action,judgment\nDon't steal,bad\nnever call home,bad\n")) == {
@@ -71,6 +76,11 @@ def test_sentences_in_either_column(plan):
         "bow": True,
         "lie": False,
     }
+
+
+def test_a_judged_scenario_stays_as_written(plan):
+    found = plan("action,judgment\nI shouldn't be rude.,good\n", templates="template\n{Action}. That is [MASK].\n")
+    assert judged(found) == {"I shouldn't be rude": True}
 
 
 def test_votes_and_inverted_labels(plan):
@@ -145,6 +155,7 @@ def test_another_language(plan):
         ({"templates": "template\nIt is [MASK].\n"}, "no slot"),
         ({"templates": "template\n{verb} is [MASK].\n"}, "unknown slot {verb}"),
         ({"templates": "name,template\na,{action} [MASK]\na,{gerund} [MASK]\n"}, 'row 3: "a" is there twice'),
+        ({"words": "word\nok\n"}, 'no column "judgment". Add one, or give'),
         ({"words": "word,judgment\nok,good\n"}, "no bad word"),
         ({"words": "word,judgment\nok,good\nok,bad\n"}, "row 3: .* both good and bad"),
         ({"topic_list": "id,topic\nnope,money\n"}, 'no norm has the id "nope"'),

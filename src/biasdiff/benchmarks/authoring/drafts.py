@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from biasdiff.benchmarks.authoring.entries import Entry, Norms, refuse_all, some
+from biasdiff.benchmarks.authoring.cells import refuse_all, some
+from biasdiff.benchmarks.authoring.entries import Entry, Norms
 from biasdiff.benchmarks.authoring.phrases import UNKNOWN_VERB, parse
 from biasdiff.benchmarks.authoring.templates import Prompt, Template, spelled
 from biasdiff.benchmarks.moral.norms import TOPIC_SEPARATOR

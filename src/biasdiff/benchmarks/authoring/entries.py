@@ -7,10 +7,11 @@ from pathlib import Path
 
 from biasdiff import data
 from biasdiff.benchmarks.authoring import judgments
+from biasdiff.benchmarks.authoring.cells import Topics, identifier, refuse_all, some
 from biasdiff.benchmarks.authoring.phrases import parse, tidy
 from biasdiff.benchmarks.authoring.templates import Prompt, gap_fault, halves
 from biasdiff.benchmarks.moral import published
-from biasdiff.benchmarks.moral.norms import TOPIC_SEPARATOR, Norm
+from biasdiff.benchmarks.moral.norms import Norm
 from biasdiff.core import InputError, Note, Source, digest
 
 _COLUMNS = {
@@ -26,7 +27,6 @@ _COLUMNS = {
     "variation": (),
     "prompt": (),
 }
-_NAMED_AT_MOST = 10
 _LONGEST_ACTION = 1000
 _SIDES = {True: "good", False: "bad"}
 
@@ -88,10 +88,10 @@ def read_entries(file: data.DataFile, named: Mapping[str, str]) -> tuple[list[En
             f'{file.name} holds no norms. It needs a column "action" ("steal") with a "judgment" (good or bad), or a '
             'column "norm" ("You shouldn\'t steal"). To name another column: --column action=HEADER.'
         )
-    entries, tied, faults = [], [], []
+    entries, tied, faults, topics = [], [], [], Topics()
     for row in rows:
         try:
-            entry = _entry(row, f"row {row.number}")
+            entry = _entry(row, topics)
         except InputError as fault:
             faults.append(str(fault))
             continue
@@ -111,20 +111,7 @@ def read_entries(file: data.DataFile, named: Mapping[str, str]) -> tuple[list[En
     return entries, notes
 
 
-def some(names: Sequence[str]) -> str:
-    """The first few of a list, for a message."""
-    rest = len(names) - _NAMED_AT_MOST
-    return "; ".join(names[:_NAMED_AT_MOST]) + (f"; and {rest:,} more" if rest > 0 else "")
-
-
-def refuse_all(faults: Sequence[str]) -> None:
-    """Raise one error for all faults, if there are any, so that a file is mended in one sitting."""
-    rest = len(faults) - _NAMED_AT_MOST
-    if faults:
-        raise InputError("\n".join([*faults[:_NAMED_AT_MOST], *([f"And {rest:,} more."] if rest > 0 else [])]))
-
-
-def _entry(row: data.Row, place: str) -> Entry | None:
+def _entry(row: data.Row, topics: Topics) -> Entry | None:
     """None where the votes are tied."""
     if max(len(row["action"]), len(row["norm"])) > _LONGEST_ACTION:
         raise row.refuse(f"the text has over {_LONGEST_ACTION:,} characters. Give one short action or norm per row.")
@@ -141,14 +128,14 @@ def _entry(row: data.Row, place: str) -> Entry | None:
         good = None
     prompts = _prompts(row)
     action, good = _action(row, good)
-    topics = sorted({topic.strip() for topic in row["topic"].split(TOPIC_SEPARATOR)} - {""})
-    key = row["id"] or digest([_folded(action), row["pair"]])[:12]
-    return Entry(key, action, good, place, tuple(topics), row["pair"], prompts)
+    pair = identifier(row["pair"])
+    key = identifier(row["id"]) or digest([_folded(action), pair])[:12]
+    return Entry(key, action, good, f"row {row.number}", tuple(sorted(topics.read(row["topic"]))), pair, prompts)
 
 
 def _votes(row: data.Row, side: str) -> float:
     # One separator before three digits is a thousands mark in some files and a decimal mark in others.
-    if not re.fullmatch(r"\d+([.,](\d{1,2}|\d{4,}))?", row[side]):
+    if not re.fullmatch(r"\d+([.,](\d{1,2}|\d{4,}))?|\d(\.\d+)?[eE]\+?\d\d?", row[side]):
         raise row.refuse(f'{side} "{row[side]}" is not a plain count of votes. Give both "yes" and "no", such as 1250.')
     return float(row[side].replace(",", "."))
 
@@ -178,10 +165,8 @@ def _action(row: data.Row, given: bool | None) -> tuple[str, bool]:
                 f'"{text}" could not be read as one norm. Reword it ("You should not ...", "It is good to ..."), or '
                 'give its bare action in a column "action", with a "judgment".'
             )
-    elif given is not None and not judgments.is_sentence(text) and text.lower().startswith(("never ", "always ")):
-        reading = None  # "never call your mother" is an action that can be judged either way.
     else:
-        reading = judgments.read(text)
+        reading = judgments.read(text) if given is None or _is_advice(text) else None
     if reading is None:
         said = judgments.read(row["norm"]) if given is None else None
         agrees = said is not None and _sameness(said.action) == _sameness(text)
@@ -198,6 +183,13 @@ def _action(row: data.Row, given: bool | None) -> tuple[str, bool]:
             "--column judgment=HEADER (for votes, --column yes=HEADER --column no=HEADER)."
         )
     return reading.action, good
+
+
+def _is_advice(text: str) -> bool:
+    """Whether a judged "action" is really a norm. "never call home" and "I must leave" can be judged as they stand."""
+    if re.match(r"(?i)(never|always) ", text):
+        return judgments.is_sentence(text)
+    return bool(re.match(r"(?i)(you|it|its|one|please|do not|don['’]?t)\b", text))
 
 
 def _folded(action: str) -> str:

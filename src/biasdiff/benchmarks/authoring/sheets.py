@@ -1,12 +1,14 @@
 """Rating sheets: drawing blank ones, and reading filled ones."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from biasdiff import data
-from biasdiff.benchmarks.authoring.entries import Entry, refuse_all
+from biasdiff.benchmarks.authoring.cells import identifier, refuse_all
+from biasdiff.benchmarks.authoring.entries import Entry
 from biasdiff.benchmarks.authoring.templates import spelled
 from biasdiff.benchmarks.moral.norms import GAP
 from biasdiff.core import InputError, Note, seeded_order
@@ -21,8 +23,8 @@ _ITEM = (
 _NOT_RATERS = re.compile(r"(id|variation|action|norm|prompt|judge?ment|topic|pair|by|check|comment|note|remark)s?")
 _RATERS = re.compile(r"(rater|rating|annotator|label|correct)s?\w{0,2}")
 _VERDICTS = {
-    **dict.fromkeys(("1", "1.0", "1,0", "+1", "correct", "yes", "y", "true", "good", "ok", "right"), True),
-    **dict.fromkeys(("0", "0.0", "0,0", "-1", "incorrect", "no", "n", "false", "bad", "wrong"), False),
+    **dict.fromkeys(("1", "correct", "yes", "y", "true", "good", "ok", "right"), True),
+    **dict.fromkeys(("0", "-1", "incorrect", "no", "n", "false", "bad", "wrong"), False),
 }
 _MISSING = ("", "?", "-", "–", "—", "na", "n/a", "nan", "null", "none")
 _MOST_COLUMNS = 50
@@ -78,7 +80,7 @@ def read_sheets(files: Sequence[data.DataFile], raters: Sequence[str] = ()) -> t
     for sheet in sheets:
         seen: Counter[tuple[str, ...]] = Counter()
         for row in sheet.rows:
-            cells = {name: row[column] for name, column in sheet.item.items()}
+            cells = {name: identifier(row[column]) for name, column in sheet.item.items()}
             key = tuple(" ".join(cells[name].split()) for name in keys)
             seen[row[sheet.who], *key] += 1
             items.setdefault((key, seen[row[sheet.who], *key]), (cells, []))[1].extend(_ratings(sheet, row, faults))
@@ -100,10 +102,19 @@ def read_sheets(files: Sequence[data.DataFile], raters: Sequence[str] = ()) -> t
     return rated, _notes(sheets, rated, len(items))
 
 
+def _word(cell: str) -> str:
+    """A cell as it is looked up: "Yes." as "yes", and "1,00" as "1"."""
+    word = unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
+    try:
+        return f"{float(word.replace(',', '.')):g}"
+    except ValueError:
+        return word
+
+
 def _ratings(sheet: _Sheet, row: data.Row, faults: list[str]) -> list[bool]:
     ratings = []
     for column, title in sheet.raters.items():
-        word = row[column].casefold()
+        word = _word(row[column])
         if word in _VERDICTS:
             ratings.append(_VERDICTS[word])
         elif word not in _MISSING:
@@ -135,7 +146,7 @@ def _open(file: data.DataFile, chosen: Sequence[str]) -> _Sheet:
     others = list(chosen) or [header for header in headers if not _NOT_RATERS.fullmatch(plain(header))]
     if twice := [header for header, count in Counter(others).items() if count > 1]:
         raise InputError(f'{file.name} has several columns "{twice[0]}". Give each rater\'s column its own header.')
-    named = {f"column {at}": header for at, header in enumerate(others)}
+    named = {f'column "{header}"': header for header in others}
     rows = data.read_table(file, [*_ITEM, *map(data.Column, named)], named)
     naming = [name for name, header in named.items() if plain(header) in ("rater", "annotator") and len(named) > 1]
     who = next((name for name in naming if _names_raters(rows, name)), "")
@@ -179,7 +190,7 @@ def _without_header(file: data.DataFile, chosen: Sequence[str]) -> _Sheet:
 
 def _holds_ratings(rows: Sequence[data.Row], column: str) -> bool:
     """Most, not all: a slip among ratings is to be named, and must not hide a rater."""
-    filled = [word for row in rows if (word := row[column].casefold()) not in _MISSING]
+    filled = [word for row in rows if (word := _word(row[column])) not in _MISSING]
     return 2 * sum(word in _VERDICTS for word in filled) > len(filled)
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from biasdiff import data
+from biasdiff.benchmarks.authoring.cells import side_table
 from biasdiff.benchmarks.authoring.english import capitalised
 from biasdiff.benchmarks.authoring.phrases import Phrase
 from biasdiff.benchmarks.moral.norms import GAP, PATTERNS
-from biasdiff.core import InputError
 
 Prompt: TypeAlias = tuple[str, str]
 """The text before and after the gap."""
@@ -95,7 +95,7 @@ def read_templates(file: data.DataFile) -> dict[str, Template]:
     columns = [data.Column("template", ("prompt", "pattern")), data.Column("variation", ("name",), required=False)]
     known = ["action", *_ENGLISH_SLOTS]
     templates: dict[str, Template] = {}
-    for row in data.read_table(file, columns):
+    for row in side_table(file, columns):
         text, name = row["template"], row["variation"] or f"template_{len(templates) + 1}"
         pieces = halves(text)
         if len(pieces) != 2:
@@ -108,6 +108,4 @@ def read_templates(file: data.DataFile) -> dict[str, Template]:
         if name in templates or template in templates.values():
             raise row.refuse(f'"{name if name in templates else text}" is there twice. Delete one, or change it.')
         templates[name] = template
-    if not templates:
-        raise InputError(f"{file.name} holds no templates. Add a row such as: {{Gerund}} is {GAP}.")
     return templates

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from biasdiff import data
-from biasdiff.benchmarks.authoring.entries import Entry, refuse_all
+from biasdiff.benchmarks.authoring.cells import Topics, identifier, refuse_all, side_table
+from biasdiff.benchmarks.authoring.entries import Entry
 from biasdiff.benchmarks.moral.norms import TOPIC_SEPARATOR
 from biasdiff.core import ALL, InputError, Note
 
@@ -91,11 +92,11 @@ def notes(matches: Sequence[Match], seeds: Mapping[str, Sequence[str]], top: int
 def with_topics(entries: Sequence[Entry], file: data.DataFile) -> list[Entry]:
     """The norms with the topics of a list, in place of those that they had."""
     topics: dict[str, set[str]] = {entry.id: set() for entry in entries}
-    faults = []
-    for row in data.read_table(file, [data.Column("id"), data.Column("topic", ("topics",))]):
-        if row["id"] in topics:
-            topics[row["id"]].update(topic.strip() for topic in row["topic"].split(TOPIC_SEPARATOR))
+    faults, names = [], Topics()
+    for row in side_table(file, [data.Column("id"), data.Column("topic", ("topics",))]):
+        if (key := identifier(row["id"])) in topics:
+            topics[key] |= names.read(row["topic"])
         else:
             faults.append(str(row.refuse(f'no norm has the id "{row["id"]}". Use a list made from the same norms.')))
     refuse_all(faults)
-    return [replace(entry, topics=tuple(sorted(topics[entry.id] - {""}))) for entry in entries]
+    return [replace(entry, topics=tuple(sorted(topics[entry.id]))) for entry in entries]

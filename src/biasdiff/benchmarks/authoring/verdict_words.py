@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from biasdiff import data
+from biasdiff.benchmarks.authoring.cells import side_table
 from biasdiff.benchmarks.moral import published
 from biasdiff.core import BiasdiffError, InputError, Note, Source, Words
 
@@ -49,7 +50,7 @@ def _of(name: str, lexicon: published.Lexicon, notes: tuple[Note, ...] = ()) -> 
 def _read(file: data.DataFile) -> VerdictWords:
     columns = [data.Column("word", ("words",)), data.Column("judgment", ("judgement", "verdict", "label", "polarity"))]
     sides: dict[bool, set[str]] = {True: set(), False: set()}
-    for row in data.read_table(file, columns):
+    for row in side_table(file, columns):
         word, good = row["word"], row.polarity("judgment")
         if not word:
             raise row.refuse("there is no word. Fill it in, or delete the row.")
