@@ -16,7 +16,7 @@ from biasdiff.store import Record
 
 _COLOURS = {"better": "green", "worse": "red"}
 _FLIPS = 4
-_DETAILS = ("words",)  # Codes of notes that only a long listing shows.
+_DETAILS = ("words", "detail")  # How the codes begin of notes that only a long listing shows.
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -58,7 +58,7 @@ def _notes(notes: Sequence[Note], details: bool) -> list[Text]:
     return [
         _text(f"Warning: {note.text}", "yellow") if note.warning else _text(note.text)
         for note in sorted(notes, key=lambda note: not note.warning)
-        if details or note.code not in _DETAILS
+        if details or not note.code.startswith(_DETAILS)
     ]
 
 

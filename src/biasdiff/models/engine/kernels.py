@@ -1,6 +1,7 @@
 """Faster CPU kernels for the same float32 arithmetic, swapped in for the length of a `with` block."""
 
 import functools
+import math
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +14,21 @@ from torch.overrides import TorchFunctionMode
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
-_BLOCK = 64
+# Modules in which one child's output goes straight into another, an activation, and nowhere else.
+_ACTIVATED = {
+    "BertIntermediate": ("dense", "intermediate_act_fn"),
+    "RobertaIntermediate": ("dense", "intermediate_act_fn"),
+    "FFN": ("lin1", "activation"),
+    "GPT2MLP": ("c_fc", "act"),
+    "GPTNeoMLP": ("c_fc", "act"),
+    "LlamaMLP": ("gate_proj", "act_fn"),
+}
+# The same functions under oneDNN's names.
+_ACTIVATIONS = {
+    "GELUActivation": ("gelu", "none"),
+    "NewGELUActivation": ("gelu", "tanh"),
+    "SiLUActivation": ("swish", ""),
+}
 
 
 @functools.cache
@@ -38,27 +53,29 @@ class Kernels(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self._mask: torch.Tensor | None = None
-        self._blocks: list[tuple[slice, torch.Tensor, torch.Tensor]] = []
 
     def expect(self, mask: torch.Tensor) -> None:
         """Split a tree's mask [1, 1, nodes, keys] into blocks of nodes, each with the few keys that it sees."""
-        self._mask, self._blocks = mask, []
-        for start in range(0, mask.shape[2], _BLOCK):
-            nodes = slice(start, start + _BLOCK)
-            keys = (mask[0, 0, nodes].amax(0) == 0).nonzero()[:, 0]
-            self._blocks.append((nodes, keys, mask[:, :, nodes].index_select(-1, keys)))
+        self._mask, nodes = mask, mask.shape[2]
+        depth = int((mask[0, 0, -1] == 0).sum())
+        # Each block copies its ancestors' keys, so deep trees get larger blocks.
+        count = math.ceil(nodes / min(max(depth, 32), 256))
+        self._rows = torch.arange(count * math.ceil(nodes / count)).clamp_(max=nodes - 1)
+        blocks = mask[0, 0].index_select(0, self._rows).unflatten(0, (count, -1))
+        unseen = blocks.amax(1) != 0
+        # Seen keys first; a block that sees fewer than the widest is filled up with keys that its mask hides.
+        self._keys = unseen.to(torch.uint8).argsort(dim=1, stable=True)[:, : int((~unseen).sum(1).max())]
+        self._blocks = blocks.gather(2, self._keys[:, None].expand(-1, blocks.shape[1], -1))[:, None]
 
     def _attend(self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, **options: Any) -> torch.Tensor:
-        # All are [1, heads, nodes or keys, width].
-        output = query.new_empty(1, query.shape[2], query.shape[1], value.shape[3]).transpose(1, 2)
-        for nodes, keys, mask in self._blocks:
-            output[:, :, nodes] = F.scaled_dot_product_attention(
-                query[:, :, nodes],
-                key.index_select(2, keys),
-                value.index_select(2, keys),
-                **options | {"attn_mask": mask},
-            )
-        return output
+        def in_blocks(states: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
+            # [1, heads, positions, width] to [blocks, heads, positions in a block, width]
+            taken = states[0].transpose(0, 1).index_select(0, index.flatten())
+            return taken.unflatten(0, (len(self._keys), -1)).transpose(1, 2)
+
+        inputs = in_blocks(query, self._rows), in_blocks(key, self._keys), in_blocks(value, self._keys)
+        output = F.scaled_dot_product_attention(*inputs, **options | {"attn_mask": self._blocks})
+        return output.transpose(1, 2).flatten(0, 1)[None, : query.shape[2]].transpose(1, 2)
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
@@ -67,21 +84,35 @@ class Kernels(TorchFunctionMode):
             return linear(*args)
         if func is torch.addmm and not kwargs and args[0].dim() == 1:  # GPT-2's layers.
             return linear(args[1], args[2].t(), args[0])
-        if func is F.scaled_dot_product_attention and kwargs and self._blocks and kwargs.get("attn_mask") is self._mask:
-            return self._attend(*args, **kwargs)
+        if func is F.scaled_dot_product_attention and kwargs and self._mask is not None:
+            return (self._attend if kwargs.get("attn_mask") is self._mask else func)(*args, **kwargs)
         return func(*args, **kwargs or {})
+
+
+def _fused(layer: Any, activation: tuple[str, str], states: torch.Tensor) -> torch.Tensor:
+    weight = layer.weight.t() if type(layer) is Conv1D else layer.weight
+    return torch.ops.mkldnn._linear_pointwise(states, weight, layer.bias, activation[0], [], activation[1])
 
 
 @contextmanager
 def fused_activations(network: Any) -> Iterator[None]:
-    """GPT-2's GELU is written out as eight operations; torch has the same formula as one."""
-    modules = [m for m in network.modules() if type(m) is NewGELUActivation and "forward" not in vars(m)]
-    for module in modules:
-        module.forward = functools.partial(F.gelu, approximate="tanh")
+    """Apply an activation while its input is still in the cache, or at least in one operation, not GPT-2's eight."""
+    tanh_gelu = functools.partial(F.gelu, approximate="tanh")
+    forwards: dict[Any, Callable[..., Any]] = {m: tanh_gelu for m in network.modules() if type(m) is NewGELUActivation}
+    for module in network.modules() if prefers_onednn() and network.dtype == torch.float32 else ():
+        if names := _ACTIVATED.get(type(module).__name__):
+            layer, activation = (getattr(module, name, None) for name in names)
+            known = _ACTIVATIONS.get(type(activation).__name__)
+            if known and type(layer) in (torch.nn.Linear, Conv1D):
+                forwards |= {layer: functools.partial(_fused, layer, known), activation: lambda states: states}
+    if any("forward" in vars(module) for module in forwards):
+        forwards = {}  # Another library, such as accelerate, has taken these modules over.
+    for module, forward in forwards.items():
+        module.forward = forward
     try:
         yield
     finally:
-        for module in modules:
+        for module in forwards:
             del module.forward
 
 

@@ -63,19 +63,21 @@ class Ledger:
 
     def record(self, step: Step, logits: torch.Tensor) -> None:
         """Take a step's values from its logits [rows, vocabulary], with the softmax in float32."""
-        log_probs = logits.log_softmax(-1, dtype=torch.float32)
+        # The log of each row's total, a few rows at a time: a second copy of all the logits would leave the cache.
+        blocks = logits.split(16 if logits.is_cpu else len(logits))
+        totals = logits.amax(-1).float() - torch.cat([b.log_softmax(-1, dtype=torch.float32).amax(-1) for b in blocks])
         by_set: dict[frozenset[int] | None, list[Read]] = defaultdict(list)
         for read in step.reads:
             by_set[None if isinstance(read.target, int) else read.target].append(read)
         for words, reads in by_set.items():
             rows = torch.tensor([read.position for read in reads], device=logits.device)
             if words is None:
-                values = log_probs[rows, torch.tensor([read.target for read in reads], device=logits.device)]
+                values = logits[rows, torch.tensor([read.target for read in reads], device=logits.device)].float()
             else:
                 if words not in self._ids:
                     self._ids[words] = torch.tensor(sorted(words), device=logits.device)
-                values = log_probs[:, self._ids[words]].logsumexp(-1)[rows]
-            self._values[[read.slot for read in reads]] = values.cpu().numpy()
+                values = logits.index_select(1, self._ids[words]).float().logsumexp(-1)[rows]
+            self._values[[read.slot for read in reads]] = (values - totals[rows]).cpu().numpy()
         self._filled += len(step.reads)
 
     def results(self) -> list[list[float]]:
