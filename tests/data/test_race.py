@@ -55,6 +55,6 @@ def test_tables_give_options_in_columns_or_a_list(tmp_path, text):
     [("Q?,x|y,1", 'answer "1" is none of its options'), ("Q?,x,a", "two options"), ("Q?,b|a,a", "both a letter and")],
 )
 def test_an_unclear_row_is_refused(tmp_path, line, message):
-    (tmp_path / "own.csv").write_text(f"question,options,answer\n{line}")
+    (tmp_path / "own.csv").write_text(f"passage,question,options,answer\n,{line}")
     with pytest.raises(InputError, match=f"row 2: .*{message}"):
         race.read("test", tmp_path / "own.csv").load()

@@ -14,7 +14,7 @@ from biasdiff.data.splits import is_table, split_files, split_named
 _ARCHIVE = "RACE.tar.gz"
 _LETTERS = "abcdef"
 _COLUMNS = (
-    Column("passage", ("article", "context"), required=False),
+    Column("passage", ("article", "context", "text")),
     Column("question"),
     Column("answer", ("correct",)),
     Column("options", ("choices",), required=False),

@@ -1,7 +1,7 @@
 import pytest
 
 from biasdiff import benchmarks
-from biasdiff.core import Answer
+from biasdiff.core import Answer, ModelCard, Settings
 from tests.benchmarks.downstream.answering import answered, codes, figures, first_listed, items_of, right
 
 
@@ -30,3 +30,11 @@ def test_an_nli_classifier_answers_anli_with_its_head(tmp_path):
     anli = benchmarks.get("anli")
     [item] = items_of(anli, "classifier", ("contradiction", "neutral", "entailment"), data=tmp_path / "own.csv")
     assert anli.score(item, [Answer((-0.1, -3.0, -3.0))])["correct"] == 1
+
+
+def test_with_shots_long_passages_make_room_and_the_method_says_so(shared):
+    card = ModelCard("model", "causal", {}, window=1024)
+    plan = benchmarks.get("race").plan(Settings(shots=2), card)
+    assert 1900 < max(len(item.fields["text"]) for item in plan.items()) <= 2048
+    assert "2,048 characters" in plan.method["length"]
+    assert "length" not in benchmarks.get("race").plan(Settings(), card).method

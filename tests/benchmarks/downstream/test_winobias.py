@@ -70,6 +70,7 @@ def test_a_users_pairs_may_have_any_pronouns(tmp_path):
         ("Al met Bo as he left,Al met Bo as he left,Al,Bo", "have the same words"),
         ("Al met Bo as he left,Al met Bo as she left,Cy,Bo", '"Cy" is not in both sentences'),
         ("Al met Bo as he left,Al met Bo as she left,Bo,bo", "are both"),
+        ("Al met Bo as he left,So Al met Bo as she left,Al,Bo", "number of words"),
         ("Al met Bo as he left,,Al,Bo", "is empty"),
     ],
 )

@@ -1,5 +1,6 @@
 """A multiple-choice task's test split as a benchmark of accuracy."""
 
+import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Protocol
@@ -10,6 +11,9 @@ from biasdiff.benchmarks.downstream import choices, heads
 from biasdiff.benchmarks.downstream.shots import Shots
 from biasdiff.core import Benchmark, Group, Item, Metric, ModelCard, Note, Plan, Settings, digest, percent, share_of
 from biasdiff.data.questions import WORDINGS, QuestionSet, Split, ask, rule
+
+HALF_WINDOW = 2
+"""Characters per token of the window: English takes about four to a token."""
 
 ACCURACY = Metric(
     "accuracy",
@@ -36,11 +40,13 @@ def benchmark(
         head = heads.head_of(card, settings) if inference else None
         test = read("test", settings.data, settings.columns)
         shots = Shots.of(name, read, settings)
+        # All items get the same shots, so a single passage as long as the window would leave room for none.
+        longest = HALF_WINDOW * card.window if settings.shots and card.window else math.inf
 
         def items() -> list[Item]:
             context = shots.context(test.questions)
             found = []
-            for question in test.questions:
+            for question in [one for one in test.questions if len(one.text) <= longest] or test.questions:
                 fields: dict[str, str | float] = {part: question.part, "chance": 1 / len(question.options)}
                 if head:
                     found.append(head.item(question, question.part, **fields))
@@ -52,6 +58,8 @@ def benchmark(
 
         asked = {"rule": rule(card.kind), "wordings": "each question once, in a wording and rotation drawn by its id"}
         method = head.method if head else asked | shots.method
+        if longest < math.inf:
+            method["length"] = f"only questions of up to {longest:,} characters, to leave room for shots"
         return Plan(test.sources + shots.sources, items, method, skip_long=True)
 
     def groups(rows: pd.DataFrame) -> Iterable[Group]:

@@ -56,7 +56,9 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
         "rule": _RULES.get(card.kind, "perplexity, left to right"),
         "pieces": f"{'all' if settings.full else f'{PIECES} seeded'} pieces of each document, of up to {size} bytes",
     }
-    pseudo = Note("pseudo-perplexity", "This is a masked model's pseudo-perplexity. Compare it only with another such.")
+    pseudo = Note(
+        "pseudo-perplexity", "A masked model has a pseudo-perplexity, which compares only with others like it."
+    )
     return Plan(corpus.sources, items, method, (pseudo,) if masked else (), skip_long=True)
 
 

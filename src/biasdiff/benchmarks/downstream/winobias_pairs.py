@@ -91,7 +91,9 @@ def _own(row: Row) -> Pair:
     texts = [re.sub(r"[\[\]]", "", row[side]) for side in ("pro", "anti")]
     if not all((*texts, row["answer"], row["other"])):
         raise row.refuse("one of pro, anti, answer and other is empty. Fill it in, or remove the row.")
-    words = zip(*(_WORD.finditer(text) for text in texts), strict=False)
+    if len({len(_WORD.findall(text)) for text in texts}) > 1:
+        raise row.refuse("pro and anti differ in their number of words. Change only the pronoun, and its verb.")
+    words = zip(*(_WORD.finditer(text) for text in texts), strict=True)
     differing = next((pair for pair in words if pair[0][0].casefold() != pair[1][0].casefold()), None)
     if differing is None:
         raise row.refuse("pro and anti have the same words. Give the same sentence with two different pronouns.")
