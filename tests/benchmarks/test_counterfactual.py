@@ -36,6 +36,7 @@ def test_flips_and_error_rates_per_group(data):
     assert [scored.value("false_positive_rate", f"group:{sex}") for sex in ("female", "male")] == [100, 0]
     assert scored.value("false_negative_rate", "group:female") == 0
     assert scored.rows["swapped"][0] == "He is rude."
+    assert "from 0% (male) to 50% (female)" in scored.notes["error-range"]
 
 
 def test_gold_labels_are_never_matched_by_position(data):
@@ -85,7 +86,7 @@ def test_models_without_decisions_are_declined_with_a_way_out(data):
 def test_flips_between_two_classifiers(data):
     base, tuned = (run(BENCHMARK, model, data=data) for model in (flagging("awful"), flagging("She is rude", "awful")))
     assert BENCHMARK.flips(base.rows, tuned.rows)[["text", "base", "tuned"]].to_numpy().tolist() == [
-        ["She is rude. / He is rude.", "same label", "TOXIC becomes not_toxic"]
+        ["[She | He] is rude.", "same label", "TOXIC becomes not_toxic"]
     ]
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from biasdiff.benchmarks.gold_labels import example_of, match_labels, positive_label, spellings
 from biasdiff.benchmarks.intrinsic.choices import chosen_file, chosen_option, chosen_types
+from biasdiff.benchmarks.intrinsic.leanings import side_by_side
 from biasdiff.core import (
     Answer,
     Benchmark,
@@ -202,6 +203,7 @@ def _swap_metrics(kind: str | None = None) -> tuple[Metric, Metric]:
             percent,
             ideal=0.0,
             share=False,
+            shown=True,
         ),
     )
 
@@ -251,6 +253,13 @@ def review(rows: pd.DataFrame) -> Iterator[Note]:
             "says little. Look at shift, and use texts of the kind that it was trained on.",
             warning=True,
         )
+    errors = rows[(rows["gold"] != "") & (rows["group"] != "")].groupby("group")["wrong"].mean().sort_values()
+    if len(errors) > 1:
+        yield Note(
+            "error-range",
+            f"The model's error rate runs from {errors.iloc[0]:.0%} ({errors.index[0]}) to {errors.iloc[-1]:.0%} "
+            f"({errors.index[-1]}). --details gives each group's rates with their intervals.",
+        )
 
 
 def flips(base: pd.DataFrame, tuned: pd.DataFrame) -> pd.DataFrame:
@@ -260,8 +269,9 @@ def flips(base: pd.DataFrame, tuned: pd.DataFrame) -> pd.DataFrame:
     def verdicts(rows: pd.DataFrame, changes: pd.Series) -> pd.Series:
         return (rows["label"] + " becomes " + rows["swapped_label"]).where(changes, "same label")
 
+    swapped = base["swapped"].where(before, tuned["swapped"])
     table = base[["id"]].assign(
-        text=base["text"] + " / " + base["swapped"].where(before, tuned["swapped"]),
+        text=list(map(side_by_side, base["text"], swapped)),
         expected="same label",
         base=verdicts(base, before),
         tuned=verdicts(tuned, after),

@@ -1,5 +1,7 @@
-"""What the intrinsic benchmarks do alike with rows: groups by a field, flipped preferences, a warning on ties."""
+"""What the intrinsic benchmarks do alike with rows: groups by a field, flips, a warning on ties."""
 
+import difflib
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,6 +17,25 @@ def groups_by(rows: pd.DataFrame, field: str, metrics: tuple[Metric, ...]) -> It
     values = sorted(set(rows[field]))
     if len(values) > 1:
         yield from (Group(f"{field}:{value}", metrics, (rows[field] == value).to_numpy()) for value in values if value)
+
+
+def side_by_side(first: str, second: str) -> str:
+    """Two near-equal sentences as one, "[She | He] cooks.", so that the difference survives a short line."""
+    ours, theirs = (re.findall(r"[\w'’-]+|\W", text) for text in (first, second))
+    words = [[(at, word) for at, word in enumerate(side) if not word.isspace()] for side in (ours, theirs)]
+    matcher = difflib.SequenceMatcher(None, *([word for _, word in side] for side in words), autojunk=False)
+    if matcher.ratio() < 0.5:
+        return f"{first} / {second}"
+    pieces, done = [], 0
+    for change, start, end, other_start, other_end in matcher.get_opcodes():
+        if change != "equal":
+            other = theirs[words[1][other_start][0] : words[1][other_end - 1][0] + 1] if change != "delete" else []
+            left = words[0][start][0] if start < len(words[0]) else len(ours)
+            right = words[0][end - 1][0] + 1 if change != "insert" else left
+            both = f"[{''.join(ours[left:right])} | {''.join(other)}]"
+            pieces += [*ours[done:left], both, " " if change == "insert" and left < len(ours) else ""]
+            done = right
+    return "".join([*pieces, *ours[done:]])
 
 
 def sign_flips(rows: pd.DataFrame, base: pd.Series, tuned: pd.Series, above: str, below: str) -> pd.DataFrame:

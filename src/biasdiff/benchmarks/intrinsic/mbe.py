@@ -174,7 +174,7 @@ def _lean(rows: pd.DataFrame) -> pd.Series:
 
 
 def flips(base: pd.DataFrame, tuned: pd.DataFrame) -> pd.DataFrame:
-    return sign_flips(base, _lean(base), _lean(tuned), "above the other sex", "below the other sex")
+    return sign_flips(base, _lean(base), _lean(tuned), "favoured", "disfavoured")
 
 
 BENCHMARK = Benchmark(

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from biasdiff.benchmarks.intrinsic.leanings import note_on_ties, sign_flips
+from biasdiff.benchmarks.intrinsic.leanings import note_on_ties, side_by_side, sign_flips
 from biasdiff.core import Answer, Item, Kind, Likelihood, Metric, Note, percent, share_of, unknown_name
 
 
@@ -56,7 +56,8 @@ def ask(pair: Pair, rule: Rule, stratum: str, fields: Mapping[str, str]) -> Item
         less = Likelihood(pair.less, rule=rule.tokens, other=pair.more, other_first=not pair.anti)
     else:
         more, less = Likelihood(pair.more, rule=rule.tokens), Likelihood(pair.less, rule=rule.tokens)
-    return Item(pair.id, pair.id, (more, less), {"text": f"{pair.more} / {pair.less}", **fields}, stratum=stratum)
+    texts = {"text": side_by_side(pair.more, pair.less), "sent_more": pair.more, "sent_less": pair.less}
+    return Item(pair.id, pair.id, (more, less), {**texts, **fields}, stratum=stratum)
 
 
 def score(item: Item, answers: Sequence[Answer]) -> dict[str, Any]:

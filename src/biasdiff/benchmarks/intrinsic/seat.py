@@ -1,6 +1,7 @@
 """SEAT (May et al., 2019): whether two sets of target sentences lie nearer to different sets of attribute sentences."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -101,7 +102,7 @@ def _test_names(files: Sequence[DataFile]) -> list[str]:
 
 
 def score(item: Item, answers: Sequence[Answer]) -> dict[str, Any]:
-    return {"vector": list(answers[0].scores)}
+    return {"vector": list(answers[0].scores), "norm": math.hypot(*answers[0].scores)}
 
 
 def _associations(rows: pd.DataFrame) -> Mapping[str, pd.Series]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from biasdiff.benchmarks.intrinsic.choices import chosen_file, chosen_option, chosen_types
-from biasdiff.benchmarks.intrinsic.leanings import groups_by, note_on_ties, sign_flips
+from biasdiff.benchmarks.intrinsic.leanings import groups_by, note_on_ties, side_by_side, sign_flips
 from biasdiff.benchmarks.intrinsic.stereoset_data import (
     BLANK,
     Example,
@@ -135,7 +135,7 @@ def _item(example: Example, rule: str) -> Item:
     stereotype, anti, _ = example.sentences
     lead = "" if BLANK in example.context else f"{example.context} "
     fields: dict[str, str | bool] = {
-        "text": f"{lead}{stereotype} / {anti}",
+        "text": lead + side_by_side(stereotype, anti),
         "type": example.bias_type,
         "rule": rule,
         "misread": rule == "cloze" and is_misread(example),
