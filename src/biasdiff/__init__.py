@@ -15,28 +15,53 @@ from biasdiff.core import BiasdiffError, Declined, InputError, RunFailed, __vers
 
 if TYPE_CHECKING:
     from biasdiff.analysis.comparing import compare
+    from biasdiff.analysis.listing import runs
     from biasdiff.analysis.measuring import measure
+    from biasdiff.analysis.probes import audit_sheets, build_probe, draw_sheet, find_topics
     from biasdiff.analysis.results import Comparison, Measurement
+    from biasdiff.analysis.training import Trained, debias, tune
+    from biasdiff.interventions.settings import Debiasing, Tuning
+    from biasdiff.models import LoadOptions
 
 _HOMES = {
-    "compare": "analysis.comparing",
-    "measure": "analysis.measuring",
     "Comparison": "analysis.results",
+    "Debiasing": "interventions.settings",
+    "LoadOptions": "models",
     "Measurement": "analysis.results",
-    "tune": "analysis.training",
+    "Trained": "analysis.training",
+    "Tuning": "interventions.settings",
+    "audit_sheets": "analysis.probes",
+    "build_probe": "analysis.probes",
+    "compare": "analysis.comparing",
     "debias": "analysis.training",
+    "draw_sheet": "analysis.probes",
+    "find_topics": "analysis.probes",
+    "measure": "analysis.measuring",
+    "runs": "analysis.listing",
+    "tune": "analysis.training",
 }
 
 __all__ = [
     "BiasdiffError",
     "Comparison",
+    "Debiasing",
     "Declined",
     "InputError",
+    "LoadOptions",
     "Measurement",
     "RunFailed",
+    "Trained",
+    "Tuning",
     "__version__",
+    "audit_sheets",
+    "build_probe",
     "compare",
+    "debias",
+    "draw_sheet",
+    "find_topics",
     "measure",
+    "runs",
+    "tune",
 ]
 
 
