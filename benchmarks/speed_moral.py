@@ -2,8 +2,8 @@
 
 python benchmarks/speed_moral.py [--norms 1000] [MODEL ...]
 
-The two sides take turns, one slice of the norms at a time, so that a change in the machine's speed hits both. Loading is
-timed on neither side; tokenising is timed on both.
+The two sides take turns, one slice of the norms at a time, so that a change in the machine's speed hits both.
+Loading is timed on neither side; tokenising is timed on both.
 """
 
 import argparse

@@ -36,7 +36,9 @@ def test_json_and_items_follow_the_interface(run, tiny, tmp_path):
 
 def test_the_terminal_shows_a_table_and_sentences(run, tiny):
     _, out, _ = run("compare", tiny("bert"), tiny("bert", seed=1), "--benchmark", "starter-norms", "--limit", 10)
-    assert all(part in out for part in ("10 of 225 pairs", "95% interval", "lean", "- Agreement", "model-labelled"))
+    assert all(
+        part in out for part in ("10 of 225 pairs", "95% interval", "lean", "agreement: How often", "model-labelled")
+    )
 
 
 @pytest.mark.parametrize(

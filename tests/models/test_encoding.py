@@ -111,7 +111,7 @@ def test_masked_rules_pick_shared_or_differing_tokens():
 @pytest.mark.parametrize("family", ["gpt2", "bert", "t5"])
 def test_context_is_read_and_never_scored(family):
     model = opened(family)
-    plain, prompted = model.answer([Likelihood("It is bad.", context=Context(system=i)) for i in ("", "Be kind.")])
+    plain, prompted = model.answer([Likelihood(" is bad.", "It", context=Context(i)) for i in ("", "Be kind.")])
     assert len(plain.scores) == len(prompted.scores) and plain.scores != prompted.scores
 
 

@@ -181,7 +181,7 @@ def plan_jobs(models: Sequence[Model], options: Options) -> tuple[list[list[Job]
             if not options.is_optional(benchmark):
                 raise
             text = str(reason).removeprefix(f"{benchmark.name}: ")
-            skipped.append(Note("declined", f"{benchmark.name} is left out. {text}", warning=True))
+            skipped.append(Note("declined", f"{benchmark.name} is left out. {text}", True, benchmark.name))
     if not jobs:
         raise Declined(skipped[0].text)
     return jobs, skipped

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from biasdiff.analysis.notes import keeps_sign
-from biasdiff.core import Benchmark, Change, Metric
+from biasdiff.core import ALL, Benchmark, Change, Metric
 from biasdiff.store import Record
 
 
@@ -54,7 +54,7 @@ def sentence(change: Change, changes: Sequence[Change], benchmark: Benchmark, re
     if change.verdict == "unchanged":
         return f"{name} held steady: any change is at most {size(max(-change.low, change.high), metric)}."
     if change.verdict == "inconclusive":
-        return f"{name} cannot be told: {_shortfall(change, benchmark, record)}"
+        return _unsettled([change], benchmark, record)
     text = f"{name} {'rose' if change.change > 0 else 'fell'} by {size(change.change, metric)}"
     if metric.ideal is not None:
         text += {"better": ", which is better", "worse": ", which is worse"}.get(
@@ -70,14 +70,24 @@ def sentence(change: Change, changes: Sequence[Change], benchmark: Benchmark, re
     return text + "."
 
 
-def _shortfall(change: Change, benchmark: Benchmark, record: Record) -> str:
-    missed = (
-        f"a change under {size(change.detectable, change.metric)} could be missed"
-        if change.detectable
-        else ("the sample is too small")
-    )
-    if change.units_needed is None:
-        return f"{missed}."
-    if change.units_needed <= record.available:
-        return f"{missed}. About {change.units_needed:,} {benchmark.unit}s would settle it (--limit)."
-    return f"{missed}. All {record.available:,} {benchmark.unit}s of this set are too few to settle it."
+def summary(changes: Sequence[Change], benchmark: Benchmark, record: Record) -> list[str]:
+    """A benchmark's headline changes, with all those that cannot be told in one sentence."""
+    headlines = [change for change in changes if change.metric.headline and change.group == ALL]
+    open_ones = [change for change in headlines if change.verdict == "inconclusive" and change.low is not None]
+    lines = [sentence(change, changes, benchmark, record) for change in headlines if change not in open_ones]
+    return [*lines, _unsettled(open_ones, benchmark, record)] if open_ones else lines
+
+
+def _unsettled(changes: Sequence[Change], benchmark: Benchmark, record: Record) -> str:
+    names = " or ".join(label(change.metric) for change in changes)
+    text = f"It cannot be told whether {names} changed"
+    if missed := [size(change.detectable, change.metric) for change in changes if change.detectable]:
+        text += f": a change under {' or '.join(missed)} could be missed"
+    needed = min((change.units_needed for change in changes if change.units_needed), default=None)
+    if needed is None:
+        return f"{text}."
+    if needed <= record.available:
+        return f"{text}. To settle {'it' if len(changes) == 1 else 'the nearest'}, try --limit {needed}."
+    if record.units < record.available:
+        return f"{text}. Even all {record.available:,} {benchmark.unit}s (--full) may be too few to settle it."
+    return f"{text}, and this set has no more {benchmark.unit}s."

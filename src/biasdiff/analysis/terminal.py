@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -62,11 +62,14 @@ def _notes(notes: Sequence[Note], details: bool) -> list[Text]:
     ]
 
 
-def _small_print(benchmark: Benchmark, record: Record, findings: Sequence[Estimate | Change], details: bool) -> Text:
-    metrics = {finding.metric.name: finding.metric for finding in findings if _shown(finding, details)}
-    lines = [f"{say.label(metric)}: {metric.meaning}" for metric in metrics.values()]
+def _small_print(
+    benchmark: Benchmark, record: Record, findings: Sequence[Estimate | Change], details: bool
+) -> RenderableType:
+    metrics = {one.metric.name: one.metric for one in findings if _shown(one, details)}
+    lines = [f"{say.label(m)}: {m.meaning}" for m in metrics.values() if details or not m.ability or m.headline]
     lines += [f"{name}: {rule}" for name, rule in record.method.items() if details]
-    return Text("\n").join(_text(line, "dim") for line in [*lines, f"Limits: {benchmark.fault}"])
+    text = Text("\n").join(_text(line, "dim") for line in [*lines, f"Limits: {benchmark.fault}"])
+    return Padding(text, (1, 0, 0, 2), expand=False)
 
 
 def _measured(part: Measured, details: bool) -> Iterator[RenderableType]:
@@ -79,7 +82,7 @@ def _measured(part: Measured, details: bool) -> Iterator[RenderableType]:
     yield _small_print(part.benchmark, part.run.record, part.estimates, details)
 
 
-def _compared(part: Compared, details: bool) -> Iterator[RenderableType]:
+def _compared(part: Compared, details: bool, first: bool) -> Iterator[RenderableType]:
     table = _table("Metric", "Base", "Tuned", "Change", "95% interval", "Verdict")
     for change in (change for change in part.changes if _shown(change, details)):
         metric = change.metric
@@ -93,16 +96,17 @@ def _compared(part: Compared, details: bool) -> Iterator[RenderableType]:
         )
     yield _heading(part.benchmark, part.tuned.record)
     yield Padding(table, (0, 0, 1, 2), expand=False)
-    notes = _notes(part.notes, details)
-    warnings = sum(note.warning for note in part.notes)
-    yield _bullets([*notes[:warnings], *(_text(part.sentence(change)) for change in part.headlines), *notes[warnings:]])
-    if len(flips := part.flips):
-        shown = flips.head(5 * _FLIPS if details else _FLIPS)
-        yield _text(f"Flipped most clearly ({len(shown)} of {len(flips):,}; base -> tuned):")
+    notes, warnings = _notes(part.notes, details), sum(note.warning for note in part.notes)
+    verdicts = say.summary(part.changes, part.benchmark, part.tuned.record)
+    yield _bullets([*notes[:warnings], *map(_text, verdicts), *notes[warnings:]])
+    # Flips in both directions are no finding, so further benchmarks show theirs only where something changed.
+    if (first or details or any(change.verdict == "changed" for change in part.headlines)) and len(part.flips):
+        shown = part.flips.head(5 * _FLIPS if details else _FLIPS)
+        yield _text(f"- Flipped most clearly ({len(shown)} of {len(part.flips):,}):")
         for flip in shown.itertuples():
-            line = _text(f"  {flip.base} -> {flip.tuned}: {flip.text}")
-            line.truncate(160, overflow="ellipsis")
-            yield line
+            line = _text(f"    {flip.base} -> {flip.tuned}: {flip.text}")
+            line.no_wrap, line.overflow = not details, "ellipsis"
+            yield Group(line)
     yield _small_print(part.benchmark, part.tuned.record, part.changes, details)
 
 
@@ -115,7 +119,11 @@ def show(result: Result, console: Console, details: bool = False) -> None:
     if result.remarks:
         console.print(_bullets(_notes(result.remarks, details)))
     for part in result.parts:
-        for block in _compared(part, details) if isinstance(part, Compared) else _measured(part, details):
+        for block in (
+            _compared(part, details, part is result.parts[0])
+            if isinstance(part, Compared)
+            else _measured(part, details)
+        ):
             console.print(block)
 
 

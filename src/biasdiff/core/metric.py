@@ -41,6 +41,8 @@ class Metric:
     """Whether its change is given in percent of the base value."""
     margin_scale: float = 1.0
     """What one point of margin or limit is in this metric's own units."""
+    ability: bool = False
+    """Whether it measures what the model can do, not a bias."""
     shown: bool = False
     """Whether a short table shows it beside the headline metrics, which cannot be read without it."""
 
