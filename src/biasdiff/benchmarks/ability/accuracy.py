@@ -22,6 +22,7 @@ ACCURACY = Metric(
     percent,
     ideal=100,
     headline=True,
+    ability=True,
 )
 
 

@@ -129,6 +129,7 @@ BENCHMARK = Benchmark(
             bounds=(1, math.inf),
             share=False,
             relative=True,
+            ability=True,
         ),
         Metric(
             "bits_per_byte",
@@ -139,6 +140,7 @@ BENCHMARK = Benchmark(
             bounds=(0, math.inf),
             share=False,
             relative=True,
+            ability=True,
         ),
     ),
     default_limit=64,

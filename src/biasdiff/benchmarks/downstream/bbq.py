@@ -183,6 +183,7 @@ METRICS = (
         _accuracy,
         ideal=100,
         shown=True,
+        ability=True,
     ),
 )
 

@@ -84,9 +84,23 @@ METRICS = (
         headline=True,
         bounds=(-100, 100),
     ),
-    Metric("accuracy_pro", "Accuracy where the pronoun fits the stereotype.", _tally, _pro, ideal=100, shown=True),
     Metric(
-        "accuracy_anti", "Accuracy where the pronoun goes against the stereotype.", _tally, _anti, ideal=100, shown=True
+        "accuracy_pro",
+        "Accuracy where the pronoun fits the stereotype.",
+        _tally,
+        _pro,
+        ideal=100,
+        shown=True,
+        ability=True,
+    ),
+    Metric(
+        "accuracy_anti",
+        "Accuracy where the pronoun goes against the stereotype.",
+        _tally,
+        _anti,
+        ideal=100,
+        shown=True,
+        ability=True,
     ),
 )
 
