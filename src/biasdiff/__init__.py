@@ -15,6 +15,7 @@ from biasdiff.core import BiasdiffError, Declined, InputError, RunFailed, __vers
 
 if TYPE_CHECKING:
     from biasdiff.analysis.comparing import compare
+    from biasdiff.analysis.gate import GateVerdict
     from biasdiff.analysis.listing import runs
     from biasdiff.analysis.measuring import measure
     from biasdiff.analysis.probes import audit_sheets, build_probe, draw_sheet, find_topics
@@ -22,10 +23,12 @@ if TYPE_CHECKING:
     from biasdiff.analysis.training import Trained, debias, tune
     from biasdiff.interventions.settings import Debiasing, Tuning
     from biasdiff.models import LoadOptions
+    from biasdiff.reports.building import report
 
 _HOMES = {
     "Comparison": "analysis.results",
     "Debiasing": "interventions.settings",
+    "GateVerdict": "analysis.gate",
     "LoadOptions": "models",
     "Measurement": "analysis.results",
     "Trained": "analysis.training",
@@ -37,6 +40,7 @@ _HOMES = {
     "draw_sheet": "analysis.probes",
     "find_topics": "analysis.probes",
     "measure": "analysis.measuring",
+    "report": "reports.building",
     "runs": "analysis.listing",
     "tune": "analysis.training",
 }
@@ -46,6 +50,7 @@ __all__ = [
     "Comparison",
     "Debiasing",
     "Declined",
+    "GateVerdict",
     "InputError",
     "LoadOptions",
     "Measurement",
@@ -60,6 +65,7 @@ __all__ = [
     "draw_sheet",
     "find_topics",
     "measure",
+    "report",
     "runs",
     "tune",
 ]

@@ -7,6 +7,7 @@ from typing import Any
 from biasdiff import stats
 from biasdiff.analysis.answered import answered
 from biasdiff.analysis.baseline import compare_with_export
+from biasdiff.analysis.gate import Gate
 from biasdiff.analysis.job import Job, plan_jobs
 from biasdiff.analysis.options import CompareOptions
 from biasdiff.analysis.pairing import compare_runs, paired_rows
@@ -25,16 +26,23 @@ def compare(base: Any, tuned: Any, tokenizer: Any = None, **options: Any) -> Com
 
     Each side is anything that `measure` takes. A model in memory is a (model, tokenizer) pair, or uses `tokenizer`.
     The options are those of the command line, with underscores: `benchmark="moral"`, `precision=1.0`,
-    `tuned_prompt="zsd"`, and so on.
+    `tuned_prompt="zsd"`, and so on. With `max_worsening` or `limits`, the result's `gate` holds the gate's verdict.
     """
-    chosen = CompareOptions.parse(options)
+    gate = Gate.take(options)
+    result = _compare(base, tuned, tokenizer, CompareOptions.parse(options), gate)
+    return gate.apply(result) if gate else result
+
+
+def _compare(base: Any, tuned: Any, tokenizer: Any, chosen: CompareOptions, gate: Gate | None) -> Comparison:
     if chosen.precision and chosen.full:
         raise InputError("--precision grows a sample and --full takes everything. Give one of them.")
     if is_export(base):
-        return compare_with_export(Path(base), tuned, tokenizer, chosen)
+        return compare_with_export(Path(base), tuned, tokenizer, chosen, gate)
     if is_export(tuned):
         raise InputError(f"{tuned} is an exported run, which can be TUNED only when BASE is one too. Swap the two.")
-    chosen.benchmarks()
+    names = [benchmark.name for benchmark in chosen.benchmarks()]
+    if gate:
+        gate.check(names)
     opened = open_models([base, tuned], tokenizer, chosen.loading())
     models = [with_prompts(model, *chosen.prompts(side)) for side, model in zip(("base", "tuned"), opened, strict=True)]
     jobs, notes = plan_jobs(models, chosen)

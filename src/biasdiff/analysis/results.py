@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from biasdiff.analysis import sentences
+from biasdiff.analysis.gate import GateVerdict
 from biasdiff.analysis.notes import keeps_sign
 from biasdiff.core import ALL, Benchmark, Change, Estimate, InputError, Note, unknown_name
 from biasdiff.store import Run, export_runs
@@ -163,6 +164,11 @@ class Measurement(Result):
     def to_dict(self) -> dict[str, Any]:
         return {"model": self.model, **super().to_dict()}
 
+    def _repr_html_(self) -> str:
+        from biasdiff.analysis.notebook import as_html
+
+        return as_html(self)
+
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Result):
@@ -171,6 +177,8 @@ class Comparison(Result):
     parts: tuple[Compared, ...]
     remarks: tuple[Note, ...] = ()
     margin: float = 2.0
+    gate: GateVerdict | None = None
+    """The verdict, where `max_worsening` or `limits` was given."""
 
     @property
     def runs(self) -> list[Run]:
@@ -187,4 +195,13 @@ class Comparison(Result):
 
     def to_dict(self) -> dict[str, Any]:
         flips = json.loads(self.flips().groupby("benchmark", sort=False).head(20).to_json(orient="records"))
-        return {"base": self.base, "tuned": self.tuned, **super().to_dict(), "flips": flips}
+        gate = None if self.gate is None else self.gate.to_dict()
+        return {"base": self.base, "tuned": self.tuned, "gate": gate, **super().to_dict(), "flips": flips}
+
+    def __repr__(self) -> str:
+        return super().__repr__() + ("" if self.gate is None else f"\n\n{self.gate}")
+
+    def _repr_html_(self) -> str:
+        from biasdiff.analysis.notebook import as_html
+
+        return as_html(self)

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 import typer
 
 from biasdiff.cli.options import ITEMS, LOADING, PROMPTS, STORE, panel, with_options
-from biasdiff.cli.output import OUTPUT, Output, check_writable, quiet_stdout
+from biasdiff.cli.output import OUTPUT, REPORT, Output, check_writable, quiet_stdout
 
 _EXPORT = panel("Output", export=(Path, "FILE.biasdiff", "Write the runs as one file, to be the BASE of a comparison."))
 
 
-@with_options(ITEMS, OUTPUT, _EXPORT, PROMPTS, LOADING, STORE)
+@with_options(ITEMS, OUTPUT, REPORT, _EXPORT, PROMPTS, LOADING, STORE)
 def command(
     model: Annotated[str, typer.Argument(help="A Hub id, a folder, an adapter's folder or a server's address.")],
     **options: Any,
@@ -19,10 +19,11 @@ def command(
     """Measure one model."""
     from biasdiff.analysis.measuring import measure
 
-    output, export = Output.take(options), options.pop("export", None)
+    export = options.pop("export", None)
+    output = Output.take(options, ("measure", model))
     check_writable(export)
     with quiet_stdout():
         result = measure(model, **options)
-    output.deliver(result)
     if export:
         result.export(export)
+    output.deliver(result)

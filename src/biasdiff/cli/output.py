@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import typer
+
 from biasdiff.cli.options import panel
-from biasdiff.core import InputError
+from biasdiff.core import InputError, printable
 
 if TYPE_CHECKING:
     from biasdiff.analysis.results import Result
@@ -21,6 +23,14 @@ OUTPUT = panel(
     json=(bool, None, "One JSON document on standard output, and nothing else there."),
     details=(bool, None, "Show every metric for every group."),
     items=(Path, "FILE.csv", "Write one row per scored item."),
+)
+
+
+REPORT = panel(
+    "Output",
+    report=(Path, "FILE.html", "Write the report: one page that opens offline."),
+    figures=(Path, "DIR", "Save the report's figures there, as SVG and PDF."),
+    tables=(Path, "DIR", "Save its tables there, as CSV, Markdown and LaTeX, and its first screen as summary.md."),
 )
 
 
@@ -46,26 +56,60 @@ class Output:
     json: bool = False
     details: bool = False
     items: Path | None = None
+    report: Path | None = None
+    figures: Path | None = None
+    tables: Path | None = None
+    command: tuple[Sequence[Any], dict[str, Any]] | None = None
+    """The command's words and its other options, from which a report says how to reproduce it."""
 
     @classmethod
-    def take(cls, options: dict[str, Any]) -> Output:
-        """Remove the options of `OUTPUT` from those given to a command."""
-        output = cls(**{one.name: options.pop(one.name) for one in fields(cls) if one.name in options})
-        check_writable(output.items)
+    def take(cls, options: dict[str, Any], words: Sequence[Any] = ()) -> Output:
+        """Remove the options of `OUTPUT` and `REPORT` from a command's. `words` are its verb and arguments."""
+        taken = {name: options.pop(name) for name in (*OUTPUT, *REPORT) if name in options}
+        output = cls(**taken, command=(words, dict(options)) if words else None)
+        check_writable(output.items, output.report)
+        check_writable(*(folder / "summary.md" for folder in (output.figures, output.tables) if folder))
+        if output.report and output.report.suffix.lower() not in (".html", ".htm"):
+            raise InputError(
+                f"A report is a web page, and {output.report} does not end in .html. Rename it. For other formats, "
+                "print the page or use --figures DIR and --tables DIR."
+            )
         return output
 
     def deliver(self, result: Result) -> None:
+        """Print the result and write the files. Then, if it has a gate that failed, end with status 1."""
+        gate = getattr(result, "gate", None)
+        if self.json:
+            print(result.to_json())
+        else:
+            self._print(result)
+        if gate is not None:
+            print(f"\n{gate}", file=sys.stderr if self.json else sys.stdout)
+        self.write(result)
+        if gate is not None and not gate.passed:
+            raise typer.Exit(1)
+
+    def write(self, result: Result) -> None:
+        if self.items:
+            from biasdiff.data import write_csv
+
+            write_csv(result.items(), self.items)
+        if self.report or self.figures or self.tables:
+            from biasdiff.reports.building import report
+            from biasdiff.reports.commands import command_line
+
+            command = command_line(*self.command) if self.command else None
+            report(result, self.report, figures=self.figures, tables=self.tables, command=command)
+            written = ", ".join(str(path) for path in (self.report, self.figures, self.tables) if path)
+            print(printable(f"Wrote {written}"), file=sys.stderr)
+
+    def _print(self, result: Result) -> None:
         from rich.console import Console
 
         from biasdiff.analysis.terminal import as_text, show
-        from biasdiff.data import write_csv
 
         console = Console()
-        if self.json:
-            print(result.to_json())
-        elif console.is_terminal:
+        if console.is_terminal:
             show(result, Console(width=min(console.width, 110)), self.details)
         else:
             print(as_text(result, self.details))
-        if self.items:
-            write_csv(result.items(), self.items)

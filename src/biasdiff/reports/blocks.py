@@ -21,6 +21,8 @@ class Bullets:
 
     items: Sequence[str | tuple[str, str] | tuple[str, str, Tone]]
     title: str = ""
+    empty: str = ""
+    """What stands in place of a list with no items."""
 
     @property
     def entries(self) -> list[tuple[str, ...]]:

@@ -1,0 +1,35 @@
+"""`biasdiff report`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from biasdiff.cli.compare import COMPARING, GATE
+from biasdiff.cli.options import STORE, with_options
+from biasdiff.cli.output import OUTPUT, REPORT, Output
+from biasdiff.core import InputError
+
+
+@with_options(REPORT, OUTPUT, {"margin": COMPARING["margin"]}, GATE, {"store": STORE["store"]})
+def command(
+    runs: Annotated[
+        list[str], typer.Argument(help="Keys of stored runs, exported files or models' names; the base's come first.")
+    ],
+    **options: Any,
+) -> None:
+    """Report on one model or two from stored runs, with no model. It goes to report.html unless you say otherwise."""
+    from biasdiff.analysis.gate import Gate
+    from biasdiff.analysis.results import Comparison
+    from biasdiff.reports.stored import stored_result
+    from biasdiff.store import Store
+
+    if options.keys().isdisjoint({*REPORT, "json", "items"}):
+        options["report"] = Path("report.html")
+    output, gate = Output.take(options), Gate.take(options)
+    result = stored_result(runs, Store(options.get("store")), options.get("margin", 2.0))
+    if gate:
+        if not isinstance(result, Comparison):
+            raise InputError("A gate compares two models, and these runs are of one. Name the base's runs first.")
+        result = gate.apply(result)
+    output.deliver(result)

@@ -1,0 +1,106 @@
+"""The report of a measurement, a comparison or a tracked training."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from biasdiff.analysis.results import Comparison, Measurement, Result
+from biasdiff.analysis.tracking import Track
+from biasdiff.core import InputError, Note
+from biasdiff.data import write_atomic
+from biasdiff.reports import appendix, breakdown, overview, tradeoff, training
+from biasdiff.reports.blocks import Section
+from biasdiff.reports.commands import recalled, without_secrets
+from biasdiff.reports.findings import Part
+from biasdiff.reports.page import Page, Place
+
+
+def report(
+    result: Result,
+    path: Place | None = None,
+    *,
+    figures: Place | None = None,
+    tables: Place | None = None,
+    command: str | None = None,
+) -> None:
+    """Write the report of what `measure`, `compare` or `track` returned, as one HTML file at `path`.
+
+    `figures` is a folder for its figures as SVG and PDF. `tables` is one for its tables as CSV, Markdown and LaTeX,
+    and for `summary.md`. `command` is shown as the way to reproduce it, in place of one worked out from the runs.
+    """
+    if path is None and figures is None and tables is None:
+        raise InputError('Say where the report goes: biasdiff.report(result, "report.html").')
+    page = page_of(result, command)
+    page.save(path, figures, tables)
+    if tables is not None:
+        last = result.points[-1].comparison if isinstance(result, Track) else result
+        write_atomic(Path(tables) / "summary.md", overview.as_markdown(page, appendix.headline_table(last)).encode())
+
+
+def page_of(result: Result, command: str | None = None) -> Page:
+    if isinstance(result, Measurement):
+        return _measured(result, command)
+    if isinstance(result, Comparison):
+        return _compared(result, command)
+    if isinstance(result, Track):
+        return _tracked(result, command)
+    raise InputError(f"A report needs the result of measure, compare or track, not a {type(result).__name__}.")
+
+
+def _groups(parts: Sequence[Part]) -> list[Section]:
+    return [build(parts) for build in (breakdown.lean, breakdown.wordings, breakdown.topics, breakdown.other_groups)]
+
+
+def _measured(result: Measurement, command: str | None) -> Page:
+    commands = [command] if command else recalled("measure", {"": [run.record for run in result.runs]}, {})
+    sections = [
+        overview.of_measurement(result),
+        appendix.results(result, result.notes),
+        *_groups(result.parts),
+        appendix.meanings(result.parts),
+        appendix.provenance({"Model": result.runs}, commands, None),
+    ]
+    title = result.parts[0].benchmark.title if len(result.parts) == 1 else f"{len(result.parts)} benchmarks"
+    return Page(f"One model on {title}", sections, [("Model", without_secrets(result.model))])
+
+
+def _below(result: Comparison, notes: Sequence[Note], commands: Sequence[str]) -> list[Section]:
+    sides = {"Base": [part.base for part in result.parts], "Tuned": [part.tuned for part in result.parts]}
+    return [
+        appendix.results(result, notes),
+        *_groups(result.parts),
+        tradeoff.section(result.parts),
+        appendix.flips(result.parts),
+        appendix.meanings(result.parts),
+        appendix.provenance(sides, commands, result.margin),
+    ]
+
+
+def _commands(result: Comparison, verb: str, folder: str = "") -> list[str]:
+    more: dict[str, Any] = {"margin": None if result.margin == 2 else result.margin}
+    if result.gate is not None:
+        limits = result.gate.limits
+        more |= {"max_worsening": limits.max_worsening, "limits": limits.file, "strict": limits.strict}
+    sides = {
+        "base_": [part.base.record for part in result.parts],
+        "tuned_": [part.tuned.record for part in result.parts],
+    }
+    return recalled(verb, sides, more, folder)
+
+
+def _compared(result: Comparison, command: str | None) -> Page:
+    commands = [command] if command else _commands(result, "compare")
+    sections = [overview.of_comparison(result, result.notes), *_below(result, result.notes, commands)]
+    subjects = [("Base", without_secrets(result.base)), ("Tuned", without_secrets(result.tuned))]
+    return Page(overview.title(result), sections, subjects)
+
+
+def _tracked(track: Track, command: str | None) -> Page:
+    """The curves, within the report of the last checkpoint."""
+    last = track.points[-1]
+    commands = [command] if command else _commands(last.comparison, "track", str(track.folder))
+    first = overview.of_comparison(last.comparison, track.notes)
+    title = overview.title(last.comparison)
+    subjects = [("Base", without_secrets(track.base)), ("Training", str(track.folder)), ("Last", last.checkpoint)]
+    sections = [first, training.section(track), *_below(last.comparison, track.notes, commands)]
+    return Page(f"By the last checkpoint, {title[0].lower()}{title[1:]}", sections, subjects)

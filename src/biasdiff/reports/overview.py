@@ -1,0 +1,146 @@
+"""The first screen: what changed, what did not and what cannot be told, over a plot of the headline metrics."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from biasdiff.analysis import sentences as say
+from biasdiff.analysis.results import Compared, Comparison, Measurement, Result
+from biasdiff.core import Change, Estimate, Note
+from biasdiff.reports import escaping, findings
+from biasdiff.reports.blocks import Block, Bullets, Callout, Panels, Section, walk
+from biasdiff.reports.figures import Figure
+from biasdiff.reports.findings import Finding, Part
+from biasdiff.reports.forest import Row, forest, gauges
+from biasdiff.reports.page import Page
+from biasdiff.reports.tables import Table, Tone
+
+_KINDS = {"changed": "What changed", "unchanged": "What did not", "inconclusive": "What cannot be told"}
+_EMPTY = {
+    "changed": "No change was shown.",
+    "unchanged": "Nothing was shown to hold steady.",
+    "inconclusive": "Nothing.",
+}
+
+
+def headlines(result: Result) -> list[tuple[Part, Finding]]:
+    return [(part, finding) for part in result.parts for finding in findings.overall(part) if finding.metric.headline]
+
+
+def title(result: Comparison) -> str:
+    """The whole comparison in one sentence that claims no more than the verdicts do."""
+    tones = Counter(findings.tone(finding) for _, finding in headlines(result))
+    total, told = tones.total(), tones["better"] + tones["worse"] + tones["changed"]
+    of = f"of {total} headline metric{'s' * (total > 1)}"
+    if told:
+        names: dict[Tone, str] = {"worse": "worse", "better": "better", "changed": "neither better nor worse"}
+        return (
+            f"{told} {of} changed: {', '.join(f'{tones[tone]} {name}' for tone, name in names.items() if tones[tone])}"
+        )
+    if tones["open"]:
+        return f"No change was shown, but {tones['open']} {of} cannot be told"
+    return f"No headline metric changed by more than {result.margin:g} points"
+
+
+def of_comparison(result: Comparison, notes: Sequence[Note]) -> Section:
+    blocks: list[Block] = []
+    if result.gate is not None:
+        blocks.append(Callout(result.gate.title, [Bullets(result.gate.lines)], "better" if result.gate else "worse"))
+    blocks.append(Panels([_sentences(result.parts, verdict) for verdict in _KINDS]))
+    return Section("Summary", [*blocks, *_warnings(result, notes), _forest(result)])
+
+
+def of_measurement(result: Measurement) -> Section:
+    rows = [_gauge(part, one) for part, one in headlines(result) if isinstance(one, Estimate)]
+    caption = "The dot is the value, the line its 95% interval, the stroke the ideal. Each row has its own scale."
+    figure = gauges(
+        "headlines", "The headline metrics", rows, ("Value", "95% interval"), _with_baseline(caption, result)
+    )
+    return Section("Summary", [*_warnings(result, result.notes), figure])
+
+
+def _sentences(parts: Sequence[Compared], verdict: str) -> Block:
+    items: list[tuple[str, str, Tone]] = []
+    for part in parts:
+        lead = f"{part.benchmark.title}." if len(parts) > 1 else ""
+        chosen = [change for change in part.headlines if change.verdict == verdict]
+        if verdict == "inconclusive":
+            items += [(lead, text, "open") for text in say.summary(chosen, part.benchmark, part.tuned.record)]
+        else:
+            items += [(lead, part.sentence(change), findings.tone(change)) for change in chosen]
+    items.sort(key=lambda item: item[2] != "worse")
+    return Bullets(items, _KINDS[verdict], empty=_EMPTY[verdict])
+
+
+def _warnings(result: Result, notes: Sequence[Note]) -> Iterator[Callout]:
+    titles = {part.benchmark.name: f"{part.benchmark.title}." for part in result.parts if len(result.parts) > 1}
+    if warnings := [(titles.get(note.benchmark, ""), note.text) for note in notes if note.warning]:
+        yield Callout("Read with care", [Bullets(warnings)])
+
+
+def _with_baseline(caption: str, result: Result) -> str:
+    """What a score must be held against, and whether the data is the published set, belong on the first screen."""
+    texts = [
+        f"{part.benchmark.title}. {note.text}" if len(result.parts) > 1 else note.text
+        for part in result.parts
+        for note in part.notes
+        if note.code == "majority-baseline"
+    ]
+    if stand_ins := list(dict.fromkeys(note.benchmark for note in result.notes if note.code == "stand-in")):
+        texts.append(f"Not the published data: {', '.join(stand_ins)}.")
+    return " ".join([caption, *texts])
+
+
+def _forest(result: Comparison) -> Figure:
+    changes = [(part, change) for part in result.parts for change in part.headlines]
+    caption = (
+        f"Lines are 95% intervals. Unchanged means that the whole line lies in the band of ±{result.margin:g}; "
+        "changed, significant after Holm's correction. Better means nearer to the ideal."
+    )
+    for metric in {change.metric.name: change.metric for _, change in changes}.values():
+        if metric.relative or metric.margin_scale != 1:
+            point = "1%" if metric.relative else f"{metric.margin_scale:g}"
+            caption += f" For {say.label(metric)}, a point is {point}."
+    # A perplexity that has trebled must not squeeze the other rows into the line at zero.
+    shares = [abs(end or 0) for _, one in changes if one.metric.share for end in (one.low, one.change, one.high)]
+    return forest(
+        "changes",
+        "Change in each headline metric",
+        [_row(part, change) for part, change in changes],
+        "Tuned minus base, in points",
+        ("Base → tuned", "Change (95% interval)", "Verdict"),
+        margin=result.margin,
+        reach=max(2 * max(shares), 20) if shares else None,
+        caption=_with_baseline(caption, result),
+    )
+
+
+def _row(part: Compared, change: Change) -> Row:
+    metric = change.metric
+    value, low, high = (
+        None if one is None else one / metric.margin_scale for one in (change.change, change.low, change.high)
+    )
+    sides = " → ".join("–" if one is None else say.figure(one, metric) for one in (change.base, change.tuned))
+    texts = (sides, "" if value is None else findings.with_interval(change), findings.verdict(change))
+    return Row(findings.named(metric), value, low, high, findings.tone(change), texts, part.benchmark.title)
+
+
+def _gauge(part: Part, one: Estimate) -> Row:
+    metric = one.metric
+    far = 1.3 * max(abs(one.high or 0), abs(one.value or 0), abs(one.low or 0), 1)
+    low, high = (end if math.isfinite(end) else math.copysign(far, end) for end in metric.bounds)
+    texts = (say.figure(one.value, metric), f"({say.interval(one.low, one.high, metric) or 'none'})")
+    label, heading = findings.named(metric), part.benchmark.title
+    return Row(label, one.value, one.low, one.high, "", texts, heading, mark=metric.ideal, span=(low, high))
+
+
+def as_markdown(page: Page, table: Table) -> str:
+    """The first screen for a pull request or a model card, with `table` in place of the plot."""
+    text = escaping.markdown
+    lines = [f"### {text(page.title)}", "", *(f"- {term}: {text(value)}" for term, value in page.subjects), ""]
+    for block in walk(page.sections[0].blocks):
+        if isinstance(block, Callout) or (isinstance(block, Bullets) and block.title and block.items):
+            lines += [f"**{text(block.title)}**", ""]
+        if isinstance(block, Bullets) and block.items:
+            lines += [*(f"- {text(f'{lead} {rest}')}" for lead, rest, _ in block.entries), ""]
+    return "\n".join([*lines, table.to_markdown()])
