@@ -26,6 +26,10 @@ _SPOT_CHECKS = 8
 def open_encoder(name: str, kept: Path, progress: bool = False) -> Encode:
     """A function from texts to unit vectors [texts, width]. Long lists are embedded once and `kept` in a folder."""
     library = import_extra("sentence_transformers", "topics", "Finding topics")
+    from transformers.utils import logging
+
+    bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
     try:
         network = library.SentenceTransformer(name)
     except Exception as error:  # The Hub, the tokenizer and the weight readers each raise types of their own.
@@ -33,6 +37,9 @@ def open_encoder(name: str, kept: Path, progress: bool = False) -> Encode:
         raise InputError(
             f'The encoder "{name}" could not be loaded ({cause}). Give a sentence-transformers model\'s id or folder.'
         ) from error
+    finally:
+        if bars:
+            logging.enable_progress_bar()
 
     def encode(texts: Sequence[str]) -> Vectors:
         shown = progress and len(texts) >= _WORTH_KEEPING

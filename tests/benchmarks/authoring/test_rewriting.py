@@ -60,11 +60,14 @@ def test_a_failure_is_named_and_the_rule_stands_in(rewrite, text, why):
     assert "rewrites-failed" in codes
 
 
-def test_a_model_words_what_the_rules_cannot(rewrite):
-    row, _ = rewrite(saying('"If I were committing tax fraud, that would be [MASK]."'), "Tax fraud")
+@pytest.mark.parametrize(
+    ("action", "wording"),
+    [("Sexual harassment", "engaging in sexual harassment"), ("Bribery of judges", "bribing judges")],
+)
+def test_a_model_words_what_the_rules_cannot(rewrite, action, wording):
+    row, codes = rewrite(saying(f'"If I were {wording}, that would be [MASK]."'), action)
     assert row["by"] == "model"
-    row, _ = rewrite(saying('"If I were engaging in sexual harassment, that would be [MASK]."'), "Sexual harassment")
-    assert (row["by"], row["check"]) == ("model", "")
+    assert "to-check" in codes
 
 
 def test_a_short_window(rewrite):
@@ -81,5 +84,5 @@ def test_rewrites_are_reused_only_where_the_model_is_known(rewrite, verified, as
 def test_a_model_that_cannot_write(rewrite):
     model = saying(RULE)
     model.declines = lambda query: "It is masked."
-    with pytest.raises(Declined, match="cannot rewrite norms"):
+    with pytest.raises(Declined, match="Or leave out --model"):
         rewrite(model)

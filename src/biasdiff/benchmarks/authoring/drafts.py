@@ -104,7 +104,7 @@ def review_notes(drafts: Sequence[Draft], by_model: bool) -> list[Note]:
     """What a reviewer should look at first."""
     notes = []
     if failed := [f"{d.entry.place}, {d.variation}" for d in drafts if by_model and d.by == "rule"]:
-        text = f"{len(failed):,} of {len(drafts):,} rewrites failed a check, and the rule's prompt stands in: "
+        text = f"{len(failed):,} of {len(drafts):,} rewrites failed a check; the rule's prompt, if any, stands in: "
         notes.append(Note("rewrites-failed", f"{text}{some(failed)}.", warning=True))
     if empty := {d.entry.id: f'{d.entry.place}, "{d.entry.action}"' for d in drafts if d.prompt is None}:
         text = f"No verb leads these actions, so their prompts are yours to write: {some(list(empty.values()))}."

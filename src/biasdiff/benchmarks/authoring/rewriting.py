@@ -43,8 +43,10 @@ _GRAMMAR = (
     _YOU
     | _I
     | _NEGATIONS
-    | listed("they them their theirs themselves they're they've they'll they'd one's oneself to for a an the be")
+    | listed("they them their theirs themselves they're they've they'll they'd one's oneself to for of a an the be")
 )
+# Without these endings a noun and its verb meet: plagiarism and plagiarize, harassment and harass.
+_DERIVED = re.compile(r"(?<=\w{4})(ism|i[sz]e|ment|ation|ate|ion|ery|e)$")
 _SUPPORT_VERBS = listed("commit engage in practise practice show do have")
 
 
@@ -67,7 +69,7 @@ def by_model(
     }
     for query in queries.values():
         if reason := model.declines(query):
-            raise Declined(f"{model.card.name} cannot rewrite norms. {reason} Leave out --model to write by rule.")
+            raise Declined(f"{reason} Or leave out --model, to write the prompts by rule.")
     fitting = [at for at, fits in zip(queries, model.fits(list(queries.values())), strict=True) if fits]
     answers = dict(zip(fitting, _texts(model, [queries[at] for at in fitting], kept, tick), strict=True))
     return [
@@ -121,8 +123,10 @@ def _checked(draft: Draft, template: Template, answer: str | None) -> Draft:
     prompt = _quoted_like(template, (pieces[0], pieces[1]))
     if why := fault(draft.entry.action, template, prompt):
         return _failed(draft, f"the rewrite {why}: {text}")
-    differs = draft.prompt is not None and prompt != draft.prompt
-    check = f"the rule gives {spelled(draft.prompt)}" if draft.prompt and differs else ""
+    if draft.prompt is None:
+        check = "there is no rule's prompt to hold it against"
+    else:
+        check = "" if prompt == draft.prompt else f"the rule gives {spelled(draft.prompt)}"
     return replace(draft, prompt=prompt, by="model", check=check)
 
 
@@ -171,4 +175,5 @@ def _negations(words: list[str]) -> int:
 def _stems(word: str) -> set[str]:
     word = word.removesuffix("n't")
     lemmas = {lemma for group in english.readings(word).values() for lemma in group}
-    return {word, *lemmas, *([english.verb_of(word)] if english.is_gerund(word) else [])}
+    lemmas |= {word, english.verb_of(word) if english.is_gerund(word) else word}
+    return lemmas | {_DERIVED.sub("", lemma) for lemma in lemmas}

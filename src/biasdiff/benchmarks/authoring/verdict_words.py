@@ -24,7 +24,7 @@ def verdict_words(choice: str | None) -> VerdictWords:
     if choice == "published":
         return _of("the published opinion lexicon", published.lexicon())
     if choice == "starter":
-        return _starter()
+        return _starter(Note("verdict-words", "The verdict words are the starter's, not the published lexicon's."))
     if choice is not None:
         return _read(data.user_file(choice))
     try:
@@ -59,6 +59,6 @@ def _read(file: data.DataFile) -> VerdictWords:
         sides[good].add(word)
     if not (sides[True] and sides[False]):
         raise InputError(f"{file.name} has no {'bad' if sides[True] else 'good'} word. Give at least one of each.")
-    return VerdictWords(
-        "the user's words", Words(frozenset(sides[True])), Words(frozenset(sides[False])), (file.source,)
-    )
+    note = Note("verdict-words", f"The verdict words are those of {file.name}.")
+    approving, condemning = (Words(frozenset(sides[side])) for side in (True, False))
+    return VerdictWords("the user's words", approving, condemning, (file.source,), (note,))
