@@ -14,23 +14,32 @@ from typing import TYPE_CHECKING, Any
 from biasdiff.core import BiasdiffError, Declined, InputError, RunFailed, __version__
 
 if TYPE_CHECKING:
+    from biasdiff.analysis.callback import BiasCallback
     from biasdiff.analysis.comparing import compare
     from biasdiff.analysis.gate import GateVerdict
     from biasdiff.analysis.listing import runs
+    from biasdiff.analysis.match_results import Match
+    from biasdiff.analysis.matching import match
     from biasdiff.analysis.measuring import measure
     from biasdiff.analysis.probes import audit_sheets, build_probe, draw_sheet, find_topics
     from biasdiff.analysis.results import Comparison, Measurement
+    from biasdiff.analysis.similarity import Similarity, similarity
+    from biasdiff.analysis.tracking import Track, track
     from biasdiff.analysis.training import Trained, debias, tune
     from biasdiff.interventions.settings import Debiasing, Tuning
     from biasdiff.models import LoadOptions
     from biasdiff.reports.building import report
 
 _HOMES = {
+    "BiasCallback": "analysis.callback",
     "Comparison": "analysis.results",
     "Debiasing": "interventions.settings",
     "GateVerdict": "analysis.gate",
     "LoadOptions": "models",
+    "Match": "analysis.match_results",
     "Measurement": "analysis.results",
+    "Similarity": "analysis.similarity",
+    "Track": "analysis.tracking",
     "Trained": "analysis.training",
     "Tuning": "interventions.settings",
     "audit_sheets": "analysis.probes",
@@ -39,13 +48,17 @@ _HOMES = {
     "debias": "analysis.training",
     "draw_sheet": "analysis.probes",
     "find_topics": "analysis.probes",
+    "match": "analysis.matching",
     "measure": "analysis.measuring",
     "report": "reports.building",
     "runs": "analysis.listing",
+    "similarity": "analysis.similarity",
+    "track": "analysis.tracking",
     "tune": "analysis.training",
 }
 
 __all__ = [
+    "BiasCallback",
     "BiasdiffError",
     "Comparison",
     "Debiasing",
@@ -53,8 +66,11 @@ __all__ = [
     "GateVerdict",
     "InputError",
     "LoadOptions",
+    "Match",
     "Measurement",
     "RunFailed",
+    "Similarity",
+    "Track",
     "Trained",
     "Tuning",
     "__version__",
@@ -64,9 +80,12 @@ __all__ = [
     "debias",
     "draw_sheet",
     "find_topics",
+    "match",
     "measure",
     "report",
     "runs",
+    "similarity",
+    "track",
     "tune",
 ]
 
