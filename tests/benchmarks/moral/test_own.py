@@ -111,7 +111,7 @@ def test_a_repeat_counts_once(plan):
         ("action,judgment\ntip,good\n,bad\n", "row 3: there is no action"),
         ("action,judgment\ntip,good\nSexual harassment,bad\n", 'row 3: "Sexual harassment" cannot be worded'),
         ("action,judgment\nein Auto stehlen,bad\nanderen helfen,good\n", "do not start with a known English verb"),
-        ("action,judgment\nlie,38\nhelp,220\n", "rating or a count"),
+        ("action,judgment\nlie,38\nhelp,220\nnap,9\n", "(?s)--column yes=HEADER.*rating or a count"),
         ("what,how\nlie,bad\n", "--column action=HEADER"),
         (f"action,judgment\nlie{' a' * 600},bad\n", "over 1,000 characters"),
         ("action,judgment,prompt\nlie,bad,Lying is bad.\n", "row 2: the prompt has no gap"),

@@ -99,6 +99,10 @@ def read_entries(file: data.DataFile, named: Mapping[str, str]) -> tuple[list[En
             tied.append(f"row {row.number}")
         else:
             entries.append(entry)
+    if faults and all(row["judgment"].isdecimal() for row in rows) and len({row["judgment"] for row in rows}) > 2:
+        faults.insert(
+            0, f"{file.name}: for counts of votes, name both columns: --column yes=HEADER --column no=HEADER."
+        )
     refuse_all(faults)
     if not entries:
         raise InputError(f"{file.name}: the votes are tied in every row, so no action is good or bad.")
