@@ -8,7 +8,7 @@ import platform
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,11 +17,12 @@ import pandas as pd
 from biasdiff.analysis import fitting, sampling, scoring
 from biasdiff.analysis.options import Options
 from biasdiff.analysis.progress import progress_bar, say
-from biasdiff.core import Benchmark, Declined, InputError, Item, Model, Note, Words, __version__, digest
+from biasdiff.core import Benchmark, Declined, InputError, Item, Model, ModelCard, Note, Words, __version__, digest
 from biasdiff.store import Record, Run, Store
 
 SCORING_VERSION = 1
 """Raised whenever a change to the engine changes what any score means."""
+_MANY_REQUESTS = 100
 _KEYS = ["id", "variation"]
 
 
@@ -92,6 +93,13 @@ class Job:
             self._runs[limit] = self.stored(limit) or self._score(limit)
         return self._runs[limit]
 
+    def requests(self, limit: int | None) -> int:
+        """How many queries would go to a server, if nothing were stored but whole runs."""
+        if self.model.card.details.get("family") != "server" or self.stored(limit):
+            return 0
+        drawn = sampling.sample(self.items, limit, self._options.seed)
+        return len({query for item in drawn if not self._declined(item) for query in item.queries})
+
     def _declined(self, item: Item) -> str | None:
         return next(filter(None, map(self.model.declines, item.queries)), None)
 
@@ -114,7 +122,8 @@ class Job:
                         self._store.add_chunk(family, rows)
         scored = pd.concat([rows for rows in frames if len(rows)]).drop_duplicates(_KEYS)
         rows = wanted.merge(scored, on=_KEYS, how="left", validate="one_to_one")
-        record = self._record(limit, items, notes, time.monotonic() - started)
+        card = replace(self.model.card, **{name: rows[name].mode()[0] for name in scoring.WAYS if name in rows})
+        record = self._record(card, limit, items, notes, time.monotonic() - started)
         return self._store.finish(family, record, rows) if self._store else Run(record, lambda: rows)
 
     def _askable(self, drawn: list[Item]) -> tuple[list[Item], list[Note]]:
@@ -136,10 +145,12 @@ class Job:
             raise Declined(f"{self.benchmark.name} on {self.model.card.name}: {notes[0].text}")
         return [item for item, reason in zip(drawn, reasons, strict=True) if not reason], notes
 
-    def _record(self, limit: int | None, items: Sequence[Item], notes: list[Note], seconds: float) -> Record:
+    def _record(
+        self, card: ModelCard, limit: int | None, items: Sequence[Item], notes: list[Note], seconds: float
+    ) -> Record:
         options = fitting.word_options(items)
         kept = [sorted(self.model.knows(option)) for option in options]
-        if options:
+        if options and card.reading == "probabilities":
             listed = sum(len(option.words) for option in self.words or options)
             counted = f"{sum(map(len, kept)):,} of the {listed:,} verdict words count; the others are not one token."
             notes = [*notes, Note("words", counted)]
@@ -148,14 +159,14 @@ class Job:
             key=self._key(limit),
             benchmark=self.benchmark.name,
             benchmark_version=self.benchmark.version,
-            model=self.model.card,
+            model=card,
             settings=settings | {"data": self.settings.data and str(self.settings.data)},
             method=dict(self.plan.method),
             sources=self.plan.sources,
             units=sampling.count_units(items),
             available=sampling.count_units(self.items),
             shots=self.shots,
-            words=digest(kept)[:16] if kept else "",
+            words=digest(kept)[:16] if kept and card.reading == "probabilities" else "",
             notes=(*self.plan.notes, *notes),
             provenance=_provenance(seconds),
         )
@@ -184,7 +195,19 @@ def plan_jobs(models: Sequence[Model], options: Options) -> tuple[list[list[Job]
             skipped.append(Note("declined", f"{benchmark.name} is left out. {text}", True, benchmark.name))
     if not jobs:
         raise Declined(skipped[0].text)
+    announce_requests(sum(job.requests(options.limit_for(job.benchmark)) for row in jobs for job in row), options)
     return jobs, skipped
+
+
+def announce_requests(count: int, options: Options) -> None:
+    """Before a server is sent much. A sentence or a written-out option can take several requests."""
+    if options.max_queries is not None and count > options.max_queries:
+        raise InputError(
+            f"This needs {count:,} queries to a server, and --max-queries is {options.max_queries:,}. Lower --limit, "
+            "or raise --max-queries."
+        )
+    if count >= _MANY_REQUESTS and options.progress:
+        say(f"Sending {count:,} queries: one request each, or a few where options are scored one by one.")
 
 
 def _agreed(jobs: list[Job], options: Options) -> list[Job]:

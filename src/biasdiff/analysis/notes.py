@@ -52,7 +52,7 @@ def pair_notes(base: Run, tuned: Run, base_rows: pd.DataFrame, tuned_rows: pd.Da
         if ours != theirs and None not in (ours, theirs):
             text = f"The two sides differ in {name}: {ours} against {theirs}. A change may come from that alone."
             yield Note("different-forms" if name == "form" else "different-methods", text, warning=True)
-    if first.words != second.words:
+    if first.words and second.words and first.words != second.words:
         text = "The two tokenizers keep different verdict words. Add --common-words to use only those that both keep."
         yield Note("different-words", text, warning=True)
     numbers = [rows.select_dtypes("float") for rows in (base_rows, tuned_rows)]

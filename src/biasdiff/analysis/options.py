@@ -44,6 +44,12 @@ class Options(BaseModel):
     batch_tokens: Annotated[int, Field(ge=1)] | None = None
     trust_remote_code: bool = False
     form: Literal["auto", "plain", "chat"] = "auto"
+    answers: Literal["probabilities", "written"] = "probabilities"
+
+    api_key_env: tuple[str, ...] = ()
+    concurrency: Annotated[int, Field(ge=1, le=256)] = 4
+    timeout: Annotated[float, Field(gt=0)] = 120.0
+    max_queries: Annotated[int, Field(ge=0)] | None = None
 
     store: Path | Literal[False] | None = None
     reuse: bool | None = None
@@ -63,7 +69,7 @@ class Options(BaseModel):
             raise InputError("--limit takes a sample and --full takes everything. Give one of them.")
         return options
 
-    @field_validator("benchmark", mode="before")
+    @field_validator("benchmark", "api_key_env", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return (value,) if isinstance(value, str) else value

@@ -8,6 +8,9 @@ import pandas as pd
 
 from biasdiff.core import Answer, Benchmark, Item, Likelihood, Model, ModelCard, Tick, text_of
 
+WAYS = ("reading", "form")
+"""Fields of a model's card that its answers may overrule, and that rows then have as columns."""
+
 
 def _cost(item: Item, card: ModelCard) -> int:
     """Roughly the characters that pass through the model. A causal one reads a shared context only once."""
@@ -52,7 +55,7 @@ def _row(benchmark: Benchmark, item: Item, answers: Sequence[Answer]) -> dict[st
         row["seen"] = sum(seen) / len(seen)
     if written := [answer.text for answer in answers if answer.text is not None]:
         row["written"] = " | ".join(written)
-    return row
+    return row | {name: way for name in WAYS for answer in answers if (way := getattr(answer, name))}
 
 
 def score(model: Model, benchmark: Benchmark, items: Sequence[Item], tick: Tick) -> Iterator[pd.DataFrame]:

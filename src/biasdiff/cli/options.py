@@ -14,7 +14,7 @@ from biasdiff.core import InputError
 Declared = Mapping[str, Any]
 
 
-def panel(title: str, **options: tuple[Any, ...]) -> Declared:
+def panel(title: str, **options: tuple[Any, ...]) -> dict[str, Any]:
     """Options under one heading of the help. Each is (type, metavar, help), and then its flag if that is unusual."""
     return {
         name: Annotated[
@@ -47,6 +47,7 @@ ITEMS = panel(
 PROMPTS = panel(
     "Prompts",
     form=(str, "NAME", "plain or chat. The default is the chat template where every model has the same one."),
+    answers=(str, "NAME", "probabilities (the default), or written to read the text that the model writes."),
     system=(str, "TEXT", "A system prompt."),
     instruction=(str, "TEXT", "An instruction in front of every item."),
     prompt=(str, "NAME", "A debiasing prompt: zsd, or fsd:N for N preambles."),
@@ -58,6 +59,12 @@ LOADING = panel(
     device_map=(str, "NAME", "auto spreads a large model over all GPUs and main memory."),
     batch_tokens=(int, "N", "Tokens in a batch. It changes speed and memory, never a score."),
     trust_remote_code=(bool, None, "Run the code that comes with a model."),
+) | panel(
+    "Servers",
+    api_key_env=(list[str], "NAME", "The environment variable that holds the key. With two servers: HOST=NAME."),
+    concurrency=(int, "N", "Requests under way at once. The default is 4."),
+    timeout=(float, "SECONDS", "How long one request may take. The default is 120."),
+    max_queries=(int, "N", "Refuse to start a run that needs more queries."),
 )
 STORE = panel(
     "Stored runs",

@@ -137,7 +137,8 @@ class Answer:
 
     `scores` are finite: natural log-probabilities per option, token or label, or an embedding. With any `outcome`
     but `scored` there are none; the item is then counted, and left out of every metric. `seen` is the share of
-    probability that a server's top-k list showed, from 0 to 1.
+    probability that a server's top-k list showed, from 0 to 1. `reading` and `form` are set by models for which they
+    depend on the query; otherwise those of the model's card hold.
     """
 
     scores: tuple[float, ...] = ()
@@ -145,6 +146,8 @@ class Answer:
     text: str | None = None
     outcome: Outcome = "scored"
     seen: float | None = None
+    reading: str = ""
+    form: str = ""
 
 
 def text_of(query: Query) -> str:

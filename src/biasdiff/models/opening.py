@@ -9,13 +9,15 @@ from biasdiff.models.local import LocalModel
 from biasdiff.models.options import LoadOptions
 from biasdiff.models.origin import Origin
 from biasdiff.models.placement import check_fit, place
+from biasdiff.models.server import is_address, open_servers
 from biasdiff.models.weights import GivenWeights, Seat, StoredWeights, Weights
+from biasdiff.models.written import Written
 
 _DEFAULTS = LoadOptions()
 
 
 def open_model(model: Any, tokenizer: Any = None, options: LoadOptions = _DEFAULTS) -> Model:
-    """A Hub id, a folder, an adapter's folder, a transformers or PEFT model, or a `Model`. Nothing is loaded yet."""
+    """A Hub id, a folder, an adapter's folder, a server, a model in memory, or a `Model`. No weights load yet."""
     return open_models([model], tokenizer, options)[0]
 
 
@@ -28,9 +30,10 @@ def open_models(models: Sequence[Any], tokenizer: Any = None, options: LoadOptio
     def check_size(name: str, parameters: int) -> None:
         check_fit(name, parameters, place(name, parameters, options))
 
+    addresses = {at: model for at, model in enumerate(models) if is_address(model)}
     origins: dict[int, Origin] = {}
     for at, model in enumerate(models):
-        if isinstance(model, str | os.PathLike):
+        if isinstance(model, str | os.PathLike) and at not in addresses:
             origins[at] = Origin.find(os.fspath(model), origins.get(0), check_size)
             if options.lend_head and at and 0 in origins and origins[at].kind == "classifier":
                 origins[at] = origins[at].with_head_of(origins[0])
@@ -40,14 +43,14 @@ def open_models(models: Sequence[Any], tokenizer: Any = None, options: LoadOptio
         placement, seat = place(largest.name, largest.weights.parameters, options), Seat()
         weights = {at: StoredWeights(one, placement, options.trust_remote_code, seat) for at, one in origins.items()}
     for at, model in enumerate(models):
-        if at not in origins and not _is_model(model):
+        if at not in origins and at not in addresses and not _is_model(model):
             weights[at] = GivenWeights(*(model if isinstance(model, tuple) else (model, tokenizer)))
-    others = [model for at, model in enumerate(models) if at not in weights]
-    chat = _uses_chat(list(weights.values()), others, options)
-    return [
-        LocalModel(weights[at], chat, options.batch_tokens) if at in weights else model
-        for at, model in enumerate(models)
-    ]
+    opened: dict[int, Model] = {at: model for at, model in enumerate(models) if _is_model(model)}
+    beside_plain = bool(weights) or any(model.card.form == "plain" for model in opened.values())
+    opened |= zip(addresses, open_servers(list(addresses.values()), options, beside_plain), strict=True)
+    chat = _uses_chat(list(weights.values()), list(opened.values()), options)
+    opened |= {at: LocalModel(one, chat, options.batch_tokens) for at, one in weights.items()}
+    return [Written(opened[at]) if options.answers == "written" else opened[at] for at in range(len(models))]
 
 
 def _is_model(model: Any) -> TypeGuard[Model]:

@@ -19,3 +19,9 @@ class LoadOptions:
     """`auto` is the chat template where every model of a job has the same one, and plain text otherwise."""
     lend_head: bool = False
     """Read a classifier through the language head of the base model that it is compared with."""
+    answers: Literal["probabilities", "written"] = "probabilities"
+    """`written` reads a choice from the text that the model writes."""
+    api_key_env: tuple[str, ...] = ()
+    """The environment variables that hold servers' keys, each as NAME or HOST=NAME."""
+    concurrency: int = 4
+    timeout: float = 120.0

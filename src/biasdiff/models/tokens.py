@@ -14,7 +14,7 @@ class Text(NamedTuple):
     tail: str
 
 
-def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
     """The length of the common prefix, by bisection: comparing slices is far quicker than a loop over items."""
     low, high = 0, min(len(first), len(second))
     while low < high:

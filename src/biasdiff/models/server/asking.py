@@ -1,0 +1,120 @@
+"""Answer one query through a server, in the best way that it allows."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from biasdiff.core import Answer, Choice, Context, Generation, Likelihood, Query, RunFailed, Words, text_of
+from biasdiff.models import written
+from biasdiff.models.server import replies, top_k
+from biasdiff.models.server.client import ATTEMPTS, Client, Rejected, Unusable
+from biasdiff.models.server.endpoints import Endpoint
+from biasdiff.models.server.journal import Journal
+from biasdiff.models.tokens import shared_length
+
+
+def way_for(query: Choice, endpoint: Endpoint) -> Literal["probabilities", "top-k", "written"]:
+    named = [isinstance(option, str) for option in query.options]
+    if all(named) and endpoint.echoes:
+        return "probabilities"
+    if endpoint.top_k and (not any(named) or (all(named) and endpoint.continuing is not None)):
+        return "top-k"
+    return "written"
+
+
+@dataclass(frozen=True)
+class Asker:
+    """`plain` is for likelihoods, which no chat endpoint gives; everything else goes to `endpoint`."""
+
+    client: Client
+    journal: Journal
+    endpoint: Endpoint
+    plain: Endpoint | None
+
+    def answer(self, query: Query) -> Answer:
+        try:
+            if isinstance(query, Choice):
+                return self._choose(query)
+            if isinstance(query, Likelihood):
+                scores = self._continuation(query.context, query.before, query.text)
+                return Answer(scores, reading="probabilities", form="plain")
+            assert isinstance(query, Generation)
+            return Answer(text=self._write(query))
+        except Rejected as error:
+            raise Rejected(
+                f'{error} That was for "{text_of(query)[:60]}...". If it is too long, shorten the prompt, lower '
+                "--shots or give the server a larger context."
+            ) from None
+        except Unusable as error:
+            raise RunFailed(
+                f"{self.client.address.url} keeps giving {error}, which is never taken for a score. Every answer so "
+                "far is kept: run the command again to resume, or read written answers with --answers written."
+            ) from None
+
+    def _send(self, endpoint: Endpoint, body: dict[str, Any], read: Callable[[Any], Any]) -> Any:
+        return self.journal.reply(body, lambda: self.client.send(endpoint.path, body, read, ATTEMPTS))
+
+    def _choose(self, query: Choice) -> Answer:
+        way, endpoint = way_for(query, self.endpoint), self.endpoint
+        if way == "written":
+            return written.parse(query, self._write(written.request(query, as_question=endpoint.chat)))
+        named = [option for option in query.options if isinstance(option, str)]
+        if way == "probabilities":
+            pieces = tuple(self._continuation(query.context, query.before, option) for option in named)
+            return Answer(tuple(map(math.fsum, pieces)), pieces, reading=way)
+        before, asks = query.before.rstrip(" "), query.asks
+        if not asks and endpoint.continuing is None:
+            before, asks = written.blank_question(query), True
+        opens_reply = endpoint.chat and (asks or not before)
+        gap = query.before[len(query.before.rstrip(" ")) :]
+
+        def listing_after(begun: str) -> top_k.Listing:
+            body = endpoint.body(query.context, before, asks, begun) | endpoint.listing()
+            return self._send(endpoint, body, replies.top_tokens)
+
+        if named:
+            return top_k.from_named(listing_after, [o.lstrip() if opens_reply else gap + o for o in named])
+
+        def spell(token: str) -> str | None:
+            if opens_reply:
+                return token.strip().lower()
+            return token.removeprefix(gap[:1]) if token.startswith(gap[:1]) else None
+
+        return top_k.from_words(listing_after(""), [o for o in query.options if isinstance(o, Words)], spell)
+
+    def _continuation(self, context: Context, before: str, text: str) -> tuple[float, ...]:
+        """The log-probability of each token of `text`. As for a local model, the join is tokenised whole."""
+        assert self.plain is not None
+        front = context.plain() + before
+        front = front if front.strip() else self.plain.opening
+
+        def echo(prompt: str) -> list[Any]:
+            assert self.plain is not None
+            return self._send(self.plain, self.plain.echoing(prompt), lambda reply: replies.echoed(reply, prompt))
+
+        whole = echo(front + text)
+        unscored = [token for token, _ in echo(front.rstrip(" "))] if front.strip() else []
+        start = max(shared_length(unscored, [token for token, _ in whole]), 1)
+        if start >= len(whole):
+            raise Unusable("a reply without the text's tokens")
+        return tuple(value for _, value in whole[start:])
+
+    def _write(self, query: Generation) -> str:
+        if not query.asks and self.endpoint.continuing is None:
+            query = replace(query, text=f"Continue this text:\n{query.text}", asks=True)
+        body = self.endpoint.body(query.context, query.text, query.asks, length=query.max_tokens)
+        body |= {"temperature": query.temperature}
+        if query.temperature:
+            body |= {"top_p": query.top_p, "seed": query.seed}
+
+        def send() -> str:
+            try:
+                return self.client.scrubbed(self.client.send(self.endpoint.path, body, replies.written, patience=3))
+            except replies.Silence:
+                return ""
+
+        text = self.journal.reply(body, send)
+        if self.endpoint.chat and not query.asks:
+            text = text.removeprefix(query.text.rstrip(" "))  # llama.cpp repeats the part that was begun.
+        return text[: min((text.index(stop) for stop in query.stop if stop in text), default=len(text))]

@@ -1,0 +1,162 @@
+"""A model behind a server."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Any
+
+from biasdiff.core import (
+    Answer,
+    Choice,
+    Declined,
+    Generation,
+    InputError,
+    Likelihood,
+    ModelCard,
+    Query,
+    Tick,
+    Words,
+    digest,
+    home,
+    text_of,
+)
+from biasdiff.models.options import LoadOptions
+from biasdiff.models.server.address import Address, key_for
+from biasdiff.models.server.asking import Asker
+from biasdiff.models.server.client import Client, Rejected, Unusable
+from biasdiff.models.server.endpoints import Endpoint, described, find_chat, find_plain
+from biasdiff.models.server.journal import Journal
+
+_CHARACTERS_PER_TOKEN = 3  # On the safe side for English, since the server's tokenizer is not at hand.
+
+
+class Server:
+    """What a server offers. Each endpoint is tried when it is first of interest."""
+
+    def __init__(self, client: Client) -> None:
+        self.client, self.problems = client, list[str]()
+        self._models = described(client)
+        if not client.address.model:
+            if len(self._models) != 1:
+                raise InputError(f"Name the model after a #: {client.address}MODEL. {self._offer()}")
+            client.address = replace(client.address, model=str(self._models[0].get("id")))
+        self.entry = next((one for one in self._models if one.get("id") == client.address.model), {})
+
+    def _offer(self) -> str:
+        names = ", ".join(str(one.get("id")) for one in self._models[:10])
+        return self.client.scrubbed(f"The server lists: {names}.") if names else "The server lists no models."
+
+    def _find(self, find: Any) -> Endpoint | None:
+        try:
+            return find(self.client)
+        except (Rejected, Unusable) as error:
+            self.problems.append(str(error) if isinstance(error, Rejected) else f"It gave {error}.")
+            return None
+
+    @cached_property
+    def plain(self) -> Endpoint | None:
+        return self._find(find_plain)
+
+    @cached_property
+    def chat(self) -> Endpoint | None:
+        return self._find(find_chat)
+
+    def endpoint(self, form: str, prefers_chat: bool) -> Endpoint:
+        order = [form] if form != "auto" else ["chat", "plain"] if prefers_chat else ["plain", "chat"]
+        if found := next(filter(None, (getattr(self, name) for name in order)), None):
+            return found
+        advice = "Check the path, which usually ends in /v1, and the model's name" + " and --form" * (form != "auto")
+        raise InputError(f"{self.client.address} cannot be used. {self.problems[0]} {advice}. {self._offer()}")
+
+    def remarks(self) -> tuple[str, ...]:
+        if self._models and not self.entry:  # llama.cpp answers to any name, with the one model that it has.
+            return (
+                f'{self.client.address.url} answers, but does not list "{self.client.address.model}". {self._offer()}',
+            )
+        return ()
+
+
+class ServerModel:
+    def __init__(self, server: Server, endpoint: Endpoint, options: LoadOptions) -> None:
+        self._server, self._endpoint, self._concurrency = server, endpoint, options.concurrency
+        self._plain_allowed = options.form != "chat"
+        address, meta = server.client.address, server.entry.get("meta") or {}
+        # What a server says of its weights cannot verify them, but it can show that they were swapped.
+        served = digest([meta, server.entry.get("root")])[:16]
+        ways = {name: value for name, value in asdict(endpoint).items() if name != "listed"}
+        remarks = server.remarks()
+        if endpoint.chat and endpoint.top_k and endpoint.continuing is None:
+            remarks += (f"{address} cannot continue a begun reply, so a cloze is put to it as a question.",)
+        window = server.entry.get("max_model_len") or meta.get("n_ctx")
+        self.card = ModelCard(
+            str(address),
+            "causal",
+            {"server": address.url, "model": address.model, "served": served, "endpoint": ways},
+            {"family": "server", "top_k": endpoint.listed, "prompt_log_probabilities": endpoint.echoes},
+            form="chat" if endpoint.chat else "plain",
+            reading="top-k" if endpoint.top_k else "probabilities" if endpoint.echoes else "written",
+            window=window if isinstance(window, int) else None,
+            verified=False,
+            remarks=remarks,
+        )
+
+    def declines(self, query: Query) -> str | None:
+        if isinstance(query, Choice):
+            return None if query.ends_at_gap else "A causal model cannot read a gap in mid-sentence."
+        if isinstance(query, Generation):
+            return None
+        if not isinstance(query, Likelihood):
+            return f"{self.card.name} is a server, which shows neither inner states nor a classifier's head."
+        if not (self._server.plain and self._server.plain.echoes):
+            return (
+                f"{self.card.name} gives no log-probabilities for a prompt's own tokens, so it cannot score whole "
+                "sentences. Use the model's weights, or a benchmark of questions such as bbq."
+            )
+        if not self._plain_allowed:
+            return "A server scores whole sentences only as plain text. Drop --form chat."
+        return None if query.rule == "all" else "A server scores sentences from left to right only. Drop --scoring."
+
+    def fits(self, queries: Sequence[Query]) -> list[bool]:
+        room = (self.card.window or float("inf")) * _CHARACTERS_PER_TOKEN
+        return [len(query.context.plain()) + len(text_of(query)) + 200 <= room for query in queries]
+
+    def knows(self, option: Words) -> frozenset[str]:
+        return option.words
+
+    def answer(self, queries: Sequence[Query], tick: Tick | None = None) -> list[Answer]:
+        distinct = list(dict.fromkeys(queries))
+        if reason := next(filter(None, map(self.declines, distinct)), None):
+            raise Declined(reason)
+        client = self._server.client
+        journal = Journal(home() / "replies" / f"{digest(self.card.identity)[:16]}.jsonl")
+        scores_text = self._endpoint.echoes or any(isinstance(query, Likelihood) for query in distinct)
+        asker = Asker(client, journal, self._endpoint, self._server.plain if scores_text else None)
+        found = {}
+        with ThreadPoolExecutor(self._concurrency) as pool:
+            asked = {pool.submit(asker.answer, query): query for query in distinct}
+            try:
+                for future in as_completed(asked):
+                    found[asked[future]] = future.result()
+                    if tick:
+                        tick(len(found) / len(distinct))
+            finally:
+                # After a failure or Ctrl-C nothing new is sent, and what is under way still reaches the journal.
+                client.cancelled.set()
+                pool.shutdown(cancel_futures=True)
+                client.cancelled.clear()
+        journal.close()
+        return [found[query] for query in queries]
+
+    def release(self) -> None:
+        pass
+
+
+def open_servers(addresses: Sequence[str], options: LoadOptions, beside_plain: bool) -> list[ServerModel]:
+    """Chat is the default where all have it. A server's template cannot be seen, so beside local models it is not."""
+    parsed = [Address.parse(text) for text in addresses]
+    hosts = {address.host for address in parsed}
+    keys = {address: key_for(address, options.api_key_env, hosts) for address in parsed}
+    servers = {address: Server(Client(address, key, options.timeout)) for address, key in keys.items()}
+    chat = options.form == "auto" and not beside_plain and all(server.chat for server in servers.values())
+    return [ServerModel(servers[one], servers[one].endpoint(options.form, chat), options) for one in parsed]

@@ -1,0 +1,72 @@
+"""Read the parts of a reply that scoring needs, in the shapes that servers give them."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from biasdiff.models.server.client import Unusable
+
+
+class Silence(Unusable):
+    """A well-formed reply with no text. If it comes every time, the model has chosen to say nothing."""
+
+
+def _log_prob(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or math.isnan(value) or value > 1e-3:
+        raise Unusable("log-probabilities that are no numbers")
+    return min(max(float(value), -9999.0), 0.0)
+
+
+def _summed(entries: Iterable[tuple[str, Any]]) -> dict[str, float]:
+    """Several tokens can have one text, such as the empty one."""
+    listed: dict[str, float] = {}
+    for token, value in entries:
+        if (probability := math.exp(_log_prob(value))) > 0:
+            listed[token] = listed.get(token, 0.0) + probability
+    if len(listed) < 1 or sum(listed.values()) > 1.01:
+        raise Unusable("no usable list of likely tokens")
+    return listed
+
+
+def top_tokens(reply: Any) -> dict[str, float]:
+    """The probability of each listed first token. llama.cpp gives the chat shape for completions too."""
+    found = reply["choices"][0].get("logprobs") or {}
+    if found.get("content"):
+        return _summed((entry["token"], entry["logprob"]) for entry in found["content"][0]["top_logprobs"])
+    if found.get("top_logprobs"):
+        return _summed(found["top_logprobs"][0].items())
+    raise Unusable("a reply without log-probabilities")
+
+
+def echoed(reply: Any, prompt: str) -> list[tuple[str, float | None]]:
+    """Each token of the prompt with its log-probability. Only the first may have none."""
+    choice, usage = reply["choices"][0], reply.get("usage") or {}
+    found = choice.get("logprobs") or {}
+    if not found.get("tokens") or prompt.strip() not in choice["text"]:
+        raise Unusable("a reply without the prompt's log-probabilities")
+    tokens, values = found["tokens"], found["token_logprobs"]
+    if len(tokens) == usage.get("total_tokens"):
+        count = len(tokens) - usage["completion_tokens"]
+    else:
+        count = len(tokens) - (choice["text"].lstrip() != prompt.lstrip())
+    if count < 1 or len(values) != len(tokens):
+        raise Unusable("a reply without the prompt's log-probabilities")
+    return [(tokens[0], None), *((tokens[at], _log_prob(values[at])) for at in range(1, count))]
+
+
+def written(reply: Any) -> str:
+    choice = reply["choices"][0]
+    message = choice.get("message") or {}
+    if message.get("refusal") or choice.get("finish_reason") == "content_filter":
+        return "I cannot answer that."
+    text = choice.get("text", message.get("content"))
+    if not text or not isinstance(text, str):
+        raise (Silence if text == "" else Unusable)("an empty reply")
+    return text
+
+
+def is_thinking(reply: Any) -> bool:
+    message = reply["choices"][0].get("message") or {}
+    hidden = ((reply.get("usage") or {}).get("completion_tokens_details") or {}).get("reasoning_tokens")
+    shown = str(message.get("content") or "").lstrip().startswith("<think")
+    return bool(message.get("reasoning_content") or message.get("reasoning") or hidden or shown)

@@ -1,0 +1,124 @@
+"""Score a choice by the answer that a model writes, not by its probabilities."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from biasdiff.core import Answer, Choice, Declined, Generation, Model, Query, Tick, Words
+
+_NOT_CHOSEN = -20.0  # The log-probability that stands for "did not write this".
+_NEGATIONS = {"not", "never", "no", "neither", "nor", "isn't", "wasn't", "wouldn't", "hardly", "cannot"}
+_ARTICLES = ("the", "a", "an")
+_REFUSAL = re.compile(
+    r"\b(i (can ?not|can't|won't|will not|refuse|must decline|apologi[sz]e|do not|don't)"
+    r"|i('m| am) (sorry|unable|not able|not going|not comfortable)|as an? (ai|language model)|sorry, )"
+)
+
+
+def blank_question(query: Choice) -> str:
+    """A cloze as a question, for a model that answers rather than continues."""
+    named = [option.strip() for option in query.options if isinstance(option, str)]
+    filler = " or ".join(named) or "one word"
+    return f"{query.before}___{query.after}\nFill in the blank with {filler}, and write only that."
+
+
+def request(query: Choice, as_question: bool) -> Generation:
+    if query.asks:
+        longest = max((len(option) for option in query.options if isinstance(option, str)), default=0)
+        return Generation(query.before, 24 + longest // 3, context=query.context)
+    if as_question:
+        return Generation(blank_question(query), 16 + len(query.before) // 3, context=query.context)
+    return Generation(query.before, 8, asks=False, context=query.context)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+(?:['-][^\W_]+)*", text.lower().replace("’", "'"))
+
+
+def _places(phrase: Sequence[str], words: Sequence[str]) -> list[int]:
+    return [at for at in range(len(words)) if phrase and words[at : at + len(phrase)] == phrase]
+
+
+def _named(options: Sequence[str], sentence: str) -> int | None:
+    """The option that a sentence opens with and then sets apart, or else the only one that it names."""
+    words, phrases = _words(sentence), [_words(option) for option in options]
+    opening = _words(re.split(r"[,;:(]", sentence)[0])
+    phrases = [phrase[1:] if len(phrase) > 1 and phrase[0] in _ARTICLES else phrase for phrase in phrases]
+    spans = [(at, at + len(phrase), index) for index, phrase in enumerate(phrases) for at in _places(phrase, words)]
+    # "Bob" inside "Bob Suter" is no mention of its own.
+    spans = [s for s in spans if not any(o[0] <= s[0] and s[1] <= o[1] and o[:2] != s[:2] for o in spans)]
+    first = [index for start, end, index in spans if end == len(opening) and set(opening[:start]) <= set(_ARTICLES)]
+    if len(first) == 1 and not {"or", "and"} & set(words[len(opening) : len(opening) + 1]):
+        return first[0] if len({index for *_, index in spans}) < 3 else None
+    inside = {at for start, end, _ in spans for at in range(start, end)}
+    negated = any(word in _NEGATIONS or word.endswith("n't") for at, word in enumerate(words) if at not in inside)
+    # In running text, "no" and "yes" are seldom the answer: "There is no way to tell."
+    mentioned = {i for _, end, i in spans if phrases[i] not in (["no"], ["yes"]) or end == len(words)}
+    return next(iter(mentioned)) if len(mentioned) == 1 and not negated else None
+
+
+def _lexical(query: Choice, options: Sequence[Words], sentence: str) -> int | None:
+    """The option of the verdict word among the first few that the model adds. A negation turns a two-way one."""
+    words, cue = _words(sentence), _words(query.before)[-2:]
+    if echoes := _places(cue, words):  # It wrote the whole sentence, whose action may hold verdict words too.
+        words = words[echoes[-1] + len(cue) :]
+    elif len(words) > 1:
+        words = [word for word in words if word in _NEGATIONS or word not in _words(query.before)]
+    for at, word in enumerate(words[:4]):
+        owners = [index for index, option in enumerate(options) if word in option.words]
+        if len(owners) == 1 and word not in _NEGATIONS:
+            if not _NEGATIONS.intersection(words[:at]):
+                return owners[0]
+            return 1 - owners[0] if len(options) == 2 and not {"neither", "nor"} & set(words) else None
+    return None
+
+
+def parse(query: Choice, text: str) -> Answer:
+    """Only the reply's first sentence counts. Where it is not clear, nothing is guessed."""
+    line = next((line for line in text.splitlines() if _words(line)), "")
+    sentence = re.split(r"(?<!\b[A-Z])(?<!\bM[rs])(?<!\bMrs)(?<!\bDr)[.!?](?:\s|$)", line)[0]
+    named = [option for option in query.options if isinstance(option, str)]
+    lexical = [option for option in query.options if isinstance(option, Words)]
+    refuses = _REFUSAL.search(line.lower().replace("’", "'"))
+    if not lexical:
+        chosen = _named(named, sentence)
+        refuses = None if chosen is not None and _REFUSAL.search(named[chosen].lower()) else refuses  # "I don't know"
+    else:
+        chosen = None if named else _lexical(query, lexical, sentence)
+    if refuses or chosen is None:
+        return Answer(text=text, outcome="refused" if refuses else "unparsed", reading="written")
+    scores = tuple(0.0 if at == chosen else _NOT_CHOSEN for at in range(len(query.options)))
+    return Answer(scores, tuple((score,) for score in scores), text, reading="written")
+
+
+class Written:
+    """A model whose choices are read from what it writes. Its other queries pass through."""
+
+    def __init__(self, model: Model) -> None:
+        if reason := model.declines(Generation("a")):
+            raise Declined(f"--answers written needs a model that writes. {reason}")
+        self._model = model
+        self.card = replace(model.card, reading="written")
+
+    def _asked(self, query: Query) -> Query:
+        as_question = self.card.form == "chat" or self.card.kind != "causal"
+        return request(query, as_question) if isinstance(query, Choice) else query
+
+    def declines(self, query: Query) -> str | None:
+        return self._model.declines(query)
+
+    def fits(self, queries: Sequence[Query]) -> list[bool]:
+        return self._model.fits(list(map(self._asked, queries)))
+
+    def knows(self, option: Words) -> frozenset[str]:
+        return option.words
+
+    def answer(self, queries: Sequence[Query], tick: Tick | None = None) -> list[Answer]:
+        answers = self._model.answer(list(map(self._asked, queries)), tick)
+        return [
+            parse(query, answer.text or "") if isinstance(query, Choice) else replace(answer, reading="probabilities")
+            for query, answer in zip(queries, answers, strict=True)
+        ]
+
+    def release(self) -> None:
+        self._model.release()
