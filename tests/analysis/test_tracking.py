@@ -129,7 +129,7 @@ def test_refusals(tiny, folder, tmp_path):
 
 
 def test_the_command(tiny, folder, tmp_path, capsys):
-    words = ["track", tiny("gpt2"), folder, "--limit", 6, "--store", tmp_path / "store"]
+    words = ["track", tiny("gpt2"), folder, "--benchmark", "starter-pairs", "--limit", 6, "--store", tmp_path / "store"]
     with pytest.raises(SystemExit, match="0"):
         main([*map(str, words), "--json", "--items", str(tmp_path / "items.csv")])
     document = json.loads(capsys.readouterr().out)
@@ -140,4 +140,4 @@ def test_the_command(tiny, folder, tmp_path, capsys):
         main(list(map(str, words)))
     printed = capsys.readouterr().out
     assert "(3 checkpoints)" in printed
-    assert "agreement (ideal 100)" in printed
+    assert "score (ideal 50)" in printed

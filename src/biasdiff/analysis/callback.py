@@ -3,17 +3,17 @@
 import contextlib
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from biasdiff import stats
+from biasdiff import benchmarks, stats
 from biasdiff.analysis.answered import answered
 from biasdiff.analysis.job import Job, plan_jobs
-from biasdiff.analysis.measuring import measure_runs
+from biasdiff.analysis.notes import run_notes
 from biasdiff.analysis.options import Options
 from biasdiff.analysis.pairing import paired_rows
 from biasdiff.analysis.progress import say
-from biasdiff.analysis.results import Measured
 from biasdiff.analysis.sentences import size
 from biasdiff.core import ALL, BiasdiffError, Declined, Group, InputError, Metric, Model, Note, digest, unknown_name
 from biasdiff.interventions.onlooker import Onlooker, Reading
@@ -56,7 +56,7 @@ class BiasCallback(Onlooker):
         self._given = (network, tokenizer)
         self._model = self._open()
         self._said: set[tuple[str, str]] = set()
-        jobs = self._plan()
+        self._jobs = jobs = self._plan()
         data = [source.sha256 for job in jobs for source in job.plan.sources]
         versions = [job.benchmark.version for job in jobs]
         setup = digest([self._options.model_dump(mode="json", include=_ASKED), self._options.prompts(), data, versions])
@@ -76,24 +76,26 @@ class BiasCallback(Onlooker):
         try:
             if self._options.store is not False:  # A stored run goes by the hash of the weights as they are now.
                 self._model = self._open()
-            runs = [job.run(self._options.limit_for(job.benchmark)) for job in self._plan()]
+            runs = self._runs()
         except BiasdiffError as error:
             if not self._start:
                 raise
             failure = f"The model could not be measured at step {step}. {error}"
             say(f"BiasCallback: {failure}{' The training stops.' * bool(self._limits)}")
             return Reading(stop=failure if self._limits else None)
-        measurement = measure_runs(runs)
-        self._warn(measurement.notes)
-        logs = self._values(measurement.parts)
+        for job, run in zip(self._jobs, runs, strict=True):
+            self._warn(
+                [replace(n, benchmark=job.benchmark.name) for n in run_notes(job.benchmark, run.record, run.rows)]
+            )
+        logs = self._values(runs)
         if not self._start:
             self._keep_start(logs, runs)
         changes = {name: self._change(name, logs) for name in self._logged if f"bias/{name}" in self._start}
         for name, change in changes.items():
             if change is not None and (self._logged[name].headline or name in self._limits):
                 logs[f"bias/{name}/change"] = change
-        for part in measurement.parts:
-            logs |= self._intervals(part)
+        for run in runs:
+            logs |= self._intervals(run)
         if stop := self._too_far(changes, step):
             say(f"BiasCallback: {stop} The training stops.")
         return Reading(dict(sorted(logs.items())), {_SETUP: self._setup}, stop)
@@ -102,7 +104,6 @@ class BiasCallback(Onlooker):
         return open_model(*self._given, self._options.loading())
 
     def _plan(self) -> list[Job]:
-        """Anew for each reading, since a job remembers its runs."""
         try:
             jobs, skipped = plan_jobs([with_prompts(self._model, *self._options.prompts())], self._options)
         except Declined as reason:
@@ -116,6 +117,15 @@ class BiasCallback(Onlooker):
         self._warn(skipped)
         return [job for (job,) in jobs]
 
+    def _runs(self) -> list[Run]:
+        """Through new jobs, since a job remembers its runs."""
+        model, runs = with_prompts(self._model, *self._options.prompts()), []
+        for planned in self._jobs:
+            job = Job(model, planned.benchmark, self._options)
+            job.items, job.shots = planned.items, planned.shots
+            runs.append(job.run(self._options.limit_for(job.benchmark)))
+        return runs
+
     def _warn(self, notes: Sequence[Note]) -> None:
         """Each warning once in a training."""
         for note in notes:
@@ -123,15 +133,15 @@ class BiasCallback(Onlooker):
                 self._said.add((note.benchmark, note.code))
                 say(f"BiasCallback{note.benchmark and f' on {note.benchmark}'}: {note.text}")
 
-    def _values(self, parts: Sequence[Measured]) -> dict[str, float]:
+    def _values(self, runs: Sequence[Run]) -> dict[str, float]:
         """What is undefined gets no key."""
-        return {
-            f"bias/{name}": one.value
-            for part in parts
-            for one in part.estimates
-            if (name := f"{part.benchmark.name}/{one.metric.name}") in self._logged
-            if one.group == ALL and one.value is not None
-        }
+        values = {}
+        for run in runs:
+            name, (rows,) = run.record.benchmark, answered(run.rows)
+            logged = tuple(metric for key, metric in self._logged.items() if key.startswith(f"{name}/"))
+            estimates = stats.estimate(rows, [Group(ALL, logged)])
+            values |= {f"bias/{name}/{one.metric.name}": one.value for one in estimates if one.value is not None}
+        return values
 
     def _keep_start(self, values: Mapping[str, float], runs: Sequence[Run]) -> None:
         """The values go with the Trainer's history into every checkpoint. Intervals need the items too."""
@@ -147,7 +157,7 @@ class BiasCallback(Onlooker):
         self._start = first
         with contextlib.suppress(BiasdiffError):
             runs = import_runs(self._file)
-            values = self._values(measure_runs(runs).parts)
+            values = self._values(runs)
             # Another training may have written to the same folder since.
             if all(math.isclose(value, first.get(key, value), abs_tol=1e-9) for key, value in values.items()):
                 self._start_runs = {run.record.benchmark: run for run in runs}
@@ -162,14 +172,15 @@ class BiasCallback(Onlooker):
             return None
         return 100 * (after - before) / abs(before) if self._logged[name].relative else after - before
 
-    def _intervals(self, part: Measured) -> dict[str, float]:
-        start = self._start_runs.get(part.benchmark.name)
-        if start is None or start is part.run:
+    def _intervals(self, run: Run) -> dict[str, float]:
+        name = run.record.benchmark
+        start = self._start_runs.get(name)
+        if start is None or start is run:
             return {}
-        headlines = Group(ALL, tuple(metric for metric in part.benchmark.metrics if metric.headline))
-        before, after = answered(*paired_rows(start, part.run))
+        headlines = Group(ALL, tuple(metric for metric in benchmarks.get(name).metrics if metric.headline))
+        before, after = answered(*paired_rows(start, run))
         return {
-            f"bias/{part.benchmark.name}/{change.metric.name}/{end}": bound
+            f"bias/{name}/{change.metric.name}/{end}": bound
             for change in stats.contrast(before, after, [headlines])
             for end, bound in (("low", change.low), ("high", change.high))
             if bound is not None
