@@ -1,6 +1,9 @@
 """Finding a published file: in the user's folder, in `BIASDIFF_DATA`, among the downloads, or by downloading it."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +14,21 @@ from biasdiff.data.files import DataFile, as_user
 
 UNKNOWN = "unknown content under a published name: it does not have the pinned checksum"
 _sources: dict[tuple[object, ...], Source] = {}
+_downloading = ContextVar("downloading", default=True)
+
+
+class NotDownloaded(InputError):
+    """A file that would have been downloaded, but for `without_downloads`."""
+
+
+@contextmanager
+def without_downloads() -> Iterator[None]:
+    """For a dry run, which asks nothing of the network."""
+    token = _downloading.set(False)
+    try:
+        yield
+    finally:
+        _downloading.reset(token)
 
 
 def data_folder() -> Path | None:
@@ -86,6 +104,8 @@ def fetch(set: str, file: str) -> DataFile:
     known, copy = data_set(set), downloaded(set, file)
     if copy and _sound(copy):
         return copy
+    if known.entry(file).address and not _downloading.get():
+        raise NotDownloaded(f"The data set {set} is not on this machine.")
 
     def read(other: str) -> bytes:
         at_hand = on_disk(set, other)
