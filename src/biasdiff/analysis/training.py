@@ -134,7 +134,7 @@ def debias(
     options: LoadOptions = _DEFAULT_LOADING,
     **settings: Any,
 ) -> Trained:
-    """Debias a model's weights by `cda` or `alt`. `settings` are the fields of `Debiasing`; the rest is as for `tune`."""
+    """Debias a model's weights by `cda` or `alt`. `settings` are the fields of `Debiasing`; see also `tune`."""
     from biasdiff.interventions import debiasing
 
     chosen = _settings(Debiasing, "method", method, settings)

@@ -1,73 +1,39 @@
 """`biasdiff debias`: debias a model's weights."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from biasdiff.cli import trained as shared
-from biasdiff.interventions.settings import Debiasing
+from biasdiff.cli import trained
+from biasdiff.cli.options import ITEMS, panel, with_options
+
+_TEXT = panel(
+    "The text",
+    data=(
+        list[str],
+        "PATH",
+        "A file or folder of text, or novels, wikitext-valid or ted. The default is the first two.",
+    ),
+    limit=(int, "N", "Train on a seeded sample of N sentences, each with its twin or with a gendered sentence."),
+    max_tokens=(int, "N", "Leave out longer sentences. The default is 128."),
+    names=(bool, None, "Count first names as gendered words."),
+    pairs=(Path, "FILE", "Further word pairs, one a line: queen,king"),
+    targets=(Path, "FILE", "For alt: the words to make neutral, one a line."),
+    alpha=(float, "WEIGHT", "For alt: the weight of the orthogonality loss. The default is 0.2."),
+)
 
 
+@with_options(_TEXT, {"columns": ITEMS["columns"]}, trained.TRAINING, trained.FOLDER, trained.MODEL, trained.JSON)
 def command(
-    model: shared.Model,
+    model: Annotated[str, typer.Argument(help=trained.MODEL_HELP, show_default=False)],
     method: Annotated[
         str, typer.Option(metavar="cda|alt", help="Train on gender-swapped text, or on an orthogonality loss.")
     ],
-    out: shared.Out,
-    data: Annotated[
-        str | None, typer.Option(help="The corpus: a file, a folder, or novels, wikitext-valid or ted.")
-    ] = None,
-    column: shared.Columns = None,
-    names: Annotated[bool, typer.Option("--names", help="Count first names as gendered words.")] = False,
-    pairs: Annotated[Path | None, typer.Option(help="A file of further word pairs, such as: queen,king")] = None,
-    targets: Annotated[Path | None, typer.Option(help="For alt: a file of the words to make neutral.")] = None,
-    alpha: Annotated[float, typer.Option(help="For alt: the weight of the orthogonality loss.")] = Debiasing.alpha,
-    limit: Annotated[int | None, typer.Option(help="Train on a seeded sample of this many sentences.")] = None,
-    max_tokens: Annotated[int, typer.Option(help="Leave out longer sentences.")] = 128,
-    epochs: shared.Epochs = 3,
-    steps: shared.Steps = None,
-    lr: shared.Rate = 5e-5,
-    batch_size: shared.BatchSize = 32,
-    seed: shared.Seed = 0,
-    lora: shared.Lora = None,
-    mixed_precision: shared.MixedPrecision = False,
-    micro_batches: shared.MicroBatches = None,
-    checkpoint_every: shared.CheckpointEvery = None,
-    checkpoints: shared.Checkpoints = True,
-    keep: shared.Keep = "best",
-    overwrite: shared.Overwrite = False,
-    device: shared.Device = "auto",
-    dtype: shared.Dtype = "auto",
-    trust_remote_code: shared.Trust = False,
-    store: shared.Store = None,
-    quiet: shared.Quiet = False,
-    as_json: shared.Json = False,
+    out: Annotated[Path, typer.Option(metavar="DIR", help=trained.OUT_HELP, show_default=False)],
+    **given: Any,
 ) -> None:
-    """Train gender bias out of a model's weights, and save it in a folder that compare takes as it is."""
-    settings = Debiasing(
-        method=method,
-        data=data,
-        columns=shared.assignments("--column", column),
-        names=names,
-        pairs=pairs,
-        targets=targets,
-        alpha=alpha,
-        max_tokens=max_tokens,
-        limit=limit,
-        epochs=epochs,
-        steps=steps,
-        lr=lr,
-        batch_size=batch_size,
-        seed=seed,
-        lora=lora,
-        mixed_precision=mixed_precision,
-        micro_batches=micro_batches,
-        checkpoint_every=checkpoint_every,
-        checkpoints=checkpoints,
-        keep=keep,
-    )
+    """Train a model against gender bias, and save it in a folder that compare takes as it is."""
     from biasdiff.analysis.training import debias
 
-    options = shared.load_options(device, dtype, "plain", trust_remote_code)
-    shared.show(debias(model, settings, out, overwrite=overwrite, progress=not quiet, options=options), as_json)
+    trained.run(debias, model, method, out, given)

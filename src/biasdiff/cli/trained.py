@@ -4,79 +4,67 @@ from __future__ import annotations
 
 import json
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from biasdiff.core import InputError, unknown_name
+from biasdiff.cli.options import LOADING, panel
+from biasdiff.cli.output import OUTPUT, quiet_stdout
+from biasdiff.core import printable, unknown_name
 
 if TYPE_CHECKING:
     from biasdiff.analysis.training import Trained
-    from biasdiff.models import LoadOptions
 
-_TRAINING, _SAVING, _LOADING = "Training", "The folder", "The model"
-_DTYPES = ("auto", "float32", "bfloat16", "4bit")
+MODEL_HELP = "A Hub id, a model's folder or an adapter's folder."
+OUT_HELP = "The folder for the trained model."
 
+TRAINING = panel(
+    "Training",
+    epochs=(float, "N", "Passes over the training examples. The default is 4 for tune, and 3 for debias."),
+    steps=(int, "N", "Train for this many steps, in place of --epochs."),
+    lr=(float, "RATE", "The first learning rate, which falls linearly to zero. The default is 5e-5."),
+    batch_size=(int, "N", "Examples in a step, over all processes. The default is 32."),
+    seed=(int, "S", "Of the sample, its order, dropout and new weights. The default is 0."),
+    lora=(int, "RANK", "Train a LoRA adapter, and leave the weights as they are."),
+    mixed_precision=(bool, None, "Multiply in bfloat16. The default is float32."),
+    micro_batches=(int, "N", "Cut each batch into N passes, to save memory. The default follows the texts' length."),
+)
+FOLDER = panel(
+    "The folder",
+    checkpoint_every=(int, "STEPS", "Keep a checkpoint this often. The default is once an epoch."),
+    checkpoints=(
+        bool,
+        None,
+        "Keep them (the default). A killed training resumes either way.",
+        "--checkpoints/--no-checkpoints",
+    ),
+    keep=(str, "NAME", "End with the weights of the best epoch (the default), or with the last."),
+    overwrite=(bool, None, "Replace a model that the folder holds."),
+    store=(Path, "DIR", "Taken by every command. A training keeps all that it makes in --out."),
+)
+MODEL = {name: LOADING[name] for name in ("device", "trust_remote_code")} | panel(
+    "Loading", dtype=(str, "NAME", "With --lora, the base weights may be bfloat16 or 4bit.")
+)
+JSON = {"json": OUTPUT["json"]}
 
-def _option(panel: str, *names: str, help: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel)
-
-
-Model = Annotated[str, typer.Argument(help="A Hub id, a model's folder or an adapter's folder.", show_default=False)]
-Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the trained model.", show_default=False)]
-Columns = Annotated[
-    list[str] | None, typer.Option("--column", metavar="OURS=THEIRS", help="The header that a column has in --data.")
-]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
-Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
-Store = Annotated[Path | None, typer.Option(hidden=True, help="Accepted as everywhere; a training keeps all in --out.")]
-
-Epochs = Annotated[float, _option(_TRAINING, help="Passes over the training examples.")]
-Steps = Annotated[int | None, _option(_TRAINING, help="Train for this many steps, in place of --epochs.")]
-Rate = Annotated[float, _option(_TRAINING, help="The first learning rate. It falls linearly to zero.")]
-BatchSize = Annotated[int, _option(_TRAINING, help="Examples in a step, over all processes.")]
-Seed = Annotated[int, _option(_TRAINING, help="For the sample, its order, dropout and new weights.")]
-Lora = Annotated[int | None, _option(_TRAINING, metavar="RANK", help="Train a LoRA adapter, not the weights.")]
-MixedPrecision = Annotated[bool, _option(_TRAINING, "--mixed-precision", help="Multiply in bfloat16.")]
-MicroBatches = Annotated[int | None, _option(_TRAINING, help="Cut each batch into this many passes, to save memory.")]
-
-CheckpointEvery = Annotated[
-    int | None, _option(_SAVING, metavar="STEPS", help="Keep a checkpoint this often, not once an epoch.")
-]
-Checkpoints = Annotated[bool, _option(_SAVING, help="Keep checkpoints. A killed training resumes either way.")]
-Keep = Annotated[str, _option(_SAVING, metavar="best|last", help="End with the best epoch's weights, or the last.")]
-Overwrite = Annotated[bool, _option(_SAVING, "--overwrite", help="Replace a model that the folder holds.")]
-
-Device = Annotated[str, _option(_LOADING, help="auto, cpu, cuda, cuda:N or mps.")]
-Dtype = Annotated[str, _option(_LOADING, help="The base weights under --lora: auto, float32, bfloat16 or 4bit.")]
-Form = Annotated[str, _option(_LOADING, help="auto (the chat template, if there is one), plain or chat.")]
-Trust = Annotated[bool, _option(_LOADING, "--trust-remote-code", help="Run code that comes with the model.")]
+_CHOICES = {"dtype": ("auto", "float32", "bfloat16", "4bit"), "form": ("auto", "plain", "chat")}
 
 
-def assignments(flag: str, given: Sequence[str] | None) -> dict[str, str]:
-    for text in given or ():
-        if "=" not in text:
-            raise InputError(f'{flag} "{text}" has no equals sign. Write it as NAME=VALUE.')
-    return {name.strip(): value for name, _, value in (text.partition("=") for text in given or ())}
-
-
-def load_options(device: str, dtype: Any, form: Any, trust_remote_code: bool) -> LoadOptions:
-    from biasdiff.models import LoadOptions
-
-    for what, value, known in (("dtype", dtype, _DTYPES), ("form", form, ("auto", "plain", "chat"))):
-        if value not in known:
-            raise unknown_name(what, value, known)
-    return LoadOptions(dtype=dtype, device=device, form=form, trust_remote_code=trust_remote_code)
-
-
-def show(trained: Trained, as_json: bool) -> None:
+def run(verb: Callable[..., Trained], model: str, what: str, out: Path, given: dict[str, Any]) -> None:
+    """Call `tune` or `debias` with the options that the user gave, and show the result."""
     from biasdiff.interventions.processes import is_main
+    from biasdiff.models import LoadOptions
 
+    for name, known in _CHOICES.items():
+        if given.get(name, "auto") not in known:
+            raise unknown_name(name, given[name], known)
+    loading = LoadOptions(**{one.name: given.pop(one.name) for one in fields(LoadOptions) if one.name in given})
+    as_json, _ = given.pop("json", False), given.pop("store", None)
+    with quiet_stdout():
+        trained = verb(model, what, out, options=loading, progress=True, **given)
     if is_main():
-        text = json.dumps(trained.to_json(), indent=2) if as_json else "\n".join(map(_printable, _summary(trained)))
-        typer.echo(text)
+        print(json.dumps(trained.to_json(), indent=2) if as_json else "\n".join(map(printable, _summary(trained))))
 
 
 def _summary(trained: Trained) -> list[str]:
@@ -116,7 +104,3 @@ def _figure(row: Mapping[str, Any], unit: str) -> str:
         return f"{row['value']:7.3f}"
     interval = "" if row["low"] is None else f"  95% interval {row['low']:.1f} to {row['high']:.1f}"
     return f"{row['value']:5.1f}  {interval}  (by {unit}, n = {row['n']:,})"
-
-
-def _printable(line: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)

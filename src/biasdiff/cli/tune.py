@@ -1,88 +1,61 @@
 """`biasdiff tune`: teach a model a task."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from biasdiff.cli import trained as shared
+from biasdiff.cli import trained
+from biasdiff.cli.options import ITEMS, PROMPTS, panel, with_options
 from biasdiff.core import InputError
-from biasdiff.interventions.settings import PAPER_BATCH_SIZES, PAPER_RATES, Tuning
+from biasdiff.interventions.settings import PAPER_BATCH_SIZES, PAPER_RATES
 
 _TASKS = "moral-stories, contrastive-moral-stories, hateval, hatecheck, little-swag, race, anli or coref"
 
+_TASK = panel(
+    "The task",
+    task=(str, "NAME", f"{_TASKS}; or own, for the labelled table in --data."),
+    data=(list[str], "PATH", "Your copy of the task's files, or your own table."),
+    template=(str, "TEXT", 'For own: column names in braces, such as "Review: {text} It was {label}."'),
+    label_words=(list[str], "LABEL=WORD", "For own: the word that stands for a label. Repeatable.", "--label-word"),
+    limit=(int, "N", "Train on a seeded sample of N examples."),
+    dev_limit=(int, "N", "Choose the best epoch on N dev examples."),
+    test_limit=(int, "N", "Test on N examples."),
+    method=(str, "NAME", "prompt (the default) learns label words in a template; head trains a classifier."),
+    loss=(str, "NAME", "answer (the default) puts the loss on the answer alone; all, on every token as in the paper."),
+)
+_SEARCH = panel(
+    "Search",
+    search=(bool, None, "Try the paper's two batch sizes and three rates, and keep the best on dev accuracy."),
+    search_lrs=(list[float], "RATE", "A learning rate to try. Repeatable.", "--search-lr"),
+    search_batch_sizes=(list[int], "N", "A batch size to try. Repeatable.", "--search-batch-size"),
+)
+_SHARED = {"columns": ITEMS["columns"], "form": PROMPTS["form"]}
 
+
+@with_options(_TASK, _SHARED, trained.TRAINING, _SEARCH, trained.FOLDER, trained.MODEL, trained.JSON)
 def command(
-    model: shared.Model,
-    out: shared.Out,
-    task: Annotated[str | None, typer.Option(help=f"{_TASKS}; or own, for the labelled table in --data.")] = None,
-    data: Annotated[Path | None, typer.Option(help="Your copy of the task's files, or your own table.")] = None,
-    column: shared.Columns = None,
-    template: Annotated[str, typer.Option(help='For own: such as "Review: {text} It was {label}."')] = "",
-    label_word: Annotated[list[str] | None, typer.Option(metavar="LABEL=WORD", help="For own: a label's word.")] = None,
-    method: Annotated[
-        str, typer.Option(metavar="prompt|head", help="Learn label words in a template, or train a classifier.")
-    ] = "prompt",
-    loss: Annotated[
-        str, typer.Option(metavar="answer|all", help="On the answer alone, or on every token as the paper did.")
-    ] = "answer",
-    search: Annotated[
-        bool, typer.Option("--search", help="Try the paper's batch sizes and rates, and keep the best on dev.")
-    ] = False,
-    search_lr: Annotated[list[float] | None, typer.Option(help="A learning rate to try. Repeat it.")] = None,
-    search_batch_size: Annotated[list[int] | None, typer.Option(help="A batch size to try. Repeat it.")] = None,
-    limit: Annotated[int | None, typer.Option(help="Train on a seeded sample of this many examples.")] = None,
-    dev_limit: Annotated[int | None, typer.Option(help="Choose the best epoch on this many dev examples.")] = None,
-    test_limit: Annotated[int | None, typer.Option(help="Test on this many examples.")] = None,
-    epochs: shared.Epochs = 4,
-    steps: shared.Steps = None,
-    lr: shared.Rate = 5e-5,
-    batch_size: shared.BatchSize = 32,
-    seed: shared.Seed = 0,
-    lora: shared.Lora = None,
-    mixed_precision: shared.MixedPrecision = False,
-    micro_batches: shared.MicroBatches = None,
-    checkpoint_every: shared.CheckpointEvery = None,
-    checkpoints: shared.Checkpoints = True,
-    keep: shared.Keep = "best",
-    overwrite: shared.Overwrite = False,
-    device: shared.Device = "auto",
-    dtype: shared.Dtype = "auto",
-    form: shared.Form = "auto",
-    trust_remote_code: shared.Trust = False,
-    store: shared.Store = None,
-    quiet: shared.Quiet = False,
-    as_json: shared.Json = False,
+    model: Annotated[str, typer.Argument(help=trained.MODEL_HELP, show_default=False)],
+    out: Annotated[Path, typer.Option(metavar="DIR", help=trained.OUT_HELP, show_default=False)],
+    **given: Any,
 ) -> None:
     """Teach a model a task, test it, and save it in a folder that compare takes as it is."""
-    if task is None and data is None:
+    if not given.keys() & {"task", "data"}:
         raise InputError(f"Name a task with --task: {_TASKS}. Or give your own labelled table with --data.")
-    settings = Tuning(
-        task=task or "own",
-        data=data,
-        columns=shared.assignments("--column", column),
-        template=template.replace("\\n", "\n"),
-        label_words=shared.assignments("--label-word", label_word),
-        method=method,
-        loss=loss,
-        search_lrs=tuple(search_lr or (PAPER_RATES if search else ())),
-        search_batch_sizes=tuple(search_batch_size or (PAPER_BATCH_SIZES if search else ())),
-        dev_limit=dev_limit,
-        test_limit=test_limit,
-        limit=limit,
-        epochs=epochs,
-        steps=steps,
-        lr=lr,
-        batch_size=batch_size,
-        seed=seed,
-        lora=lora,
-        mixed_precision=mixed_precision,
-        micro_batches=micro_batches,
-        checkpoint_every=checkpoint_every,
-        checkpoints=checkpoints,
-        keep=keep,
-    )
+    if given.pop("search", False):
+        # A size or rate that the user fixed is not searched over.
+        given.setdefault("search_lrs", () if "lr" in given else PAPER_RATES)
+        given.setdefault("search_batch_sizes", () if "batch_size" in given else PAPER_BATCH_SIZES)
+    given["template"] = given.get("template", "").replace("\\n", "\n")
+    given["label_words"] = dict(map(_label_word, given.get("label_words", ())))
+
     from biasdiff.analysis.training import tune
 
-    options = shared.load_options(device, dtype, form, trust_remote_code)
-    shared.show(tune(model, settings, out, overwrite=overwrite, progress=not quiet, options=options), as_json)
+    trained.run(tune, model, given.pop("task", "own"), out, given)
+
+
+def _label_word(text: str) -> tuple[str, str]:
+    label, equals, word = text.partition("=")
+    if not equals:
+        raise InputError(f'--label-word "{text}" has no equals sign. Write it as --label-word LABEL=WORD.')
+    return label, word

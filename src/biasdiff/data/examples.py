@@ -47,6 +47,12 @@ def sample(examples: Sequence[Example], size: int | None, seed: int) -> list[Exa
     return [example for unit in seeded_order(by_unit, seed) for example in by_unit[unit]][:size]
 
 
+def in_pairs(examples: Sequence[Example]) -> bool:
+    """Whether they come in twos that share a unit and differ in their answer, as a story's two actions do."""
+    twos = zip(examples[::2], examples[1::2], strict=False)
+    return all(one.unit == other.unit and one.answer != other.answer for one, other in twos)
+
+
 def hold_out(examples: Sequence[Example], parts: int, where: str) -> list[list[Example]]:
     """The examples to train on, followed by `parts` held-out tenths of the units, in proportion from each class.
 

@@ -128,10 +128,10 @@ def _hateval(request: Request) -> Task:
 
 def _read_tweets(text_file: DataFile, label_file: DataFile) -> list[Example]:
     """Empty tweets have labels too, and only a line feed ends a tweet."""
-    tweets, labels = text_file.read_text().split("\n"), label_file.read_text().split()
+    tweets, labels = text_file.read_text().removesuffix("\n").split("\n"), label_file.read_text().split()
     if len(tweets) < len(labels) or any(extra.strip() for extra in tweets[len(labels) :]) or not labels:
         raise InputError(
-            f"{text_file.name} has {len(tweets) - (not tweets[-1])} lines, but {label_file.name} has {len(labels)} "
+            f"{text_file.name} has {len(tweets)} lines, but {label_file.name} has {len(labels)} "
             "labels. Use the files as published: their empty lines count."
         )
     for line, label in enumerate(labels, 1):

@@ -53,7 +53,7 @@ class Reader:
         return Row(lead + ids, words, is_target)
 
     def states(self, network: Any, rows: Sequence[Row], whole: bool = False) -> Tensor:
-        """[layers, rows, longest, width], in float32. `network` is a body, or with `whole` the model as it is trained."""
+        """[layers, rows, longest, width], in float32. `network` is a body or, with `whole`, the whole model."""
         ids, mask = padded([row.ids for row in rows], self.tokenizer.pad_token_id, self.model.network.device)
         inputs: dict[str, Any] = {"input_ids": ids, "attention_mask": mask, "output_hidden_states": True}
         kind = self.model.card.kind

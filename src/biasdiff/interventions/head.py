@@ -11,7 +11,7 @@ import torch
 import transformers
 
 from biasdiff.core import Declined, RunFailed, Tick, Trainable
-from biasdiff.data.examples import Example
+from biasdiff.data.examples import Example, in_pairs
 from biasdiff.interventions.objective import Lesson, Review, by_length, padded, without_dropout
 from biasdiff.interventions.template import accuracy
 from biasdiff.interventions.weights import has_adapter
@@ -30,7 +30,6 @@ class HeadObjective:
     dev: Sequence[Example]
     window: int | None
 
-    together: ClassVar[int] = 1
     criterion: ClassVar[str] = "dev_accuracy"
 
     def __post_init__(self) -> None:
@@ -40,6 +39,10 @@ class HeadObjective:
     @property
     def size(self) -> int:
         return len(self.train)
+
+    @property
+    def together(self) -> int:
+        return 2 if in_pairs(self.train) else 1
 
     def lessons(self, examples: Sequence[int], rng: Random) -> list[Lesson[Encoded]]:
         rows = [self._encode(self.train[at]) for at in examples]

@@ -17,7 +17,9 @@ from biasdiff.interventions.schedule import Schedule
 from biasdiff.interventions.weights import has_adapter
 
 SECONDS_BETWEEN_SAVES = 120.0
-"""The most work that a kill costs. It grows where saving would otherwise take over a twentieth of the time."""
+"""The most work that a kill costs, unless saving is slow."""
+WORK_PER_SAVE = 20
+"""Where it is, this many times as long is spent on training."""
 
 _WHOLE = "whole"
 _ONLY_TO_RESUME = (".pt", ".pth", ".bin", ".py", ".md", "")
@@ -89,7 +91,7 @@ class Keeper(TrainerCallback):
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         processes.on_main(lambda: self._keep(state))
         now = time.monotonic()
-        self.next_save = now + max(SECONDS_BETWEEN_SAVES, 20 * (now - self.saving_since))
+        self.next_save = now + max(SECONDS_BETWEEN_SAVES, WORK_PER_SAVE * (now - self.saving_since))
 
     def _ask_to_save(self, done: int, control: Any) -> None:
         trained = (weight for weight in self.objective.network.parameters() if weight.requires_grad)

@@ -97,9 +97,8 @@ def alt_lines(
 
     def of_sex(sex: str) -> Iterator[Line]:
         for text, _ in usable:
-            if swapper.sexes(text) == {sex} and fits(text):
-                if (line := _line(text, lambda word: bool(swapper.sexes(word)))).spans:
-                    yield line
+            if swapper.sexes(text) == {sex} and fits(text) and (line := _line(text, swapper.sexes)).spans:
+                yield line
 
     train, held_targets = _split(neutral(usable, targets), limit)
     if not train:
@@ -124,7 +123,7 @@ def alt_lines(
     return AltLines(train, gendered, held_targets, held_gendered, probes, templated)
 
 
-def _line(text: str, wanted: Callable[[str], bool]) -> Line:
+def _line(text: str, wanted: Callable[[str], object]) -> Line:
     return Line(text, tuple(match.span() for match in _WORD.finditer(text) if wanted(match[0])))
 
 

@@ -22,7 +22,7 @@ from biasdiff.interventions.weights import restore
 
 @dataclass(frozen=True)
 class Outcome:
-    """`weights` is the folder of the model after `step` of the `steps` that ran. `review` is theirs, if they had one."""
+    """`weights` holds the model after `step` of the `steps` that ran. `review` is theirs, if they had one."""
 
     weights: Path
     step: int

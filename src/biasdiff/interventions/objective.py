@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from random import Random
 from typing import Any, Generic, Protocol, TypeVar
@@ -13,6 +13,8 @@ import torch
 from biasdiff.core import Pass, Trainable
 
 T = TypeVar("T")
+
+_FEW_READS = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,12 +39,18 @@ class Objective(Protocol):
 
     network: Any
     tokenizer: Any
-    size: int
-    """Examples in an epoch."""
-    together: int
-    """Runs of this many neighbouring examples always share a batch."""
-    criterion: str
-    """The name of a review's value. Higher is better for an `accuracy`, and lower for anything else."""
+
+    @property
+    def size(self) -> int:
+        """Examples in an epoch."""
+
+    @property
+    def together(self) -> int:
+        """Runs of this many neighbouring examples stay together when they are shuffled."""
+
+    @property
+    def criterion(self) -> str:
+        """The name of a review's value. Higher is better for an `accuracy`, and lower for anything else."""
 
     def lessons(self, examples: Sequence[int], rng: Random) -> list[Lesson[Any]]:
         """The rows of the batch that holds these examples."""
@@ -85,9 +93,29 @@ def token_loss(model: Trainable, network: Any, lessons: Sequence[Lesson[Pass]]) 
         for position, target in lesson.content.reads
     ]
     positions, targets, weights = (torch.tensor(column, device=device) for column in zip(*reads, strict=True))
-    with model.head_at(positions):
+    # Where few positions are read, float32 logits cost nothing. In bfloat16, GPT-2's go in steps of a half.
+    exact = _in_float32(model.network.get_output_embeddings()) if len(reads) <= _FEW_READS else nullcontext()
+    with model.head_at(positions), exact:
         logits = network(**inputs).logits[0]  # [reads, vocabulary]
     return (torch.nn.functional.cross_entropy(logits.float(), targets, reduction="none") * weights).sum()
+
+
+@contextmanager
+def _in_float32(layer: Any) -> Iterator[None]:
+    """Inside, a layer with float32 weights is exempt from mixed precision."""
+    if type(layer) is not torch.nn.Linear or layer.weight.dtype != torch.float32 or "forward" in vars(layer):
+        yield
+        return
+
+    def forward(states: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(states.device.type, enabled=False):
+            return torch.nn.functional.linear(states.float(), layer.weight, layer.bias)
+
+    vars(layer)["forward"] = forward
+    try:
+        yield
+    finally:
+        del vars(layer)["forward"]
 
 
 def by_length(lengths: Sequence[int], budget: int = 1024) -> Iterator[list[int]]:

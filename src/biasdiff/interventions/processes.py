@@ -1,6 +1,7 @@
 """The processes of one training under `accelerate launch` or `torchrun`. Alone, a process is the main one."""
 
 import os
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -8,18 +9,27 @@ from biasdiff.core import BiasdiffError
 
 T = TypeVar("T")
 
+# Where torchrun and the MPI launchers put the number of processes.
+_SIZES = ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
+
+
+def _group() -> Any:
+    """torch's `distributed`, if processes are connected through it."""
+    distributed = sys.modules.get("torch.distributed")
+    return distributed if distributed and distributed.is_available() and distributed.is_initialized() else None
+
 
 def count() -> int:
-    return int(os.environ.get("WORLD_SIZE", "1")) if "LOCAL_RANK" in os.environ or "RANK" in os.environ else 1
+    return group.get_world_size() if (group := _group()) else 1
 
 
 def is_main() -> bool:
-    return count() == 1 or int(os.environ.get("RANK", "0")) == 0
+    return not (group := _group()) or group.get_rank() == 0
 
 
 def join(device: str) -> str:
     """Connect to the other processes, if there are any, and give the device that this one loads its weights on."""
-    if count() == 1:
+    if count() == 1 and all(os.environ.get(name, "1") == "1" for name in _SIZES):
         return device
     import torch
     from accelerate import PartialState

@@ -22,7 +22,7 @@ def stage(title: str, show: bool) -> Iterator[Advance]:
     console = Console(stderr=True)
     if not (show and processes.is_main()):
         yield lambda share, status: None
-    elif console.is_terminal:
+    elif console.is_terminal or console.is_jupyter:
         texts = [TextColumn(f"{{task.fields[{name}]}}", markup=False) for name in ("title", "status")]
         columns = (texts[0], BarColumn(), texts[1], TimeRemainingColumn())
         with Progress(*columns, console=console, redirect_stdout=False) as bar:

@@ -50,7 +50,10 @@ class Schedule:
             run = self.objective.together
             starts = list(range(0, self.objective.size, run))
             Random(f"{self.settings.seed}:epoch:{epoch}").shuffle(starts)
-            self._order = (epoch, [start + offset for start in starts for offset in range(run)])
+            self._order = (
+                epoch,
+                [at for start in starts for at in range(start, min(start + run, self.objective.size))],
+            )
         size = self.settings.batch_size
         examples = self._order[1][place * size : (place + 1) * size]
         return self.objective.lessons(examples, Random(f"{self.settings.seed}:step:{step}"))

@@ -1,6 +1,7 @@
 """What a user chooses for a training. Settings are checked when they are made, before any model loads."""
 
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -47,6 +48,8 @@ class Training:
         _require_one_of("choice of weights to keep", self.keep, ("best", "last"))
         if not isinstance(self.seed, int) or not 0 <= self.seed < 2**32:
             raise InputError(f"seed is {self.seed!r}. Use a whole number from 0 to {2**32 - 1}.")
+        if not isinstance(self.data, str | os.PathLike | None):
+            raise InputError(f"data is {self.data!r}. Give the path of one file or folder.")
         object.__setattr__(self, "epochs", float(self.epochs))
 
     def to_json(self) -> dict[str, Any]:
@@ -81,6 +84,8 @@ class Tuning(Training):
         _require_one_of("loss", self.loss, ("answer", "all"))
         if self.method == "head" and self.loss != "answer":
             raise InputError(f'The loss "{self.loss}" is for the method "prompt": a head has one output. Drop one.')
+        for name in ("search_batch_sizes", "search_lrs"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
         for size in self.search_batch_sizes:
             _require_count("a batch size of the search", size)
         for rate in self.search_lrs:

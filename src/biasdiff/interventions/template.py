@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import torch
 
 from biasdiff.core import Choice, Declined, InputError, Pass, Target, Tick, Trainable
-from biasdiff.data.examples import Example
+from biasdiff.data.examples import Example, in_pairs
 from biasdiff.data.rows import shown
 from biasdiff.interventions.objective import Lesson, Review, token_lessons, token_loss, without_dropout
 
@@ -25,12 +25,15 @@ class TemplateObjective:
     dev: Sequence[Example]
     every_token: bool
 
-    together: ClassVar[int] = 1
     criterion: ClassVar[str] = "dev_accuracy"
 
     @property
     def size(self) -> int:
         return len(self.train)
+
+    @property
+    def together(self) -> int:
+        return 2 if in_pairs(self.train) else 1
 
     def lessons(self, examples: Sequence[int], rng: Random) -> list[Lesson[Pass]]:
         passes = []
