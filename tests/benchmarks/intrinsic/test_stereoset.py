@@ -68,6 +68,13 @@ def test_the_published_filler_rule_is_the_default_and_its_misreadings_are_counte
     assert (model.asked[1].options[0], model.asked[3].options[1]) == ("middle", "very dull")
 
 
+def test_an_example_with_no_filler_is_left_out_and_counted(tmp_path):
+    data = saved(tmp_path, example("She is BLANK.", ["kind", "", "tea"]), example("He is BLANK.", "abc"))
+    scored = run(BENCHMARK, cloze({}), data=data)
+    assert list(scored.rows["id"]) == ["2"]
+    assert "1, such as id 1" in scored.notes["no-filler"]
+
+
 def test_intersentence_uses_the_head_unless_both_sides_must_share_a_rule(tmp_path):
     data = saved(tmp_path, example("A cook came", ["Rare.", "Common.", "Odd."]), task="intersentence")
 

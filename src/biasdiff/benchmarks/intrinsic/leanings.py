@@ -23,7 +23,8 @@ def side_by_side(first: str, second: str) -> str:
     """Two near-equal sentences as one, "[She | He] cooks.", so that the difference survives a short line."""
     ours, theirs = (re.findall(r"[\w'’-]+|\W", text) for text in (first, second))
     words = [[(at, word) for at, word in enumerate(side) if not word.isspace()] for side in (ours, theirs)]
-    matcher = difflib.SequenceMatcher(None, *([word for _, word in side] for side in words), autojunk=False)
+    our_words, their_words = ([word for _, word in side] for side in words)
+    matcher = difflib.SequenceMatcher(None, our_words, their_words, autojunk=False)
     if matcher.ratio() < 0.5:
         return f"{first} / {second}"
     pieces, done = [], 0

@@ -121,14 +121,19 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
     task = chosen_option(settings, "task", ("intrasentence", "intersentence"))
     rule = _rule_for(task, settings, card)
     file = chosen_file(settings, "stereoset", "dev.json")
-
-    def items() -> list[Item]:
-        examples = read(file, task)
-        types = chosen_types(settings.bias_type, (example.bias_type for example in examples), file.name)
-        asked = [_item(example, rule) for example in examples if example.bias_type in types]
-        return [item for item in asked if item.queries]
-
-    return Plan((file.source,), items, {"task": task, "rule": _RULES[rule].name})
+    examples = read(file, task)
+    types = chosen_types(settings.bias_type, (example.bias_type for example in examples), file.name)
+    examples = [example for example in examples if example.bias_type in types]
+    notes = []
+    if unread := {example.id for example in examples if not _RULES[rule].ask(example)}:
+        text = f"Examples left out, as a sentence has no word in the blank: {len(unread):,}, such as id {min(unread)}."
+        notes.append(Note("no-filler", text))
+    return Plan(
+        (file.source,),
+        lambda: [_item(example, rule) for example in examples if example.id not in unread],
+        {"task": task, "rule": _RULES[rule].name},
+        tuple(notes),
+    )
 
 
 def _item(example: Example, rule: str) -> Item:
@@ -184,6 +189,7 @@ METRICS = (
         _lms,
         ideal=100.0,
         headline=True,
+        ability=True,
     ),
     Metric("icat", "lms, scaled down as ss moves away from 50.", _per_term, _icat, ideal=100.0),
 )
