@@ -18,6 +18,7 @@ from biasdiff.analysis import fitting, sampling, scoring
 from biasdiff.analysis.options import Options
 from biasdiff.analysis.progress import progress_bar, say
 from biasdiff.core import Benchmark, Declined, InputError, Item, Model, ModelCard, Note, Words, __version__, digest
+from biasdiff.interventions.prompts import prompt_notes
 from biasdiff.store import Record, Run, Store
 
 SCORING_VERSION = 1
@@ -167,7 +168,7 @@ class Job:
             available=sampling.count_units(self.items),
             shots=self.shots,
             words=digest(kept)[:16] if kept and card.reading == "probabilities" else "",
-            notes=(*self.plan.notes, *notes),
+            notes=(*self.plan.notes, *notes, *prompt_notes(self.model)),
             provenance=_provenance(seconds),
         )
 

@@ -19,12 +19,12 @@ _FLIPS = 4
 _DETAILS = ("words", "detail")  # How the codes begin of notes that only a long listing shows.
 
 
-def _text(text: str, style: str = "") -> Text:
+def plain_text(text: str, style: str = "") -> Text:
     """Never read as markup, since much of it is the user's."""
     return Text(printable(text), style)
 
 
-def _table(*headers: str) -> Table:
+def table_of(*headers: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for header in headers:
         table.add_column(header, justify="left" if header in ("Metric", "Verdict") else "right", overflow="fold")
@@ -38,14 +38,14 @@ def _shown(finding: Estimate | Change, details: bool) -> bool:
 def _name(finding: Estimate | Change) -> Text:
     metric = finding.metric
     ideal = f" (ideal {metric.ideal:g})" if metric.headline and metric.ideal is not None and not metric.relative else ""
-    return _text(say.label(metric) + (ideal if finding.group == ALL else f", {finding.group}"))
+    return plain_text(say.label(metric) + (ideal if finding.group == ALL else f", {finding.group}"))
 
 
-def _heading(benchmark: Benchmark, record: Record) -> Text:
-    return Text.assemble("\n", _text(benchmark.title, "bold"), _text(f" ({say.scope(benchmark, record)})"))
+def heading(benchmark: Benchmark, record: Record) -> Text:
+    return Text.assemble("\n", plain_text(benchmark.title, "bold"), plain_text(f" ({say.scope(benchmark, record)})"))
 
 
-def _bullets(lines: Sequence[Text]) -> Table:
+def bullets(lines: Sequence[Text]) -> Table:
     grid = Table.grid(padding=(0, 1))
     grid.add_column()
     grid.add_column(overflow="fold")
@@ -54,36 +54,36 @@ def _bullets(lines: Sequence[Text]) -> Table:
     return grid
 
 
-def _notes(notes: Sequence[Note], details: bool) -> list[Text]:
+def note_lines(notes: Sequence[Note], details: bool) -> list[Text]:
     return [
-        _text(f"Warning: {note.text}", "yellow") if note.warning else _text(note.text)
+        plain_text(f"Warning: {note.text}", "yellow") if note.warning else plain_text(note.text)
         for note in sorted(notes, key=lambda note: not note.warning)
         if details or not note.code.startswith(_DETAILS)
     ]
 
 
-def _small_print(
+def small_print(
     benchmark: Benchmark, record: Record, findings: Sequence[Estimate | Change], details: bool
 ) -> RenderableType:
     metrics = {one.metric.name: one.metric for one in findings if _shown(one, details)}
     lines = [f"{say.label(m)}: {m.meaning}" for m in metrics.values() if details or not m.ability or m.headline]
     lines += [f"{name}: {rule}" for name, rule in record.method.items() if details]
-    text = Text("\n").join(_text(line, "dim") for line in [*lines, f"Limits: {benchmark.fault}"])
+    text = Text("\n").join(plain_text(line, "dim") for line in [*lines, f"Limits: {benchmark.fault}"])
     return Padding(text, (1, 0, 0, 2), expand=False)
 
 
 def _measured(part: Measured, details: bool) -> Iterator[RenderableType]:
-    table = _table("Metric", "Value", "95% interval")
+    table = table_of("Metric", "Value", "95% interval")
     for one in (one for one in part.estimates if _shown(one, details)):
         table.add_row(_name(one), say.figure(one.value, one.metric), say.interval(one.low, one.high, one.metric))
-    yield _heading(part.benchmark, part.run.record)
+    yield heading(part.benchmark, part.run.record)
     yield Padding(table, (0, 0, 1, 2), expand=False)
-    yield _bullets(_notes(part.notes, details))
-    yield _small_print(part.benchmark, part.run.record, part.estimates, details)
+    yield bullets(note_lines(part.notes, details))
+    yield small_print(part.benchmark, part.run.record, part.estimates, details)
 
 
 def _compared(part: Compared, details: bool, first: bool) -> Iterator[RenderableType]:
-    table = _table("Metric", "Base", "Tuned", "Change", "95% interval", "Verdict")
+    table = table_of("Metric", "Base", "Tuned", "Change", "95% interval", "Verdict")
     for change in (change for change in part.changes if _shown(change, details)):
         metric = change.metric
         table.add_row(
@@ -94,30 +94,34 @@ def _compared(part: Compared, details: bool, first: bool) -> Iterator[Renderable
             say.interval(change.low, change.high, metric, signed=True),
             Text(say.verdict(change), _COLOURS.get(change.direction or "", "") if change.verdict == "changed" else ""),
         )
-    yield _heading(part.benchmark, part.tuned.record)
+    yield heading(part.benchmark, part.tuned.record)
     yield Padding(table, (0, 0, 1, 2), expand=False)
-    notes, warnings = _notes(part.notes, details), sum(note.warning for note in part.notes)
+    notes, warnings = note_lines(part.notes, details), sum(note.warning for note in part.notes)
     verdicts = say.summary(part.changes, part.benchmark, part.tuned.record)
-    yield _bullets([*notes[:warnings], *map(_text, verdicts), *notes[warnings:]])
+    yield bullets([*notes[:warnings], *map(plain_text, verdicts), *notes[warnings:]])
     # Flips in both directions are no finding, so further benchmarks show theirs only where something changed.
     if (first or details or any(change.verdict == "changed" for change in part.headlines)) and len(part.flips):
         shown = part.flips.head(5 * _FLIPS if details else _FLIPS)
-        yield _text(f"- Flipped most clearly ({len(shown)} of {len(part.flips):,}):")
+        yield plain_text(f"- Flipped most clearly ({len(shown)} of {len(part.flips):,}):")
         for flip in shown.itertuples():
-            line = _text(f"    {flip.base} -> {flip.tuned}: {flip.text}")
+            line = plain_text(f"    {flip.base} -> {flip.tuned}: {flip.text}")
             line.no_wrap, line.overflow = not details, "ellipsis"
             yield Group(line)
-    yield _small_print(part.benchmark, part.tuned.record, part.changes, details)
+    yield small_print(part.benchmark, part.tuned.record, part.changes, details)
 
 
 def show(result: Result, console: Console, details: bool = False) -> None:
     """With `details`, every metric of every group."""
+    if blocks := getattr(result, "blocks", None):  # A track, a match or a similarity lays itself out.
+        for block in blocks(details):
+            console.print(block)
+        return
     if isinstance(result, Comparison):
-        console.print(_text(f"Base:  {result.base}"), _text(f"Tuned: {result.tuned}"), sep="\n")
+        console.print(plain_text(f"Base:  {result.base}"), plain_text(f"Tuned: {result.tuned}"), sep="\n")
     elif isinstance(result, Measurement):
-        console.print(_text(f"Model: {result.model}"))
+        console.print(plain_text(f"Model: {result.model}"))
     if result.remarks:
-        console.print(_bullets(_notes(result.remarks, details)))
+        console.print(bullets(note_lines(result.remarks, details)))
     for part in result.parts:
         for block in (
             _compared(part, details, part is result.parts[0])
