@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,11 @@ import torch.nn.functional as F
 from torch.overrides import TorchFunctionMode
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
+
+# oneDNN keeps the code that it compiles for each shape, about 1 MB apiece, in two caches of 1,024. Batches seldom
+# repeat a shape. Both caches read their size at their first use.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "40")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "40")
 
 # Modules in which one child's output goes straight into another, an activation, and nowhere else.
 _ACTIVATED = {
@@ -121,4 +127,8 @@ def lay_out(network: Any, for_scoring: bool) -> None:
     for module in network.modules():
         if type(module) is Conv1D and module.weight.is_cpu and prefers_onednn():
             weight = module.weight.data
-            module.weight.data = weight.t().contiguous().t() if for_scoring else weight.contiguous()
+            if for_scoring and weight.is_contiguous():
+                # In place: the matrix lies in a private mapping of the file, which a copy would leave in memory.
+                module.weight.data = weight.view(weight.shape[::-1]).copy_(weight.t().clone()).t()
+            elif not for_scoring:
+                module.weight.data = weight.contiguous()

@@ -18,7 +18,7 @@ from biasdiff.models.engine.reference import run_plainly
 from biasdiff.models.engine.tree import local_window, supports_tree, tree_steps
 
 _log = logging.getLogger(__name__)
-_LOGIT_FLOATS = 24_000_000  # About 100 MB of logits at a time on a CPU, and as much again for their softmax.
+_LOGIT_FLOATS = 24_000_000  # About 100 MB of logits at a time on a CPU.
 
 
 @dataclass(frozen=True)
