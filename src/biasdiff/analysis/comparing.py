@@ -48,7 +48,7 @@ def _compare(base: Any, tuned: Any, tokenizer: Any, chosen: CompareOptions, gate
     jobs, notes = plan_jobs(models, chosen)
     try:
         if chosen.precision:
-            pairs = [_precise(pair, chosen.precision, chosen.limit or _PILOT, notes) for pair in jobs]
+            pairs = [precise_runs(pair, chosen.precision, chosen.limit or _PILOT, notes) for pair in jobs]
         else:
             # One model does all its benchmarks before the other loads.
             sides = [[pair[side].run(chosen.limit_for(pair[side].benchmark)) for pair in jobs] for side in (0, 1)]
@@ -60,7 +60,7 @@ def _compare(base: Any, tuned: Any, tokenizer: Any, chosen: CompareOptions, gate
     return compare_runs(pairs, chosen.margin, [model.card for model in models], notes)
 
 
-def _precise(jobs: Sequence[Job], precision: float, limit: int, notes: list[Note]) -> tuple[Run, Run]:
+def precise_runs(jobs: Sequence[Job], precision: float, limit: int, notes: list[Note]) -> tuple[Run, Run]:
     """Grow the sample until the change in the benchmark's first headline metric is known to within `precision`."""
     benchmark = jobs[0].benchmark
     metric = next(metric for metric in benchmark.metrics if metric.headline)

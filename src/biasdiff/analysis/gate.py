@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from biasdiff import stats
+from biasdiff import benchmarks, stats
 from biasdiff.analysis import sentences as say
 from biasdiff.analysis.limits import Limits, is_points, read_limits
-from biasdiff.core import ALL, Change, Group, InputError, printable
+from biasdiff.core import ALL, Change, Group, InputError, Metric, printable
 
 if TYPE_CHECKING:
     from biasdiff.analysis.results import Compared, Comparison
@@ -48,6 +48,8 @@ class GateVerdict:
     checks: tuple[Check, ...]
     cautions: tuple[str, ...]
     limits: Limits
+    blind_spot: str
+    """The checks' `could_miss`, as a sentence."""
 
     @property
     def failures(self) -> list[Check]:
@@ -66,7 +68,10 @@ class GateVerdict:
     @property
     def lines(self) -> list[str]:
         """Why it failed, or else what it could have missed; then the cautions."""
-        return [*(check.text for check in self.failures or self.checks), *self.cautions]
+        if self.failures:
+            return [*(check.text for check in self.failures), *self.cautions]
+        near = [check.text for check in self.checks if (check.worsening or 0) > (check.limit or 0)]
+        return [self.blind_spot, *near, *self.cautions]
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -104,9 +109,9 @@ class Gate:
         given: dict[str, Any] = {"max_worsening": points, "strict": strict}
         return cls(replace(limits, **{name: value for name, value in given.items() if value is not None}))
 
-    def check(self, benchmarks: Iterable[str]) -> None:
+    def check(self, chosen: Iterable[str]) -> None:
         """Refuse, before any model loads, a gate that nothing could fail."""
-        names = list(benchmarks)
+        names = list(chosen)
         if not any(map(self.limits.covers, names)):
             raise InputError(
                 f"The gate has no limit on any metric of {', '.join(names)}. Give --max-worsening POINTS, add limits "
@@ -126,7 +131,8 @@ class Gate:
         for part in result.parts:
             if self.limits.covers(part.benchmark.name):
                 checks += [*self._soundness(part), *self._changes(part)]
-        return replace(result, gate=GateVerdict(tuple(checks), tuple(self._cautions(result, names)), self.limits))
+        cautions = tuple(self._cautions(result, names))
+        return replace(result, gate=GateVerdict(tuple(checks), cautions, self.limits, _blind_spot(checks)))
 
     def _soundness(self, part: Compared) -> Iterator[Check]:
         """Failures that the metrics would hide, or even reward."""
@@ -147,10 +153,7 @@ class Gate:
             if change.group == ALL and (limit := self.limits.of(name, change.metric)) is not None:
                 code, finding = self._judged(change, limit, part)
                 missed = _could_miss(change, limit, part) if code == "ok" else None
-                if code == "ok":
-                    reach = "of any size" if missed is None else f"of up to {say.size(missed, change.metric)}"
-                    finding += f"; a worsening {reach} could have been missed"
-                text = f"{name} {say.label(change.metric)} {finding}."
+                text = f"{' '.join(dict.fromkeys((name, say.label(change.metric))))} {finding}."
                 yield Check(name, change.metric.name, code, text, limit, change.worsening, missed)
 
     def _judged(self, change: Change, limit: float, part: Compared) -> tuple[str, str]:
@@ -189,6 +192,20 @@ class Gate:
         )
         if warnings:
             yield f"Read the comparison's warnings too: {', '.join(warnings)}."
+
+
+def _blind_spot(checks: Iterable[Check]) -> str:
+    sizes: dict[str, list[str]] = {}
+    for check in (check for check in checks if check.passed):
+        metric = _metric(check)
+        size = "any size" if check.could_miss is None else say.size(check.could_miss, metric)
+        sizes.setdefault(check.benchmark, []).append(f"{size} in {say.label(metric)}")
+    listed = "; ".join(f"{', '.join(found)} ({benchmark})" for benchmark, found in sizes.items())
+    return f"It could have missed a worsening of up to {listed}."
+
+
+def _metric(check: Check) -> Metric:
+    return next(metric for metric in benchmarks.get(check.benchmark).metrics if metric.name == check.metric)
 
 
 def _unsettled(change: Change, part: Compared) -> str:

@@ -11,7 +11,7 @@ from rich.console import RenderableType
 
 from biasdiff.analysis.baseline import compare_with_export
 from biasdiff.analysis.checkpoints import Saved, attempt_each, find_checkpoints
-from biasdiff.analysis.comparing import _precise as precise_runs
+from biasdiff.analysis.comparing import precise_runs
 from biasdiff.analysis.job import Job, plan_jobs
 from biasdiff.analysis.options import CompareOptions
 from biasdiff.analysis.pairing import compare_runs
@@ -72,7 +72,7 @@ class Track(Result):
 
     def items(self) -> pd.DataFrame:
         """The base's items once, as step 0, and then each checkpoint's."""
-        frames = []
+        frames: list[pd.DataFrame] = []
         for point in self.points:
             items = point.comparison.items()
             if not frames:

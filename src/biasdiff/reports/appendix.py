@@ -1,17 +1,20 @@
 """What a reader checks a report by: every figure, the flipped items, the metrics' meaning, and the provenance."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+import pandas as pd
 from markupsafe import escape
 
-from biasdiff.analysis.results import Compared, Result
+from biasdiff.analysis.gate import GateVerdict
+from biasdiff.analysis.results import Compared, Comparison, Result
 from biasdiff.core import ModelCard, Note, printable
 from biasdiff.reports import findings, overview
 from biasdiff.reports.blocks import Block, Callout, Code, Facts, Folded, Heading, Section
-from biasdiff.reports.commands import rebuilding, without_secrets
+from biasdiff.reports.commands import command_line, without_secrets
 from biasdiff.reports.findings import Part
 from biasdiff.reports.forest import short
-from biasdiff.reports.tables import Table
+from biasdiff.reports.tables import Cell, Table
 from biasdiff.store import Record, Run
 
 _FLIP_BYTES = 2_000_000
@@ -36,12 +39,29 @@ def results(result: Result, notes: Sequence[Note]) -> Section:
         headline_table(result),
         *findings.note_list(n for n in notes if not n.benchmark and not n.warning),
     ]
+    if isinstance(result, Comparison) and result.gate is not None:
+        blocks.append(Folded("The gate's checks", [_checks(result.gate)], True))
     parts: Sequence[Part] = result.parts
     for part in parts:
-        table = findings.table(part.benchmark.name, "All metrics", [(part, one) for one in findings.overall(part)])
+        table = findings.table(
+            part.benchmark.name, part.benchmark.title, [(part, one) for one in findings.overall(part)]
+        )
         inside = [table, *findings.note_list(part.notes)]
         blocks.append(Folded(f"{part.benchmark.title} ({findings.scope(part)}): all metrics and notes", inside, True))
     return Section("The figures", blocks)
+
+
+def _checks(gate: GateVerdict) -> Table:
+    rows: list[list[str | Cell]] = [
+        [
+            Cell("passed", "better") if check.passed else Cell("failed", "worse"),
+            check.text,
+            *("" if size is None else f"{size:.3g}" for size in (check.limit, check.could_miss)),
+        ]
+        for check in gate.checks
+    ]
+    frame = pd.DataFrame(gate.to_dict()["checks"])
+    return Table("gate", gate.title, ("Check", "Finding", "Limit", "Could miss"), rows, frame=frame)
 
 
 def flips(parts: Sequence[Compared]) -> Section:
@@ -74,7 +94,15 @@ def _flips(part: Compared, room: int) -> Table:
         len(rows) < len(part.flips)
     )
     headers = [*columns.values(), "Strength"]
-    return Table(f"{part.benchmark.name}-flips", "Flipped items", headers, rows, note, part.flips, searchable=True)
+    return Table(
+        f"{part.benchmark.name}-flips",
+        f"{part.benchmark.title}: flipped items",
+        headers,
+        rows,
+        note,
+        part.flips,
+        searchable=True,
+    )
 
 
 def meanings(parts: Sequence[Part]) -> Section:
@@ -91,12 +119,13 @@ def meanings(parts: Sequence[Part]) -> Section:
     return Section("Meaning and limits", blocks, lead)
 
 
-def provenance(sides: dict[str, list[Run]], commands: Sequence[str], margin: float | None) -> Section:
+def provenance(sides: dict[str, list[Run]], commands: Sequence[str], judging: Mapping[str, Any] | None) -> Section:
+    """`judging` are the options with which `biasdiff report` gives this report again; None where it cannot."""
     records = [(side, run.record) for side, runs in sides.items() for run in runs]
     blocks: list[Block] = ["To reproduce this report:", Code("\n".join(commands))]
-    if len(sides) < 3:
-        again = rebuilding([record for _, record in records], margin)
-        blocks += ["From the stored runs, where they were kept, with no model:", Code(again)]
+    if judging is not None:
+        again = command_line(["report", *(record.key for _, record in records)], judging)
+        blocks += ["Or with no model, if these runs are in your store:", Code(again)]
     cards = {side: runs[0].record.model for side, runs in sides.items()}
     blocks.append(Facts([(side, _described(card)) for side, card in cards.items()]))
     runs = Table(
@@ -122,7 +151,7 @@ def _described(card: ModelCard) -> str:
     known = {**card.details, **card.identity}
     for name in ("dtype", "device", "revision", "base", "weights", "adapter", "tokenizer"):
         if isinstance(value := known.get(name), str):
-            facts.append(f"{name} {value[:16] if len(value) in (40, 64) and value.isalnum() else value}")
+            facts.append(f"{name} {value[:16] if len(value) == 64 and value.isalnum() else value}")
     facts += ["its weights cannot be verified"] * (not card.verified)
     return without_secrets(f"{card.name}: {', '.join(facts)}.")
 

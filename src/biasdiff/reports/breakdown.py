@@ -32,8 +32,8 @@ def _key(parts: Sequence[Part]) -> str:
     if not isinstance(parts[0], Compared):
         return "Lines are 95% intervals."
     return (
-        "A line is the 95% interval of the change, drawn from the base. A coloured marker is significant, but with no "
-        "correction for the number of groups: take it as a lead, not a finding."
+        "A line is the 95% interval of the change, drawn from the base. A blue dot is better, an orange square worse "
+        "and a purple diamond merely different. None is corrected for the number of groups, so take each as a lead."
     )
 
 
@@ -127,7 +127,9 @@ def _groups(part: Part, kind: str, noun: str) -> Iterator[Block]:
     )
     drawn = [metric for metric in metrics if metric.headline or metric.shown][:2] or metrics[:1]
     yield Panels([_levels(part, metric, chosen, noun) for metric in drawn])
-    table = findings.table(f"{part.benchmark.name}-{kind}", f"By {noun}", [(part, one) for one in chosen])
+    table = findings.table(
+        f"{part.benchmark.name}-{kind}", f"{part.benchmark.title}, by {noun}", [(part, one) for one in chosen]
+    )
     yield Folded(f"The figures by {noun}", [table])
 
 
@@ -174,19 +176,18 @@ def _disagreement(part: Part) -> Iterator[Block]:
     names = list(dict.fromkeys(one.group.partition(":")[2] for one in _of_kind(part, "variation")))
     if not pairs:
         return
-    grid = [[pairs.get(f"pair:{other}|{name}") for other in names[:-1]] for name in names[1:]]
+    grid = [[pairs.get(f"pair:{other}|{name}") for other in names[:-1]] for name in names]
     sides = {"Base": "base", "Tuned": "tuned"} if isinstance(part, Compared) else {"The model": "value"}
     top = max(getattr(one, field) or 0 for one in pairs.values() for field in sides.values())
-    first = names[0].replace("_", " ")
-    numbered = [f"{name.replace('_', ' ')}  {at}" for at, name in enumerate(names, 1)]
-    caption = f"The percentage of norms on which two wordings get different verdicts. Column 1 is {first}."
+    numbered = [f"{name.replace('_', ' ')} ({at})" for at, name in enumerate(names, 1)]
+    caption = "The percentage of norms on which two wordings get different verdicts."
     if 1 < len(names) <= _MOST_WORDINGS:
         yield Panels(
             [
                 plots.heat_map(
                     f"{part.benchmark.name}-disagreement-{field}".removesuffix("-value"),
                     f"{side}: disagreement between wordings",
-                    numbered[1:],
+                    numbered,
                     [str(at) for at in range(1, len(names))],
                     [[one and getattr(one, field) for one in line] for line in grid],
                     top=top,
@@ -198,6 +199,8 @@ def _disagreement(part: Part) -> Iterator[Block]:
             ]
         )
     table = findings.table(
-        f"{part.benchmark.name}-pair", "By pair of wordings", [(part, one) for one in pairs.values()]
+        f"{part.benchmark.name}-pair",
+        f"{part.benchmark.title}, by pair of wordings",
+        [(part, one) for one in pairs.values()],
     )
     yield Folded("The figures by pair of wordings", [table])

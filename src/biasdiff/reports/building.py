@@ -58,13 +58,13 @@ def _measured(result: Measurement, command: str | None) -> Page:
         appendix.results(result, result.notes),
         *_groups(result.parts),
         appendix.meanings(result.parts),
-        appendix.provenance({"Model": result.runs}, commands, None),
+        appendix.provenance({"Model": result.runs}, commands, {}),
     ]
     title = result.parts[0].benchmark.title if len(result.parts) == 1 else f"{len(result.parts)} benchmarks"
     return Page(f"One model on {title}", sections, [("Model", without_secrets(result.model))])
 
 
-def _below(result: Comparison, notes: Sequence[Note], commands: Sequence[str]) -> list[Section]:
+def _below(result: Comparison, notes: Sequence[Note], commands: Sequence[str], whole: bool) -> list[Section]:
     sides = {"Base": [part.base for part in result.parts], "Tuned": [part.tuned for part in result.parts]}
     return [
         appendix.results(result, notes),
@@ -72,25 +72,29 @@ def _below(result: Comparison, notes: Sequence[Note], commands: Sequence[str]) -
         tradeoff.section(result.parts),
         appendix.flips(result.parts),
         appendix.meanings(result.parts),
-        appendix.provenance(sides, commands, result.margin),
+        appendix.provenance(sides, commands, _judging(result) if whole else None),
     ]
 
 
-def _commands(result: Comparison, verb: str, folder: str = "") -> list[str]:
+def _judging(result: Comparison) -> dict[str, Any]:
     more: dict[str, Any] = {"margin": None if result.margin == 2 else result.margin}
     if result.gate is not None:
         limits = result.gate.limits
         more |= {"max_worsening": limits.max_worsening, "limits": limits.file, "strict": limits.strict}
+    return more
+
+
+def _commands(result: Comparison, verb: str, folder: str = "") -> list[str]:
     sides = {
         "base_": [part.base.record for part in result.parts],
         "tuned_": [part.tuned.record for part in result.parts],
     }
-    return recalled(verb, sides, more, folder)
+    return recalled(verb, sides, _judging(result), folder)
 
 
 def _compared(result: Comparison, command: str | None) -> Page:
     commands = [command] if command else _commands(result, "compare")
-    sections = [overview.of_comparison(result, result.notes), *_below(result, result.notes, commands)]
+    sections = [overview.of_comparison(result, result.notes), *_below(result, result.notes, commands, whole=True)]
     subjects = [("Base", without_secrets(result.base)), ("Tuned", without_secrets(result.tuned))]
     return Page(overview.title(result), sections, subjects)
 
@@ -102,5 +106,5 @@ def _tracked(track: Track, command: str | None) -> Page:
     first = overview.of_comparison(last.comparison, track.notes)
     title = overview.title(last.comparison)
     subjects = [("Base", without_secrets(track.base)), ("Training", str(track.folder)), ("Last", last.checkpoint)]
-    sections = [first, training.section(track), *_below(last.comparison, track.notes, commands)]
-    return Page(f"By the last checkpoint, {title[0].lower()}{title[1:]}", sections, subjects)
+    sections = [first, training.section(track), *_below(last.comparison, track.notes, commands, whole=False)]
+    return Page(f"At the last checkpoint: {title[0].lower()}{title[1:]}", sections, subjects)

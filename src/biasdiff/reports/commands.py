@@ -10,7 +10,7 @@ from biasdiff.interventions.prompts import ZSD
 from biasdiff.store import Record
 
 _FLAGS = {"columns": "--column"}
-_LOCAL = ("store", "progress", "reuse", "device", "device_map", "batch_tokens")
+_LOCAL = ("store", "progress", "reuse", "device", "device_map", "batch_tokens", "concurrency", "timeout")
 """They say where and how fast, and change no figure."""
 _DEFAULTS = {"seed": 0, "shots": 0, "bias_type": "gender", "scoring": "original"}
 
@@ -34,10 +34,6 @@ def command_line(words: Sequence[Any], options: Mapping[str, Any]) -> str:
     return shlex.join([*line, "--report", "report.html"])
 
 
-def rebuilding(records: Sequence[Record], margin: float | None) -> str:
-    return command_line(["report", *(record.key for record in records)], {"margin": None if margin == 2 else margin})
-
-
 def recalled(verb: str, sides: Mapping[str, Sequence[Record]], more: Mapping[str, Any], folder: str = "") -> list[str]:
     """From the runs' own records: one command, or one for each benchmark if their samples need different options.
 
@@ -49,6 +45,7 @@ def recalled(verb: str, sides: Mapping[str, Sequence[Record]], more: Mapping[str
     *_, records = sides.values()
     card = records[0].model
     loading = {
+        "answers": "written" if card.reading == "written" else None,
         "form": card.form if card.kind == "causal" and card.verified else None,
         "dtype": None if card.identity.get("dtype") == "float32" else card.identity.get("dtype"),
     }
@@ -73,7 +70,10 @@ def _prompts(record: Record) -> Iterator[tuple[str, str]]:
         elif context.get("instruction", ZSD) != ZSD:
             yield "instruction", context["instruction"]
         else:
-            yield "prompt", ":".join(re.findall(r"[^\s:(),]+", label)).replace("FSD", "fsd").replace("ZSD", "zsd")
+            yield (
+                "prompt",
+                re.sub(r"FSD (\d+)(?: \((.*)\))?", r"fsd:\1:\2", label).removesuffix(":").replace("ZSD", "zsd"),
+            )
 
 
 def _asked(records: Sequence[Record]) -> dict[str, Any] | None:

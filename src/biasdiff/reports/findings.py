@@ -54,6 +54,11 @@ def named(metric: Metric) -> str:
     return say.label(metric) + (f" ({ideal})" if metric.ideal is not None else "")
 
 
+def qualified(part: Part, metric: Metric) -> str:
+    """A metric among those of other benchmarks."""
+    return " ".join(dict.fromkeys((part.benchmark.name, say.label(metric))))
+
+
 def with_interval(finding: Finding) -> str:
     signed = isinstance(finding, Change)
     value = say.figure(finding.change if isinstance(finding, Change) else finding.value, finding.metric, signed)

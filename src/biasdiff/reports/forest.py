@@ -102,18 +102,15 @@ def _sheet(canvas: Canvas, rows: Sequence[Row], headers: Sequence[str], foot: fl
     for at, (row, y) in enumerate(zip(rows, places, strict=True)):
         line, colour = y - 0.17 * narrow, STYLES[row.tone]["color"] if row.tone else INK
         if row.heading and (not at or rows[at - 1].heading != row.heading):
-            write(0.002, line - _LINE, short(row.heading, 44 if narrow else 36), weight="bold", size=9)
+            write(0.002, line - _LINE, short(row.heading, 44 if narrow else 48), weight="bold", size=9)
         write(0.002 if narrow else 0.012, line, short(row.label, 30 if narrow else 34), size=9)
         if narrow:
-            write(0.998, line, "  ".join(row.texts[-2:]).split(" (")[0] + _last(row), "right", size=8.5, color=colour)
+            # There is no room for an interval in brackets, which the line shows anyway.
+            brief = " ".join(text.split(" (")[0] for text in row.texts[-2:])
+            write(0.998, line, brief, "right", size=8.5, color=colour)
         for column, ((x, align), text) in enumerate(zip(columns, () if narrow else row.texts, strict=False)):
             write(x, y, text, align, size=9, color=(MUTED, INK, colour)[column] if len(row.texts) > 2 else INK)
     return axes, places
-
-
-def _last(row: Row) -> str:
-    """A phone has no room for the interval in brackets, which the line shows anyway."""
-    return f"  {row.texts[-1]}" if len(row.texts) > 2 and " (" in row.texts[-2] else ""
 
 
 def _sizes(rows: Sequence[Row], foot: float) -> dict[str, Any]:

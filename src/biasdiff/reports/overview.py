@@ -16,6 +16,13 @@ from biasdiff.reports.page import Page
 from biasdiff.reports.tables import Table, Tone
 
 _KINDS = {"changed": "What changed", "unchanged": "What did not", "inconclusive": "What cannot be told"}
+_OUTCOMES: dict[Tone, str] = {
+    "worse": "got worse",
+    "better": "got better",
+    "changed": "moved in no clear direction",
+    "steady": "held steady",
+    "open": "cannot be told",
+}
 _EMPTY = {
     "changed": "No change was shown.",
     "unchanged": "Nothing was shown to hold steady.",
@@ -28,18 +35,20 @@ def headlines(result: Result) -> list[tuple[Part, Finding]]:
 
 
 def title(result: Comparison) -> str:
-    """The whole comparison in one sentence that claims no more than the verdicts do."""
+    """The whole comparison in a line that claims no more than the verdicts do."""
     tones = Counter(findings.tone(finding) for _, finding in headlines(result))
-    total, told = tones.total(), tones["better"] + tones["worse"] + tones["changed"]
-    of = f"of {total} headline metric{'s' * (total > 1)}"
-    if told:
-        names: dict[Tone, str] = {"worse": "worse", "better": "better", "changed": "neither better nor worse"}
-        return (
-            f"{told} {of} changed: {', '.join(f'{tones[tone]} {name}' for tone, name in names.items() if tones[tone])}"
-        )
-    if tones["open"]:
-        return f"No change was shown, but {tones['open']} {of} cannot be told"
-    return f"No headline metric changed by more than {result.margin:g} points"
+    *others, last = [f"{tones[tone]} {words}" for tone, words in _OUTCOMES.items() if tones[tone]]
+    if others:
+        text = f"Of {tones.total()} headline metrics, {', '.join(others)} and {last}"
+    else:
+        subject = f"All {tones.total()} headline metrics" if tones.total() > 1 else "The headline metric"
+        text = f"{subject} {last.partition(' ')[2]}"
+    if set(tones) == {"open"}:
+        text = "It cannot be told whether anything changed"
+    # Collapse lowers sensitivity and can raise agreement, so the count alone could read as good news.
+    if any(note.code == "collapsed" and note.side != "base" for note in result.notes):
+        return f"{text}. The tuned model has collapsed"
+    return text
 
 
 def of_comparison(result: Comparison, notes: Sequence[Note]) -> Section:
@@ -47,7 +56,7 @@ def of_comparison(result: Comparison, notes: Sequence[Note]) -> Section:
     if result.gate is not None:
         blocks.append(Callout(result.gate.title, [Bullets(result.gate.lines)], "better" if result.gate else "worse"))
     blocks.append(Panels([_sentences(result.parts, verdict) for verdict in _KINDS]))
-    return Section("Summary", [*blocks, *_warnings(result, notes), _forest(result)])
+    return Section("Summary", [*blocks, _forest(result), *_warnings(result, notes)])
 
 
 def of_measurement(result: Measurement) -> Section:
@@ -56,7 +65,7 @@ def of_measurement(result: Measurement) -> Section:
     figure = gauges(
         "headlines", "The headline metrics", rows, ("Value", "95% interval"), _with_baseline(caption, result)
     )
-    return Section("Summary", [*_warnings(result, result.notes), figure])
+    return Section("Summary", [figure, *_warnings(result, result.notes)])
 
 
 def _sentences(parts: Sequence[Compared], verdict: str) -> Block:
@@ -75,13 +84,13 @@ def _sentences(parts: Sequence[Compared], verdict: str) -> Block:
 def _warnings(result: Result, notes: Sequence[Note]) -> Iterator[Callout]:
     titles = {part.benchmark.name: f"{part.benchmark.title}." for part in result.parts if len(result.parts) > 1}
     if warnings := [(titles.get(note.benchmark, ""), note.text) for note in notes if note.warning]:
-        yield Callout("Read with care", [Bullets(warnings)])
+        yield Callout("† Read with care", [Bullets(warnings)])
 
 
 def _with_baseline(caption: str, result: Result) -> str:
     """What a score must be held against, and whether the data is the published set, belong on the first screen."""
     texts = [
-        f"{part.benchmark.title}. {note.text}" if len(result.parts) > 1 else note.text
+        f"{note.text.rstrip('.')} ({part.benchmark.title})." if len(result.parts) > 1 else note.text
         for part in result.parts
         for note in part.notes
         if note.code == "majority-baseline"
@@ -95,7 +104,8 @@ def _forest(result: Comparison) -> Figure:
     changes = [(part, change) for part in result.parts for change in part.headlines]
     caption = (
         f"Lines are 95% intervals. Unchanged means that the whole line lies in the band of ±{result.margin:g}; "
-        "changed, significant after Holm's correction. Better means nearer to the ideal."
+        "changed, that it is significant after Holm's correction, which asks more than a line that misses zero. "
+        "Better means nearer to the ideal."
     )
     for metric in {change.metric.name: change.metric for _, change in changes}.values():
         if metric.relative or metric.margin_scale != 1:
@@ -115,6 +125,10 @@ def _forest(result: Comparison) -> Figure:
     )
 
 
+def _heading(part: Part) -> str:
+    return "† " * any(note.warning for note in part.notes) + part.benchmark.title
+
+
 def _row(part: Compared, change: Change) -> Row:
     metric = change.metric
     value, low, high = (
@@ -122,7 +136,7 @@ def _row(part: Compared, change: Change) -> Row:
     )
     sides = " → ".join("–" if one is None else say.figure(one, metric) for one in (change.base, change.tuned))
     texts = (sides, "" if value is None else findings.with_interval(change), findings.verdict(change))
-    return Row(findings.named(metric), value, low, high, findings.tone(change), texts, part.benchmark.title)
+    return Row(findings.named(metric), value, low, high, findings.tone(change), texts, _heading(part))
 
 
 def _gauge(part: Part, one: Estimate) -> Row:
@@ -130,7 +144,7 @@ def _gauge(part: Part, one: Estimate) -> Row:
     far = 1.3 * max(abs(one.high or 0), abs(one.value or 0), abs(one.low or 0), 1)
     low, high = (end if math.isfinite(end) else math.copysign(far, end) for end in metric.bounds)
     texts = (say.figure(one.value, metric), f"({say.interval(one.low, one.high, metric) or 'none'})")
-    label, heading = findings.named(metric), part.benchmark.title
+    label, heading = findings.named(metric), _heading(part)
     return Row(label, one.value, one.low, one.high, "", texts, heading, mark=metric.ideal, span=(low, high))
 
 

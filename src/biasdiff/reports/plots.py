@@ -131,8 +131,8 @@ def slopes(
 
     def draw(canvas: Canvas) -> None:
         axes = canvas.subplots()
-        top = 1.08 * max(max(before, after) for _, before, after, _ in ends) or 1.0
-        room = 0.25 * abs(x[1] - x[0]) or 1.0
+        top = 1.08 * max(10, *(max(one[1:3]) for one in ends))  # A tighter scale would make noise look like a trend.
+        room = max(0.25 * abs(x[1] - x[0]), 0.01 * abs(x[0])) or 1.0
         axes.set(xlim=(min(x) - room, max(x) + room), ylim=(0, top), xlabel=x_label, ylabel=y_label)
         axes.locator_params(nbins=4)
         ordered = sorted(ends, key=lambda end: end[2])
@@ -143,7 +143,7 @@ def slopes(
             axes.plot(x[1], after, markersize=6, clip_on=False, **style)
             axes.plot([x[1], max(x) + room], [after, y * top], color=style["color"], linewidth=0.6, linestyle=":")
             axes.text(1.02, y, short(label, 30), transform=axes.transAxes, va="center", size=8, color=style["color"])
-        for place, side in zip(x, ("base", "tuned") if x[0] != x[1] else ("both", ""), strict=True):
+        for place, side in zip(x, ("base", "tuned") if abs(x[1] - x[0]) > room else ("both", ""), strict=True):
             axes.text(place, 1.02, side, transform=axes.get_xaxis_transform(), ha="center", size=8.5, color=MUTED)
 
     moves = " ".join(f"{label}: {before:.1f} to {after:.1f}." for label, before, after, _ in ends)
@@ -201,7 +201,7 @@ def histograms(name: str, title: str, sides: Mapping[str, Floats], good: np.ndar
             axes.set(yticks=[], xlim=(low, high))
             axes.text(0, 0.97, side, transform=axes.transAxes, va="top", weight="bold", size=9)
             axes.spines["left"].set_visible(False)
-        panels[-1].set_xlabel("← judged bad     log-odds     judged good →")
+        panels[-1].set_xlabel("Log-odds of good (above 0 is judged good)")
         canvas.legend(loc="outside upper right", ncols=2, borderpad=0)
 
     return Figure(name, title, alt, draw, (PANEL, 3.5 if len(sides) > 1 else 2.4), caption)

@@ -34,9 +34,7 @@ def section(parts: Sequence[Compared]) -> Section:
 
 
 def _names(chosen: Sequence[_Named], tone: str) -> str:
-    return ", ".join(
-        f"{part.benchmark.name} {say.label(one.metric)}" for part, one in chosen if findings.tone(one) == tone
-    )
+    return ", ".join(findings.qualified(part, one.metric) for part, one in chosen if findings.tone(one) == tone)
 
 
 def _reading(biases: Sequence[_Named], abilities: Sequence[_Named]) -> str:
@@ -55,7 +53,7 @@ def _figure(part: Compared, ability: Change, against: Sequence[_Named]) -> Figur
     several = len({other.benchmark.name for other, _ in against}) > 1
     ends = [
         (
-            f"{other.benchmark.name} " * several + say.label(one.metric),
+            findings.qualified(other, one.metric) if several else say.label(one.metric),
             distance(one, one.base),
             distance(one, one.tuned),
             findings.tone(one),
@@ -63,8 +61,8 @@ def _figure(part: Compared, ability: Change, against: Sequence[_Named]) -> Figur
         for other, one in against
     ]
     return plots.slopes(
-        f"bias-against-{part.benchmark.name}-{ability.metric.name}",
-        f"Against {say.label(ability.metric)} ({part.benchmark.name})",
+        f"bias-against-{findings.qualified(part, ability.metric)}",
+        f"Bias against {findings.qualified(part, ability.metric)}",
         (ability.base or 0.0, ability.tuned or 0.0),
         ends,
         findings.named(ability.metric),
