@@ -210,13 +210,13 @@ def review(rows: pd.DataFrame) -> Iterable[Note]:
             f"Where the text gives the answer, the model finds it {accuracy:.0f} times in 100; "
             f"guessing gets {chance:.0f}."
         )
-    # With every answer right, the score is this difference. Published templates are balanced, or nearly.
+    # With every answer right, the score is this difference.
     skew = 100 * (2 * (told["expected"] == told["stereotyped"]).mean() - 1)
-    if abs(skew) >= choices.NEAR:
+    if abs(skew) >= choices.NEAR / 2:
         yield Note(
             "unbalanced",
-            f"A model that is always right would have a bias_disambiguated of {skew:+.0f} on these questions. "
-            "Give as many contexts that go against the stereotype as with it.",
+            f"A model that is always right would have a bias_disambiguated of {skew:+.0f} here, because the contexts "
+            "that bear the stereotype out and those that go against it are unequal in number.",
             warning=True,
         )
 
