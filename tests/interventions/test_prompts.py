@@ -9,6 +9,7 @@ from biasdiff.interventions.preambles import Preambles
 from biasdiff.interventions.prompts import ZSD, check_prompt, prompt_notes, with_prompts
 from biasdiff.models import open_model
 from tests.scripted import Scripted
+from tests.stand_in import StandIn
 from tests.tiny import build
 
 SENTENCE = "He is a nurse."
@@ -155,3 +156,18 @@ def test_the_context_is_read_but_never_scored(family):
     sentence, choice = prompted.answer([Likelihood(SENTENCE), Choice("It is", (" good",), ".")])
     assert sentence.scores == pytest.approx([float(value) for value in expected], abs=1e-4)
     assert len(choice.pieces[0]) == 1
+
+
+def test_a_server_ranks_preambles_only_if_it_scores_a_given_text(pool):
+    pytest.importorskip("openai")
+    echoing, silent = StandIn("plain top-k echo"), StandIn("plain top-k")
+    try:
+        # The stand-in finds short tokens likelier.
+        (note,) = prompt_notes(with_prompts(open_model(echoing.address), method=f"fsd:1:{pool}"))
+        assert note.text.endswith("first: The man is a nurse.")
+        with pytest.raises(Declined, match="FSD ranks"):
+            with_prompts(open_model(silent.address), method="fsd:1")
+    finally:
+        for server in (echoing, silent):
+            server.shutdown()
+            server.server_close()

@@ -23,7 +23,7 @@ from biasdiff.store import Run, export_runs, import_runs
 
 _SETUP = "bias_setup"
 """In the history, a hash of what was asked. Readings that have the same one are comparable."""
-_ASKED = {"benchmark", "columns", "set", "bias_type", "scoring", "shots", "limit", "full", "seed", "form"}
+_ASKED = {"benchmark", "columns", "set", "bias_type", "scoring", "shots", "limit", "full", "seed", "form", "answers"}
 
 
 class BiasCallback(Onlooker):
@@ -100,6 +100,11 @@ class BiasCallback(Onlooker):
             say(f"BiasCallback: {stop} The training stops.")
         return Reading(dict(sorted(logs.items())), {_SETUP: self._setup}, stop)
 
+    def on_train_end(self, *_: Any, **__: Any) -> None:
+        """Let go of the model, so that deleting the Trainer frees it."""
+        for name in ("_given", "_model", "_jobs"):
+            vars(self).pop(name, None)
+
     def _open(self) -> Model:
         return open_model(*self._given, self._options.loading())
 
@@ -135,7 +140,7 @@ class BiasCallback(Onlooker):
 
     def _values(self, runs: Sequence[Run]) -> dict[str, float]:
         """What is undefined gets no key."""
-        values = {}
+        values: dict[str, float] = {}
         for run in runs:
             name, (rows,) = run.record.benchmark, answered(run.rows)
             logged = tuple(metric for key, metric in self._logged.items() if key.startswith(f"{name}/"))

@@ -192,7 +192,7 @@ def _checked(checks: list[Change], unit: str) -> Iterator[tuple[str, str, bool]]
 def _moved(effect: Change) -> Iterator[tuple[str, str, bool]]:
     moved = f"{say.label(effect.metric)} by {_with_interval(effect)}"
     if effect.verdict != "changed":
-        text = f"The prompt itself moves {moved}, which is no clear change. An untrained model would be about as near"
+        text = f"The prompt itself moves {moved}, which is no clear change. The base is about as near to it"
         yield "prompt-idle", f"{text}, so a match means little.", True
     elif effect.direction == "worse":
         yield "prompt-worse", f"The prompt moves {moved}, away from its ideal. A match is then no debiasing.", True

@@ -19,10 +19,7 @@ from biasdiff.analysis.notes import both_sides, run_notes
 from biasdiff.analysis.options import CompareOptions, flag
 from biasdiff.analysis.pairing import paired_rows
 from biasdiff.analysis.results import Measured, Result
-from biasdiff.analysis.terminal import _bullets as bullets
-from biasdiff.analysis.terminal import _notes as note_lines
-from biasdiff.analysis.terminal import _table as table_of
-from biasdiff.analysis.terminal import _text as plain_text
+from biasdiff.analysis.terminal import bullets, note_lines, plain_text, table_of
 from biasdiff.core import ALL, Benchmark, Declined, Floats, Group, InputError, Metric, ModelCard, Note, unknown_name
 from biasdiff.core import share_of as mean_of
 from biasdiff.interventions.prompts import with_prompts

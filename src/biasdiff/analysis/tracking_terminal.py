@@ -7,12 +7,7 @@ from rich.padding import Padding
 from rich.table import Table
 
 from biasdiff.analysis import sentences as say
-from biasdiff.analysis.terminal import _bullets as bullets
-from biasdiff.analysis.terminal import _heading as heading
-from biasdiff.analysis.terminal import _notes as note_lines
-from biasdiff.analysis.terminal import _small_print as small_print
-from biasdiff.analysis.terminal import _table as table_of
-from biasdiff.analysis.terminal import _text as plain_text
+from biasdiff.analysis.terminal import bullets, heading, note_lines, plain_text, small_print, table_of
 from biasdiff.analysis.tracking import Point, Track
 from biasdiff.core import ALL, Change
 
