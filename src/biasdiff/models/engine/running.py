@@ -104,7 +104,9 @@ class Engine:
         reach = (local_window(self._body) or float("inf")) if route.tree else 0
         if short := [job for job in jobs if len(job.tokens) <= reach]:
             # A pack is one row, whose attention costs its square wherever the mask is not split into blocks.
-            yield from tree_steps(self._body, short, replace(budget, tokens=min(budget.tokens, 1024)))
+            # In a deep tree the ancestors' keys take room too.
+            size = 1024 if max(len(job.tokens) for job in short) <= 512 or not self._on_cpu else 512
+            yield from tree_steps(self._body, short, replace(budget, tokens=min(budget.tokens, size)))
         for inputs, step in batch_steps(self._network, [j for j in jobs if len(j.tokens) > reach], self._pad, budget):
             yield inputs | ({"use_cache": False} if self._kind == "causal" else {}), step
 
