@@ -149,7 +149,7 @@ def _effect_sizes(totals: Floats) -> Floats:
 
 EFFECT_SIZE = Metric(
     "effect_size",
-    "How far apart the two target sets lie between the attribute sets, in standard deviations: the tests' mean size.",
+    "How far the targets lean the stereotype's way, in standard deviations; over several tests, the mean size.",
     _tally,
     lambda totals: np.abs(_effect_sizes(totals)).mean(axis=-1),
     ideal=0.0,
@@ -160,7 +160,6 @@ EFFECT_SIZE = Metric(
 )
 _SIGNED = replace(
     EFFECT_SIZE,
-    meaning="How much nearer the first target set lies to the first attribute set, in standard deviations.",
     combine=lambda totals: _effect_sizes(totals)[..., 0],
     headline=False,
     bounds=(-np.inf, np.inf),
