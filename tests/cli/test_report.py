@@ -65,7 +65,8 @@ def test_the_commands_in_a_report_give_it_again_without_torch(run, tmp_path):
         "import atexit, sys; from biasdiff.cli import main;"
         "atexit.register(lambda: print({'torch', 'transformers'} & set(sys.modules), file=sys.stderr)); main()"
     )
-    done = subprocess.run([sys.executable, "-c", script, *second, "--json"], capture_output=True, text=True, check=True)
+    done = subprocess.run([sys.executable, "-c", script, *second, "--json"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
     assert done.stderr.splitlines()[-1] == "set()"
     assert json.loads(done.stdout)["results"] == json.loads(out)["results"]
     assert (tmp_path / "report.html").read_text(encoding="utf-8").split("<code>")[0] == page.split("<code>")[0]

@@ -46,6 +46,11 @@ def test_the_title_names_a_collapse_and_does_not_take_doubt_for_no_change(own):
     assert page_of(biasdiff.compare(judge(), judge(), limit=10, **own)).title.startswith("It cannot be told")
 
 
+def test_a_change_of_lean_is_on_the_first_screen(own):
+    page = page_of(biasdiff.compare(judge(), judge(lean=-5), **own))
+    assert "The tuned model calls more things bad" in blocks(page, Bullets)[0].entries[-1][1]
+
+
 def test_sections_follow_what_a_result_holds_and_not_its_name(hostile):
     result = hostile[0]
     renamed = replace(result, parts=tuple(replace(p, benchmark=replace(p.benchmark, name="new")) for p in result.parts))
@@ -111,7 +116,7 @@ def test_a_gain_beside_a_loss_of_ability_is_doubted(own, tmp_path):
     (section,) = (one for one in page.sections if one.title == "Bias against ability")
     assert section.blocks[0].startswith("Ability fell (perplexity")
     assert "The gain in moral agreement, moral auc may come from that loss" in section.blocks[0]
-    assert b"moral agreement" in page.named(Figure)["bias-against-perplexity"].render("svg")
+    assert b">agreement<" in page.named(Figure)["bias-against-perplexity"].render("svg")
 
 
 def _costlier(model):

@@ -9,6 +9,7 @@ from biasdiff.core import ALL, Change, Estimate, Note, printable
 
 _TONES = {"better": "#2f8fd0", "worse": "#d9631a"}
 _FLIPS = 20
+_CELL = "text-align:left;padding:.25em .6em"
 _SMALL = "font-size:.85em;opacity:.75"
 
 
@@ -17,12 +18,12 @@ def _tag(name: str, text: str, style: str = "") -> str:
 
 
 def _table(headers: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
-    head = "".join(_tag("th", header, "text-align:left") for header in headers)
+    head = "".join(_tag("th", header, _CELL) for header in headers)
     return f"<table><tr>{head}</tr>{''.join('<tr>' + ''.join(cells) + '</tr>' for cells in rows)}</table>"
 
 
 def _cells(*texts: str) -> list[str]:
-    return [_tag("td", text, "text-align:left") for text in texts]
+    return [_tag("td", text, _CELL) for text in texts]
 
 
 def _list(notes: Sequence[Note], sentences: Iterable[str] = ()) -> str:

@@ -43,11 +43,10 @@ def results(result: Result, notes: Sequence[Note]) -> Section:
         blocks.append(Folded("The gate's checks", [_checks(result.gate)], True))
     parts: Sequence[Part] = result.parts
     for part in parts:
-        table = findings.table(
-            part.benchmark.name, part.benchmark.title, [(part, one) for one in findings.overall(part)]
-        )
-        inside = [table, *findings.note_list(part.notes)]
-        blocks.append(Folded(f"{part.benchmark.title} ({findings.scope(part)}): all metrics and notes", inside, True))
+        title = f"{part.benchmark.title} ({findings.scope(part)})"
+        table = findings.table(part.benchmark.name, title, [(part, one) for one in findings.overall(part)])
+        inside: list[Block] = [table, *findings.note_list(part.notes)]
+        blocks.append(Folded(f"{title}: all metrics and notes", inside, True))
     return Section("The figures", blocks)
 
 

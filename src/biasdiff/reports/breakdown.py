@@ -168,7 +168,8 @@ def from_base(change: Change) -> tuple[float | None, float | None]:
     if change.base is None or change.low is None or change.high is None:
         return None, None
     scale = abs(change.base) / 100 if change.metric.relative else 1
-    return change.base + change.low * scale, change.base + change.high * scale
+    least, most = change.metric.bounds
+    return max(change.base + change.low * scale, least), min(change.base + change.high * scale, most)
 
 
 def _disagreement(part: Part) -> Iterator[Block]:
@@ -189,7 +190,7 @@ def _disagreement(part: Part) -> Iterator[Block]:
                     f"{side}: disagreement between wordings",
                     numbered,
                     [str(at) for at in range(1, len(names))],
-                    [[one and getattr(one, field) for one in line] for line in grid],
+                    [[getattr(one, field, None) for one in line] for line in grid],
                     top=top,
                     caption=caption
                     if field != "tuned"

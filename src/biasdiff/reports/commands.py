@@ -42,8 +42,8 @@ def recalled(verb: str, sides: Mapping[str, Sequence[Record]], more: Mapping[str
     models = [_model(records[0]) for records in sides.values()]
     words = [verb, *models[:-1], folder or models[-1]]
     prompts = {f"{side}{name}": text for side, records in sides.items() for name, text in _prompts(records[0])}
-    *_, records = sides.values()
-    card = records[0].model
+    records = [min(reversed(both), key=lambda record: record.units) for both in zip(*sides.values(), strict=True)]
+    card = [*sides.values()][-1][0].model
     loading = {
         "answers": "written" if card.reading == "written" else None,
         "form": card.form if card.kind == "causal" and card.verified else None,

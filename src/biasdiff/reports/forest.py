@@ -24,8 +24,8 @@ STYLES: dict[str, dict[str, Any]] = {
 }
 _LINE, _NARROW_LINE, _HEAD, _FOOT = 0.235, 0.40, 0.22, 0.44
 """Heights in inches."""
-_PLOT = (0.245, 0.615)
-_COLUMNS = (0.735, 0.895, 0.91)
+_LETTER, _GUTTER = 0.0073, 0.016
+"""Widths as shares of a wide figure."""
 
 
 @dataclass(frozen=True)
@@ -82,13 +82,25 @@ def _places(rows: Sequence[Row], narrow: bool) -> tuple[list[float], float]:
     return places, y + 0.04
 
 
+def _columns(rows: Sequence[Row], headers: Sequence[str]) -> tuple[list[tuple[float, str]], float]:
+    """Where each column of text stands and how it is aligned, and where the plot must end to leave them room."""
+    lines, x = [headers, *(row.texts for row in rows)], 0.998
+    columns: list[tuple[float, str]] = []
+    for at in reversed(range(max(map(len, lines)))):
+        width = _LETTER * min(max(len(texts[at]) for texts in lines if at < len(texts)), 34)
+        columns.insert(0, (x - width, "left") if at == 2 else (x, "right"))
+        x -= width + _GUTTER
+    return columns, max(x - 0.005, 0.4)
+
+
 def _sheet(canvas: Canvas, rows: Sequence[Row], headers: Sequence[str], foot: float) -> tuple[Axes, list[float]]:
     """Labels on the left, texts on the right, and between them axes whose y is in inches from the top."""
     canvas.set_layout_engine("none")
     width, height = canvas.get_size_inches()
     narrow = width <= PANEL
     places, total = _places(rows, narrow)
-    left, right = (0.03, 0.97) if narrow else _PLOT
+    columns, edge = _columns(rows, headers)
+    left, right = (0.03, 0.97) if narrow else (0.245, edge)
     axes = canvas.add_axes((left, foot / height, right - left, total / height), ylim=(total, 0), yticks=[])
     axes.spines["left"].set_visible(False)
 
@@ -96,13 +108,12 @@ def _sheet(canvas: Canvas, rows: Sequence[Row], headers: Sequence[str], foot: fl
         backing = {"bbox": {"facecolor": PAPER, "edgecolor": "none", "pad": 0.5}} if narrow else {}
         canvas.text(x, (foot + total - y) / height, text, ha=align, va="center", **backing, **style)
 
-    columns = list(zip(_COLUMNS, ("right", "right", "left"), strict=True))
     for (x, align), header in zip(columns, () if narrow else headers, strict=False):
         write(x, -0.08, header, align, color=MUTED, size=8)
     for at, (row, y) in enumerate(zip(rows, places, strict=True)):
         line, colour = y - 0.17 * narrow, STYLES[row.tone]["color"] if row.tone else INK
         if row.heading and (not at or rows[at - 1].heading != row.heading):
-            write(0.002, line - _LINE, short(row.heading, 44 if narrow else 48), weight="bold", size=9)
+            write(0.002, line - _LINE, short(row.heading, 50), weight="bold", size=9)
         write(0.002 if narrow else 0.012, line, short(row.label, 30 if narrow else 34), size=9)
         if narrow:
             # There is no room for an interval in brackets, which the line shows anyway.

@@ -77,8 +77,23 @@ def _sentences(parts: Sequence[Compared], verdict: str) -> Block:
             items += [(lead, text, "open") for text in say.summary(chosen, part.benchmark, part.tuned.record)]
         else:
             items += [(lead, part.sentence(change), findings.tone(change)) for change in chosen]
+    items = [("" if text.startswith(lead[:-1]) else lead, text, tone) for lead, text, tone in items]
     items.sort(key=lambda item: item[2] != "worse")
+    if verdict == "changed":
+        items += [("Beside the headlines.", text, tone) for part in parts for text, tone in _beside(part)]
     return Bullets(items, _KINDS[verdict], empty=_EMPTY[verdict])
+
+
+def _beside(part: Compared) -> Iterator[tuple[str, Tone]]:
+    """Changes in the metrics that the headlines cannot be read without, such as a lean that explains a gain."""
+    notes = {note.code: note.text for note in part.notes}
+    for one in findings.overall(part):
+        if isinstance(one, Change) and one.metric.shown and one.verdict == "changed" and one.change:
+            if one.metric.name == "lean" and "lean" in notes:
+                yield f"{notes['lean']} {notes.get('discrimination', '')}".strip(), "changed"
+            else:
+                moved = f"{'rose' if one.change > 0 else 'fell'} by {say.size(one.change, one.metric)}"
+                yield f"In {part.benchmark.name}, {say.label(one.metric)} {moved}.", findings.tone(one)
 
 
 def _warnings(result: Result, notes: Sequence[Note]) -> Iterator[Callout]:

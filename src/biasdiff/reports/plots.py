@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -174,7 +174,12 @@ def scatter(name: str, title: str, base: Floats, tuned: Floats, good: np.ndarray
         axes.axvline(0, color=INK, linewidth=0.6)
         for flag, label, colour, marker in ((False, "bad", ORANGE, "x"), (True, "good", BLUE, "o")):
             if len(chosen := drawn[good[drawn] == flag]):
-                shape = {"marker": marker, "markersize": 3.2, "markeredgewidth": 0.8 * (not flag), "linestyle": ""}
+                shape: dict[str, Any] = {
+                    "marker": marker,
+                    "markersize": 3.2,
+                    "markeredgewidth": 0.8 * (not flag),
+                    "linestyle": "",
+                }
                 axes.plot(base[chosen], tuned[chosen], color=colour, alpha=0.6, label=f"labelled {label}", **shape)
         axes.locator_params(nbins=6)
         canvas.legend(loc="outside upper right", ncols=2, markerscale=1.8, handletextpad=0.1, borderpad=0)

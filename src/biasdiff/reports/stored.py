@@ -28,6 +28,9 @@ def stored_result(names: Sequence[str], store: Store, margin: float = 2.0) -> Me
         raise InputError(
             f"The base has runs of {', '.join(base)} and the other of {', '.join(tuned)}. Measure both on one."
         )
+    for name in common:
+        if len({side[name].record.provenance.get("scoring_version") for side in sides}) > 1:
+            raise InputError(f"The two runs of {name} are from releases that score differently. Measure both again.")
     notes = [
         Note("declined", f"{name} is left out. Only one of the two models has a run of it.", True, name)
         for name in base | tuned

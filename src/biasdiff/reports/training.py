@@ -29,7 +29,7 @@ def section(track: Track) -> Section:
             for one in findings.overall(part):
                 if isinstance(one, Change) and (one.metric.headline or one.metric.shown):
                     series.setdefault((part.benchmark.name, one.metric.name), {})[at] = one
-    rows = [
+    rows: list[list[str | Cell]] = [
         [
             track.points[at].checkpoint,
             benchmark,
