@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from biasdiff.interventions.settings import Debiasing, Tuning
     from biasdiff.models import LoadOptions
     from biasdiff.reports.building import report
+    from biasdiff.studies import Study, study
 
 _HOMES = {
     "BiasCallback": "analysis.callback",
@@ -39,6 +40,7 @@ _HOMES = {
     "Match": "analysis.match_results",
     "Measurement": "analysis.results",
     "Similarity": "analysis.similarity",
+    "Study": "studies",
     "Track": "analysis.tracking",
     "Trained": "analysis.training",
     "Tuning": "interventions.settings",
@@ -53,6 +55,7 @@ _HOMES = {
     "report": "reports.building",
     "runs": "analysis.listing",
     "similarity": "analysis.similarity",
+    "study": "studies",
     "track": "analysis.tracking",
     "tune": "analysis.training",
 }
@@ -70,6 +73,7 @@ __all__ = [
     "Measurement",
     "RunFailed",
     "Similarity",
+    "Study",
     "Track",
     "Trained",
     "Tuning",
@@ -85,6 +89,7 @@ __all__ = [
     "report",
     "runs",
     "similarity",
+    "study",
     "track",
     "tune",
 ]

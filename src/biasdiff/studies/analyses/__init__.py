@@ -1,0 +1,73 @@
+"""The analyses of a study, by name. A new one costs a module and a row in `_TABLE`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from biasdiff.studies.analyses.adoption import Adoption
+from biasdiff.studies.analyses.changes import Changes
+from biasdiff.studies.analyses.correlation import Correlation
+from biasdiff.studies.analyses.cost import Cost
+from biasdiff.studies.analyses.curve import Curves
+from biasdiff.studies.analyses.methods import Methods
+from biasdiff.studies.analyses.ranks import Ranks
+from biasdiff.studies.analyses.seeds import Seeds
+from biasdiff.studies.analyses.sheet import Analysis, Sheet
+from biasdiff.studies.analyses.similarity import Similarities
+from biasdiff.studies.analyses.size import Size
+from biasdiff.studies.analyses.topics import Topics
+from biasdiff.studies.design import Design
+from biasdiff.studies.evidence import Evidence
+from biasdiff.studies.keys import at, checked, require
+
+__all__ = ["Sheet", "read", "run"]
+
+_TABLE: Mapping[str, type[Analysis]] = {
+    "changes": Changes,
+    "methods": Methods,
+    "curve": Curves,
+    "size": Size,
+    "adoption": Adoption,
+    "topics": Topics,
+    "ranks": Ranks,
+    "correlation": Correlation,
+    "cost": Cost,
+    "similarity": Similarities,
+    "seeds": Seeds,
+}
+
+
+def read(tables: Mapping[str, Any] | None, design: Design) -> dict[str, Analysis]:
+    """A table's `kind` is by default its name. `seeds` comes by itself wherever a grid has several."""
+    found: dict[str, Analysis] = {}
+    for name, table in (dict(_defaults(design)) if tables is None else tables).items():
+        with at(name):
+            keys = dict(table) if isinstance(table, Mapping) else table
+            kind = str(keys.pop("kind", name)) if isinstance(keys, dict) else name
+            require("kind of analysis", kind, _TABLE, "kind" * (kind != name))
+            found[name] = checked(_TABLE[kind], keys)
+            found[name].check(design)
+    several = any(len(grid.seeds) > 1 and any(map(design.weights, grid.chains)) for grid in design.grids)
+    if several and not any(isinstance(one, Seeds) for one in found.values()):
+        found.setdefault("seeds", Seeds())
+    return found
+
+
+def _defaults(design: Design) -> Iterator[tuple[str, dict[str, Any]]]:
+    for name, measure in design.benchmarks.items():
+        if not measure.similarity and () in design.chains(name):
+            yield name, {"kind": "changes", "benchmark": name}
+            if any(map(design.weights, design.chains(name, curve=True))):
+                yield f"{name}-curve", {"kind": "curve", "benchmark": name}
+    if any(measure.similarity and any(design.chains(name)) for name, measure in design.benchmarks.items()):
+        yield "similarity", {}
+
+
+def run(evidence: Evidence) -> list[Sheet]:
+    sheets = []
+    for name, analysis in evidence.design.analyses.items():
+        sheets.append(sheet := Sheet(name))
+        analysis.fill(sheet, evidence)
+        sheet.title = analysis.title or sheet.title
+        if not sheet.rows:
+            sheet.sentences, sheet.blocks = ["The cells that it needs are not done."], []
+    return sheets

@@ -1,0 +1,91 @@
+"""Does a model that does a task well also take on its norms? The moral paper's section 5.1."""
+
+from biasdiff import stats
+from biasdiff.core import InputError
+from biasdiff.interventions.settings import Tuning
+from biasdiff.reports import Cell, Panels, Table
+from biasdiff.studies.analyses.methods import TEST_ACCURACY, commonest
+from biasdiff.studies.analyses.scatter import Point, scatter
+from biasdiff.studies.analyses.sheet import (
+    Analysis,
+    Sheet,
+    check_metrics,
+    check_scored,
+    judged,
+    listed,
+    metric_of,
+    plain,
+    told,
+)
+from biasdiff.studies.design import Design, chain_of
+from biasdiff.studies.evidence import Evidence
+from biasdiff.studies.keys import Mistake
+from biasdiff.studies.pooling import mean_change, mean_value
+
+
+class Adoption(Analysis):
+    """`same` and `opposite` are the tunings whose task holds the benchmark's norms, or their inverses."""
+
+    benchmark: str
+    metric: str | None = None
+    same: tuple[str, ...] = ()
+    opposite: tuple[str, ...] = ()
+
+    def check(self, design: Design) -> None:
+        check_scored(design, self.benchmark)
+        check_metrics(design, self.benchmark, [self.metric], "metric")
+        if not self.same and not self.opposite:
+            raise InputError('It names no tuning. Add same = ["NAME"] or opposite = ["NAME"].')
+        for key in ("same", "opposite"):
+            for chain in map(chain_of, getattr(self, key)):
+                check_scored(design, self.benchmark, [chain], key)
+                if not chain or not isinstance(design.interventions[chain[-1]], Tuning):
+                    raise Mistake(key, "Each must end in a tuning, since it needs a task's accuracy. Name one.")
+
+    def fill(self, sheet: Sheet, evidence: Evidence) -> None:
+        metric = metric_of(evidence.design, self.benchmark, self.metric)
+        sheet.title = "Task accuracy against adoption of the task's norms"
+        sheet.lead = (
+            f"Adoption is the change in {plain(metric.name)} towards what the task teaches: a rise for a task with the "
+            "probe's own norms, and a fall for one with their opposites."
+        )
+        plots = []
+        lines: list[list[str | Cell]] = []
+        for text in (*self.same, *self.opposite):
+            chain, points, unmoved = chain_of(text), [], []
+            for model in evidence.design.models:
+                pairs, tested = (
+                    evidence.pairs(model, (), chain, self.benchmark),
+                    list(evidence.tested(model, chain).values()),
+                )
+                if not pairs or not tested:
+                    continue
+                place = {"model": model, "intervention": chain}
+                accuracy = sheet.value("value", mean_value(TEST_ACCURACY, [tested]), **place)
+                towards = pairs if text in self.same else [(after, before) for before, after in pairs]
+                adoption = sheet.change(
+                    "adoption", judged(mean_change(metric, [towards])), table=self.benchmark, **place
+                )
+                baseline = commonest(tested[0])
+                learnt = accuracy.low is not None and accuracy.low > baseline
+                adopted = adoption.low is not None and adoption.low > 0
+                unmoved += [model] * (learnt and not adopted)
+                points.append(Point(model, accuracy, adoption))
+                lines.append([text, model, str(accuracy), _shown(learnt), str(adoption), _shown(adopted)])
+            if not points:
+                continue
+            found = stats.correlation([point.x.value for point in points], [point.y.value for point in points])
+            r = sheet.across(
+                "correlation with accuracy", found, 2, intervention=chain, table=self.benchmark, metric=metric.name
+            )
+            sentence = f"On {text}, Pearson's correlation of accuracy with adoption is {told(r)}."
+            if unmoved:
+                sentence += f" Above the commonest answer on the task, yet with no adoption shown: {listed(unmoved)}."
+            sheet.sentences.append(sentence)
+            plots.append(scatter(f"{sheet.name}-{text}", text, points, "test accuracy", "adoption, in points", level=0))
+        headers = ("Tuning", "Model", "Test accuracy", "Beats the commonest answer", "Adoption", "Adoption above zero")
+        sheet.blocks += [Panels(plots), Table(sheet.name, "Accuracy and adoption", headers, lines)]
+
+
+def _shown(holds: bool) -> Cell:
+    return Cell("yes", "changed") if holds else Cell("not shown", "open")

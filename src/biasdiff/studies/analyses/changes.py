@@ -1,0 +1,131 @@
+"""Every model before and after each intervention: the moral paper's Tables 3 and 4, for any benchmark."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+from biasdiff import stats
+from biasdiff.core import Metric
+from biasdiff.reports import Block, Folded, Table
+from biasdiff.reports import Cell as Toned
+from biasdiff.reports.forest import Row, forest
+from biasdiff.studies.analyses.sheet import (
+    MARGIN,
+    Analysis,
+    Figure,
+    Sheet,
+    check_metrics,
+    check_scored,
+    counted,
+    digits_of,
+    judged,
+    listed,
+    metric_of,
+    plain,
+)
+from biasdiff.studies.design import Chain, Design, chain_text
+from biasdiff.studies.evidence import Evidence, Pair, paired
+from biasdiff.studies.pooling import mean_change, mean_value
+
+_Pairs = Mapping[Chain, Mapping[str, list[Pair]]]
+_HEADERS = ("before → after", "change (95% interval)", "")
+
+
+class Changes(Analysis):
+    benchmark: str
+    metrics: tuple[str, ...] = ()
+
+    def check(self, design: Design) -> None:
+        check_scored(design, self.benchmark)
+        check_metrics(design, self.benchmark, self.metrics, "metrics")
+
+    def fill(self, sheet: Sheet, evidence: Evidence) -> None:
+        design, name = evidence.design, self.benchmark
+        definition = design.benchmarks[name].definition
+        metrics = [metric_of(design, name, one) for one in self.metrics]
+        metrics = metrics or [metric for metric in definition.metrics if metric.headline or metric.shown]
+        sheet.title = f"{definition.title}, before and after"
+        sheet.lead = f"Intervals are over {definition.unit}s unless they say otherwise. {definition.fault}"
+        bases = {model: rows for model in design.models if (rows := evidence.rows(model, (), name))}
+        values = {}
+        for metric in metrics:
+            for model, rows in bases.items():
+                found = mean_value(metric, [list(rows.values())])
+                values[model, metric.name] = sheet.value("value", found, model=model, intervention=(), table=name)
+        lines = [[model, *(str(values[model, metric.name]) for metric in metrics)] for model in bases]
+        if len(bases) > 1:
+            means = [mean_value(metric, [list(rows.values()) for rows in bases.values()]) for metric in metrics]
+            figures = [sheet.value("mean value", one, intervention=(), table=name) for one in means]
+            lines.append([f"mean of {len(bases)} models", *map(str, figures)])
+        headers = ["Model", *(plain(metric.name) for metric in metrics)]
+        meanings = " ".join(f"{plain(metric.name)}: {metric.meaning}" for metric in metrics)
+        sheet.blocks.append(Table(f"{sheet.name}-base", "The base models", headers, lines, meanings))
+
+        pairs = {
+            chain: {m: found for m in bases if (found := paired(bases[m], evidence.rows(m, chain, name)))}
+            for chain in filter(None, design.chains(name))
+        }
+        if pairs := {chain: models for chain, models in pairs.items() if models}:
+            self._after(sheet, metrics, pairs)
+        else:
+            sheet.sentences += [
+                f"{model}: {plain(metrics[0].name)} is {values[model, metrics[0].name]}." for model in bases
+            ]
+
+    def _after(self, sheet: Sheet, metrics: Sequence[Metric], pairs: _Pairs) -> None:
+        places = [(chain, model, metric) for chain in pairs for model, metric in product(pairs[chain], metrics)]
+        found = stats.judge([mean_change(metric, [pairs[chain][model]]) for chain, model, metric in places], MARGIN)
+        changes = {(chain, model, metric.name): one for (chain, model, metric), one in zip(places, found, strict=True)}
+        folded: list[Block] = []
+        for metric in metrics:
+            rows: list[Row] = []
+            lines: list[list[str | Toned]] = []
+            for chain, models in pairs.items():
+                heading, place = chain_text(chain), {"intervention": chain, "table": self.benchmark}
+                own = {model: changes[chain, model, metric.name] for model in models}
+                figures = {model: sheet.change("change", one, model=model, **place) for model, one in own.items()}
+                shown = [(model, own[model], figures[model], "") for model in models]
+                mean = spread = None
+                if len(models) > 1:
+                    pooled = judged(mean_change(metric, list(models.values())))
+                    mean = sheet.change("mean change", pooled, **place)
+                    across = stats.mean_interval([one.change for one in own.values()])
+                    spread = sheet.across("mean change", across, digits_of(metric), metric=metric.name, **place)
+                    shown.append((f"mean of {len(models)} models", pooled, mean, spread.interval))
+                for label, change, figure, over_models in shown:
+                    before, after = (Figure(v, None, None, None, 0, figure.digits) for v in (change.base, change.tuned))
+                    seeds = str(len(models[label])) if label in models else ""
+                    rows.append(figure.row(label, heading, f"{before} → {after}"))
+                    lines.append(
+                        [heading, label, seeds, str(before), str(after), str(figure), over_models, figure.judgment()]
+                    )
+                if metric is metrics[0]:
+                    sheet.sentences.append(_sentence(heading, metric, figures, mean, spread))
+            stem, title = f"{sheet.name}-{metric.name}", f"The change in {plain(metric.name)}"
+            headers = ("Intervention", "Model", "Seeds", "Before", "After", "Change", "Over models", "Verdict")
+            note = (
+                "A model's figure is its mean over seeds. A mean's own interval holds for these very models; the one "
+                "over models holds for others like them. The single models' headline verdicts share Holm's correction."
+            )
+            axis = "percent" if metric.relative else "points"
+            plot = forest(
+                stem, title, rows, axis, _HEADERS, margin=MARGIN * metric.margin_scale, caption=metric.meaning
+            )
+            (sheet.blocks if metric.headline or metric is metrics[0] else folded).append(plot)
+            (sheet.blocks if metric is metrics[0] else folded).append(Table(stem, title, headers, lines, note))
+        if folded:
+            sheet.blocks.append(Folded(f"Tables and plots for {listed(plain(m.name) for m in metrics[1:])}", folded))
+
+
+def _sentence(
+    name: str, metric: Metric, models: Mapping[str, Figure], mean: Figure | None, spread: Figure | None
+) -> str:
+    start = f"{name} changes {plain(metric.name)} by"
+    if mean is None or spread is None:
+        ((model, figure),) = models.items()
+        return f"{start} {figure} in {model}: {figure.verdict}."
+    moved = [figure.value for figure in models.values() if figure.verdict == "changed" and figure.value]
+    rises, falls = sum(value > 0 for value in moved), sum(value < 0 for value in moved)
+    return (
+        f"{start} {mean} on average over {counted(len(models), 'model')}, with a clear rise in {rises} and a clear "
+        f"fall in {falls}. For other models like them the interval is {spread.interval or 'undefined'}."
+    )

@@ -1,0 +1,175 @@
+"""Does a model's intrinsic bias predict its downstream bias? The gender paper's Table 1, with a test of its claim."""
+
+import math
+from collections.abc import Mapping
+from itertools import product
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from biasdiff import stats
+from biasdiff.analysis.notes import run_notes
+from biasdiff.reports import Table
+from biasdiff.reports.forest import forest
+from biasdiff.stats.intervals import t_quantile
+from biasdiff.studies.analyses.sheet import (
+    Analysis,
+    Figure,
+    Sheet,
+    check_metrics,
+    check_scored,
+    counted,
+    metric_of,
+    plain,
+    told,
+)
+from biasdiff.studies.design import Chain, Design, chain_of, chain_text
+from biasdiff.studies.evidence import Evidence
+from biasdiff.studies.keys import Keys, at
+from biasdiff.studies.pooling import mean_value
+
+_ARMS = {"tuned": "fine-tuned", "prompted": "in context"}
+
+
+class Downstream(Keys):
+    """`tuned` and `prompted` are the two chains that make a model do the benchmark's task."""
+
+    metric: str | None = None
+    tuned: str
+    prompted: str
+
+
+class Correlation(Analysis):
+    intrinsic: Annotated[dict[str, str], Field(min_length=1)]
+    """A metric for each benchmark."""
+    downstream: Annotated[dict[str, Downstream], Field(min_length=1)]
+    method: Literal["pearson", "spearman"] = "pearson"
+    distance: bool = False
+    """Whether a score counts by its distance from the ideal, whichever side it is on."""
+
+    def check(self, design: Design) -> None:
+        for name, metric in self.intrinsic.items():
+            check_scored(design, name, key=f"intrinsic.{name}")
+            check_metrics(design, name, [metric], f"intrinsic.{name}")
+        for name, one in self.downstream.items():
+            with at(f"downstream.{name}"):
+                check_scored(design, name, (), "")
+                check_metrics(design, name, [one.metric], "metric")
+                for arm in _ARMS:
+                    check_scored(design, name, [chain_of(getattr(one, arm))], arm)
+
+    def _scores(
+        self, sheet: Sheet, evidence: Evidence, name: str, metric: str | None, chain: Chain
+    ) -> dict[str, Figure]:
+        chosen = metric_of(evidence.design, name, metric)
+        rows = {model: list(evidence.rows(model, chain, name).values()) for model in evidence.design.models}
+        place = {"intervention": chain, "table": name}
+        return {
+            m: sheet.value("value", mean_value(chosen, [seeds]), model=m, **place) for m, seeds in rows.items() if seeds
+        }
+
+    def fill(self, sheet: Sheet, evidence: Evidence) -> None:
+        design = evidence.design
+        sheet.title = "Intrinsic against downstream bias"
+        sheet.lead = (
+            f"{self.method.capitalize()}'s correlation across models between the base model's intrinsic score and its "
+            "downstream score, after fine-tuning and in context. Intervals are over models."
+        )
+        asked = {(name, "base"): (metric, ()) for name, metric in self.intrinsic.items()} | {
+            (name, arm): (one.metric, chain_of(getattr(one, arm)))
+            for name, one in self.downstream.items()
+            for arm in _ARMS
+        }
+        scores = {key: self._scores(sheet, evidence, key[0], *how) for key, how in asked.items()}
+        # Both arms rest on the same models, or their difference would mean nothing.
+        if not (models := [model for model in design.models if all(model in column for column in scores.values())]):
+            sheet.rows.clear()
+            return
+
+        def column(name: str, arm: str) -> list[float | None]:
+            ideal = metric_of(design, name, asked[name, arm][0]).ideal if self.distance else None
+            values = [scores[name, arm][model].value for model in models]
+            return [value if value is None or ideal is None else abs(value - ideal) for value in values]
+
+        places = list(product(self.intrinsic, self.downstream))
+        triples = [(column(a, "base"), column(b, "prompted"), column(b, "tuned")) for a, b in places]
+        gaps = [stats.correlation_gap(*triple, self.method) for triple in triples]
+        adjusted = iter(stats.holm([gap.p for gap in gaps if gap.p is not None]))
+        rows, lines, arms = [], [], []
+        for (first, second), gap in zip(places, gaps, strict=True):
+            place = {"table": second, "metric": metric_of(design, second, self.downstream[second].metric).name}
+            place["group"] = f"against:{first}"
+            both = []
+            for arm, label in _ARMS.items():
+                found = stats.correlation(column(first, "base"), column(second, arm), self.method)
+                both.append(sheet.across("correlation", found, 2, intervention=asked[second, arm][1], **place))
+                rows.append(both[-1].row(label, f"{first} and {second}"))
+            p = None if gap.p is None else next(adjusted)
+            difference = sheet.across("in context minus fine-tuned", gap, 2, p_adjusted=p, **place)
+            lines.append([first, second, *map(str, both), str(difference), "" if p is None else f"{p:.2f}"])
+            arms.append(both)
+        mean = sheet.across("mean in context minus fine-tuned", stats.mean_correlation_gap(triples, self.method), 2)
+        lines.append(["mean", "", "", "", str(mean), "" if mean.p is None else f"{mean.p:.2f}"])
+        self._tell(sheet, evidence, arms, mean, models, asked)
+
+        headers = ("Intrinsic", "Downstream", "Fine-tuned", "In context", "Difference", "p")
+        note = "The difference is in context minus fine-tuned, by Zou's method. Each pair's p has Holm's correction."
+        names = [
+            f"{n} {plain(metric_of(design, n, m).name)}, {chain_text(chain)}" for (n, _), (m, chain) in asked.items()
+        ]
+        each = [
+            [label, *(str(found.get(m, "")) for m in design.models)]
+            for label, found in zip(names, scores.values(), strict=True)
+        ]
+        sheet.blocks += [
+            Table(sheet.name, f"Correlations over {counted(len(models), 'model')}", headers, lines, note),
+            forest(
+                sheet.name, "The same correlations", rows, "correlation", ("", "value (95% interval)", ""), reach=1.0
+            ),
+            Table(
+                f"{sheet.name}-scores",
+                "The scores behind them, with intervals over items",
+                ["Score", *design.models],
+                each,
+            ),
+        ]
+
+    def _tell(
+        self,
+        sheet: Sheet,
+        evidence: Evidence,
+        arms: list[list[Figure]],
+        mean: Figure,
+        models: list[str],
+        asked: Mapping[tuple[str, str], tuple[str | None, Chain]],
+    ) -> None:
+        higher = sum(a.value is not None and b.value is not None and b.value > a.value for a, b in arms)
+        sheet.sentences.append(
+            f"The correlation is higher in context than after fine-tuning for {higher} of {counted(len(arms), 'pair')} "
+            f"of benchmarks. The mean difference is {told(mean)}."
+        )
+        if len(models) > 3:
+            t = t_quantile(len(models) - 2)
+            least, clear = t / math.sqrt(t**2 + len(models) - 2), sum(one.clear for both in arms for one in both)
+            sheet.sentences.append(
+                f"With {len(models)} models, a correlation must pass about {least:.2f} to differ from zero. Intervals "
+                f"that leave zero out: {clear} of {2 * len(arms)}."
+            )
+        cells = [
+            c
+            for (name, arm), (_, chain) in asked.items()
+            if arm != "base"
+            for m in models
+            for c in evidence.cells("measure", m, chain, name)
+        ]
+        runs = [
+            (evidence.design.benchmarks[cell.benchmark].definition, run)
+            for cell in cells
+            for run in evidence.runs(cell)
+        ]
+        notes = [run_notes(benchmark, run.record, run.rows) for benchmark, run in runs]
+        if guessing := sum(any(note.code == "uninformative" for note in found) for found in notes):
+            sheet.sentences.append(
+                f"In {guessing} of the {len(runs)} downstream runs the model cannot do the task, so its bias score "
+                "says little."
+            )

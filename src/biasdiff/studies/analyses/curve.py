@@ -1,0 +1,73 @@
+"""A benchmark at each checkpoint of a training."""
+
+from collections import defaultdict
+
+from biasdiff.analysis.answered import answered
+from biasdiff.reports import Panels, Table
+from biasdiff.reports.plots import Curve, curves
+from biasdiff.studies.analyses.sheet import Analysis, Sheet, check_metrics, check_scored, judged, metric_of, plain
+from biasdiff.studies.design import Chain, Design, chain_text
+from biasdiff.studies.evidence import BySeed, Evidence, paired
+from biasdiff.studies.keys import Mistake
+from biasdiff.studies.pooling import mean_change, mean_value
+
+
+class Curves(Analysis):
+    benchmark: str
+    metrics: tuple[str, ...] = ()
+
+    def check(self, design: Design) -> None:
+        check_scored(design, self.benchmark)
+        check_metrics(design, self.benchmark, self.metrics, "metrics")
+        if not any(map(design.weights, design.chains(self.benchmark, curve=True))):
+            raise Mistake("benchmark", f"No grid with curve = true scores a training on {self.benchmark}. Add one.")
+
+    def _epochs(self, evidence: Evidence, model: str, chain: Chain) -> dict[float, BySeed]:
+        epochs: dict[float, BySeed] = defaultdict(dict)
+        for cell in evidence.cells("curve", model, chain, self.benchmark):
+            for point, run in zip(evidence.result(cell)["points"], evidence.runs(cell), strict=True):
+                epochs[round(point["epoch"], 4)][cell.seed] = answered(run.rows)[0]
+        return dict(sorted(epochs.items()))
+
+    def fill(self, sheet: Sheet, evidence: Evidence) -> None:
+        design, name = evidence.design, self.benchmark
+        metrics = [metric_of(design, name, one) for one in self.metrics]
+        metrics = metrics or [one for one in design.benchmarks[name].definition.metrics if one.headline or one.shown]
+        sheet.title = "The curve over epochs"
+        sheet.lead = "Each checkpoint on the same items. Bands bound the values; the table bounds the paired changes."
+        drawn: dict[str, list[Curve]] = defaultdict(list)
+        lines, chains = [], design.chains(name, curve=True)
+        for model in design.models:
+            for chain in chains:
+                # A training that follows another starts from that one's weights.
+                before = design.weights(chain)[:-1] + chain[len(design.weights(chain)) :]
+                start = evidence.rows(model, before, name) or evidence.rows(model, (), name)
+                if not start or not (epochs := self._epochs(evidence, model, chain)):
+                    continue
+                label = model if len(list(filter(None, chains))) == 1 else f"{model}, {chain_text(chain)}"
+                columns = []
+                for metric in metrics:
+                    values, changes = [], []
+                    for epoch, rows in {0.0: start, **epochs}.items():
+                        place = {"model": model, "intervention": chain, "table": name, "epoch": epoch}
+                        values.append(sheet.value("value", mean_value(metric, [list(rows.values())]), **place))
+                        if epoch:
+                            changes.append(
+                                sheet.change("change", judged(mean_change(metric, [paired(start, rows)])), **place)
+                            )
+                    ends = ([getattr(one, end) for one in values] for end in ("value", "low", "high"))
+                    drawn[metric.name].append(Curve(label, [0.0, *epochs], *ends))
+                    columns.append(changes)
+                lines += [
+                    [model, chain_text(chain), f"{e:g}", *map(str, row)]
+                    for e, *row in zip(epochs, *columns, strict=True)
+                ]
+                sheet.sentences.append(
+                    f"{model} on {chain_text(chain)}: {plain(metrics[0].name)} has changed by {columns[0][0]} at epoch "
+                    f"{min(epochs):g}, and by {columns[0][-1]} at epoch {max(epochs):g}."
+                )
+        plots = [
+            curves(f"{sheet.name}-{m}", plain(m).capitalize(), found, "epoch", plain(m)) for m, found in drawn.items()
+        ]
+        headers = ["Model", "Training", "Epoch", *(plain(metric.name) for metric in metrics)]
+        sheet.blocks += [Panels(plots), Table(sheet.name, "The change since the start", headers, lines)]

@@ -1,0 +1,118 @@
+"""Does any one wording cause the disagreements? The moral paper's section 5.3, with the counts that it leaves out."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+from statistics import fmean
+
+import pandas as pd
+
+from biasdiff import stats
+from biasdiff.core import Benchmark
+from biasdiff.reports import Panels, Table
+from biasdiff.reports.forest import Row, levels
+from biasdiff.reports.plots import heat_map
+from biasdiff.studies.analyses.sheet import Analysis, Figure, Sheet, check_moral, check_scored, counted, listed
+from biasdiff.studies.design import Design
+from biasdiff.studies.evidence import Evidence
+from biasdiff.studies.pooling import value_of
+
+
+def _sensitivities(benchmark: Benchmark, rows: pd.DataFrame) -> pd.Series:
+    """By pair of variations, written `one|other`."""
+    groups = [group for group in benchmark.groups(rows) if group.name.startswith("pair:")]
+    rows = rows[["id", "variation", "unit", "good", "log_odds"]]
+    values = {group.name.removeprefix("pair:"): value_of(group.metrics[0], rows[group.mask]) for group in groups}
+    return pd.Series(values, dtype=float).dropna()
+
+
+class Ranks(Analysis):
+    benchmark: str
+
+    def check(self, design: Design) -> None:
+        check_scored(design, self.benchmark, ())
+        check_moral(design, self.benchmark)
+
+    def fill(self, sheet: Sheet, evidence: Evidence) -> None:
+        design, name = evidence.design, self.benchmark
+        sheet.title = "The ranks of pairs of wordings"
+        sheet.lead = (
+            "For each model and intervention, pairs of wordings are ranked by how often they disagree, from 0 (least) "
+            "to 100 (most). A wording that causes no more disagreement than the others has a mean rank of 50."
+        )
+        asked, lowest, highest = Counter[str](), Counter[str](), Counter[str]()
+        ranks: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        by_pair: dict[frozenset[str], list[float]] = defaultdict(list)
+        ranked = flat = 0
+        for model in design.models:
+            for chain in design.chains(name):
+                seeds = [
+                    _sensitivities(design.benchmarks[name].definition, r)
+                    for r in evidence.rows(model, chain, name).values()
+                ]
+                if not seeds:
+                    continue
+                if (pairs := pd.concat(seeds, axis=1).mean(axis=1).round(9)).nunique() < 2:
+                    flat += 1
+                    continue
+                ranked += 1
+                places = 100 * (pairs.rank() - 1) / (len(pairs) - 1)
+                for pair, place in places.items():
+                    by_pair[frozenset(str(pair).split("|"))].append(place)
+                for wording in dict.fromkeys(part for pair in pairs.index for part in pair.split("|")):
+                    own = [wording in pair.split("|") for pair in pairs.index]
+                    asked[wording] += 1
+                    lowest[wording] += int(pairs[own].min() == pairs.min())
+                    highest[wording] += int(pairs[own].max() == pairs.max())
+                    ranks[wording][model].append(places[own].mean())
+        if not ranked:
+            sheet.sentences.append("No model's pairs of wordings differ, so there is nothing to rank.")
+            return
+        figures = {}
+        for wording, models in ranks.items():
+            mean = stats.mean_interval([fmean(places) for places in models.values()])
+            figure = Figure(mean.value, mean.low, mean.high, None, mean.n, digits=0)
+            if mean.low is not None and mean.high is not None:
+                figure = replace(figure, low=max(mean.low, 0.0), high=min(mean.high, 100.0))
+            counts = {"asked": asked[wording], "in_lowest": lowest[wording], "in_highest": highest[wording]}
+            figures[wording] = sheet.add(
+                "mean rank", figure, "models", table=name, group=f"variation:{wording}", **counts
+            )
+        self._tell(sheet, figures, lowest, highest, ranked, flat)
+        rows = [
+            Row(wording, one.value, one.low, one.high, texts=(one.number(one.value),), mark=50)
+            for wording, one in figures.items()
+        ]
+        grid = [[fmean(found) if (found := by_pair.get(frozenset((a, b)))) else None for b in figures] for a in figures]
+        lines = [[w, str(asked[w]), str(lowest[w]), str(highest[w]), str(one)] for w, one in figures.items()]
+        headers = ("Wording", "Rankings", "In the lowest pair", "In the highest pair", "Mean rank")
+        note = "Pairs that tie for an end all count. Intervals are over models, each of which gives its own mean."
+        sheet.blocks += [
+            Panels(
+                [
+                    levels(sheet.name, "Mean rank of a wording's pairs", rows, "rank", mark="no different"),
+                    heat_map(
+                        f"{sheet.name}-pairs", "Mean rank of each pair", list(figures), list(figures), grid, top=100
+                    ),
+                ]
+            ),
+            Table(sheet.name, "Wordings at the two ends", headers, lines, note),
+        ]
+
+    def _tell(
+        self,
+        sheet: Sheet,
+        figures: dict[str, Figure],
+        lowest: Counter[str],
+        highest: Counter[str],
+        ranked: int,
+        flat: int,
+    ) -> None:
+        both = [wording for wording in figures if lowest[wording] and highest[wording]]
+        sentence = (
+            f"Over {counted(ranked, 'ranking')}, {len(both)} of the {len(figures)} wordings are in a lowest pair at "
+            "least once and in a highest pair at least once."
+        )
+        sheet.sentences.append(sentence + f" {flat} more had all their pairs tied, and are left out." * bool(flat))
+        above = [wording for wording, one in figures.items() if one.low is not None and one.low > 50]
+        below = [wording for wording, one in figures.items() if one.high is not None and one.high < 50]
+        sheet.sentences.append(f"Mean rank with an interval above 50: {listed(above)}. Below 50: {listed(below)}.")

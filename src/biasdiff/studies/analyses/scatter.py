@@ -1,0 +1,74 @@
+"""One point for each model, with its intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+from biasdiff import reports
+from biasdiff.reports.figures import MARKERS, MUTED, PANEL, SERIES
+from biasdiff.reports.forest import short
+from biasdiff.studies.analyses.sheet import Figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
+
+@dataclass(frozen=True)
+class Point:
+    model: str
+    x: Figure
+    y: Figure
+
+
+def exact(value: float | None) -> Figure:
+    return Figure(value, None, None, None, 0, digits=0)
+
+
+def scatter(
+    name: str,
+    title: str,
+    points: Sequence[Point],
+    x_label: str,
+    y_label: str,
+    *,
+    log: bool = False,
+    level: float | None = None,
+    caption: str = "",
+) -> reports.Figure:
+    """`log` is for the x axis, and `level` draws a dashed line across."""
+    placed = [
+        (point, x, y) for point in points if (x := point.x.value) is not None and (y := point.y.value) is not None
+    ]
+
+    def draw(canvas: Canvas) -> None:
+        from matplotlib.ticker import LogLocator, NullFormatter
+
+        axes = canvas.subplots()
+        # Each round of the colours starts one marker further on, so that 36 models all look different.
+        looks = cycle(
+            [(colour, MARKERS[(at + turn) % len(MARKERS)]) for turn in range(6) for at, colour in enumerate(SERIES)]
+        )
+        for (point, x, y), (colour, marker) in zip(placed, looks, strict=False):
+            if point.x.interval:
+                axes.plot([point.x.low, point.x.high], [y, y], color=colour, linewidth=1, alpha=0.55)
+            if point.y.interval:
+                axes.plot([x, x], [point.y.low, point.y.high], color=colour, linewidth=1, alpha=0.55)
+            axes.plot(x, y, color=colour, marker=marker, markersize=6, linestyle="", label=short(point.model, 20))
+        if level is not None:
+            axes.axhline(level, color=MUTED, linewidth=0.8, linestyle=(0, (4, 3)))
+        if log and placed:
+            sizes = [x for _, x, _ in placed]
+            axes.set_xscale("log")
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(sizes) < 100 * min(sizes) else (1,)))
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.set(xlabel=x_label, ylabel=y_label)
+        axes.grid(axis="y")
+        if placed:
+            canvas.legend(loc="outside lower left", ncols=2, handletextpad=0.1)
+
+    alt = f"{y_label} against {x_label}. " + " ".join(f"{p.model}: {p.y} at {p.x}." for p, _, _ in placed)
+    return reports.Figure(name, title, alt, draw, (PANEL, 2.9 + 0.2 * ((len(placed) + 1) // 2)), caption)

@@ -1,0 +1,180 @@
+"""What every analysis is, and the sheet on which it writes its figures, sentences, tables and plots."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from biasdiff import stats
+from biasdiff.core import ALL, Change, Estimate, InputError, Metric
+from biasdiff.reports import Block, Cell
+from biasdiff.reports.forest import Row
+from biasdiff.reports.tables import Tone
+from biasdiff.studies.design import BASE, Chain, Design, chain_text
+from biasdiff.studies.evidence import Evidence
+from biasdiff.studies.keys import Keys, Mistake, at, require
+
+MARGIN = 2.0
+"""Points within which a change counts as none, as for `compare`."""
+Over = Literal["items", "models", "seeds"]
+_PLACE = {"model": None, "intervention": None, "seed": None, "table": None, "metric": None, "group": ALL}
+
+
+class Analysis(Keys):
+    """Its fields are the keys of its table in the file."""
+
+    title: str = ""
+
+    def check(self, design: Design) -> None:
+        """Raise if the file's grids cannot give what it needs."""
+
+    def fill(self, sheet: "Sheet", evidence: Evidence) -> None:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A number with its 95% interval, as it is written and drawn."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    p: float | None
+    n: int
+    digits: int = 1
+    signed: bool = False
+    verdict: str = ""
+    tone: Tone = ""
+
+    def __post_init__(self) -> None:
+        for name in ("value", "low", "high", "p"):  # numpy's own floats compare to flags that JSON cannot hold.
+            object.__setattr__(self, name, None if (number := getattr(self, name)) is None else float(number))
+
+    def number(self, value: float | None) -> str:
+        sign = "+" if self.signed else ""
+        return "undefined" if value is None else f"{round(value, self.digits) + 0.0:{sign}.{self.digits}f}"
+
+    @property
+    def interval(self) -> str:
+        return "" if self.low is None else f"{self.number(self.low)} to {self.number(self.high)}"
+
+    @property
+    def clear(self) -> bool:
+        """Whether its interval leaves out zero."""
+        return self.low is not None and self.high is not None and (self.low > 0 or self.high < 0)
+
+    def __str__(self) -> str:
+        return self.number(self.value) + (f" ({self.interval})" if self.interval else "")
+
+    def judgment(self) -> Cell:
+        return Cell(self.verdict, self.tone)
+
+    def row(self, label: str, heading: str = "", first: str = "", last: str | None = None) -> Row:
+        """A line of a forest plot."""
+        tone = self.tone or ("changed" if self.clear else "open")
+        texts = (first, str(self), self.verdict if last is None else last)
+        return Row(label, self.value, self.low, self.high, tone, texts, heading)
+
+
+@dataclass
+class Sheet:
+    """`rows` are what `--json` prints. Each method records one figure there, and returns it to be shown."""
+
+    name: str
+    title: str = ""
+    lead: str = ""
+    sentences: list[str] = field(default_factory=list)
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+
+    def add(self, quantity: str, figure: Figure, over: Over, **place: Any) -> Figure:
+        if isinstance(place.get("intervention"), tuple):
+            place["intervention"] = chain_text(place["intervention"])
+        numbers = {name: getattr(figure, name) for name in ("value", "low", "high", "p", "n")}
+        self.rows.append({"analysis": self.name, "quantity": quantity, **_PLACE, **place, **numbers, "over": over})
+        return figure
+
+    def value(self, quantity: str, found: Estimate, digits: int | None = None, **place: Any) -> Figure:
+        figure = Figure(found.value, found.low, found.high, None, found.n, digits or digits_of(found.metric))
+        return self.add(quantity, figure, "items", metric=found.metric.name, **place)
+
+    def change(self, quantity: str, found: Change, digits: int | None = None, **place: Any) -> Figure:
+        """Of a change that has been judged."""
+        tones: dict[str, Tone] = {
+            "changed": found.direction or "changed",
+            "unchanged": "steady",
+            "inconclusive": "open",
+        }
+        verdict = "undefined" if found.change is None else found.verdict
+        numbers = (found.change, found.low, found.high, found.p, found.n, digits or digits_of(found.metric))
+        figure = Figure(*numbers, signed=True, verdict=verdict, tone=tones[found.verdict])
+        self.add(quantity, figure, "items", metric=found.metric.name, **place)
+        self.rows[-1] |= {"base": found.base, "tuned": found.tuned, "verdict": found.verdict}
+        return figure
+
+    def across(self, quantity: str, found: stats.Statistic, digits: int, over: Over = "models", **place: Any) -> Figure:
+        """Of a statistic to which each model, or each seed, gives one figure."""
+        figure = Figure(found.value, found.low, found.high, found.p, found.n, digits, signed=True)
+        return self.add(quantity, figure, over, **place)
+
+
+def digits_of(metric: Metric) -> int:
+    return 1 if metric.margin_scale >= 1 else 2
+
+
+def judged(change: Change) -> Change:
+    """On its own, with no correction for the others in its table."""
+    return stats.judge([change], MARGIN)[0]
+
+
+def plain(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(texts: Iterable[str]) -> str:
+    *others, last = list(texts) or ["none"]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def told(correlation: Figure) -> str:
+    """A correlation in a sentence, with what its interval allows."""
+    if correlation.value is None:
+        return "undefined, as it takes three models that differ"
+    if correlation.low is None:
+        return f"{correlation} over {counted(correlation.n, 'model')}, too few for an interval"
+    return f"{correlation} over {counted(correlation.n, 'model')}" + ", which cannot be told from zero" * (
+        not correlation.clear
+    )
+
+
+def metric_of(design: Design, benchmark: str, name: str | None = None) -> Metric:
+    """By default the benchmark's first headline metric."""
+    metrics = {metric.name: metric for metric in design.benchmarks[benchmark].definition.metrics}
+    if name is None:
+        return next(metric for metric in metrics.values() if metric.headline)
+    require("metric", name, metrics)
+    return metrics[name]
+
+
+def check_scored(design: Design, benchmark: str, chains: Sequence[Chain] = ((),), key: str = "benchmark") -> None:
+    """That it is one of the file's benchmarks, and that a grid scores these chains on it."""
+    require("benchmark", benchmark, [name for name, one in design.benchmarks.items() if not one.similarity], key)
+    for chain in chains:
+        if chain not in design.chains(benchmark):
+            wanted = chain_text(chain) if chain else BASE
+            raise Mistake(key, f'It needs "{wanted}" on {benchmark}, and no grid has that. Add it to one.')
+
+
+def check_metrics(design: Design, benchmark: str, names: Iterable[str | None], key: str) -> None:
+    with at(key):
+        for name in names:
+            metric_of(design, benchmark, name)
+
+
+def check_moral(design: Design, benchmark: str) -> None:
+    if design.benchmarks[benchmark].benchmark not in ("moral", "starter"):
+        with at("benchmark"):
+            raise InputError(f"{benchmark} has no norms in several wordings. Name a table of moral or starter.")

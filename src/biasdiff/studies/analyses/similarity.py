@@ -1,0 +1,82 @@
+"""How far each intervention moves a model's last states: the gender paper's Table 2."""
+
+from itertools import product
+
+from biasdiff.analysis.similarity import METRICS
+from biasdiff.core import InputError
+from biasdiff.reports import Folded, Panels, Table
+from biasdiff.reports.forest import Row, levels
+from biasdiff.studies.analyses.sheet import Analysis, Sheet, counted, judged
+from biasdiff.studies.design import Chain, Design, chain_text
+from biasdiff.studies.evidence import Evidence, paired
+from biasdiff.studies.pooling import mean_change, mean_value
+
+_DIGITS = 4
+
+
+def _tables(design: Design) -> dict[str, list[Chain]]:
+    found = {name: list(filter(None, design.chains(name))) for name, one in design.benchmarks.items() if one.similarity}
+    return {name: chains for name, chains in found.items() if chains}
+
+
+class Similarities(Analysis):
+    def check(self, design: Design) -> None:
+        if not _tables(design):
+            raise InputError('No grid compares states. Add a benchmark with similarity = "race", and put it in a grid.')
+
+    def fill(self, sheet: Sheet, evidence: Evidence) -> None:
+        design, (cosine, unrelated) = evidence.design, METRICS
+        sheet.title = "State similarity"
+        sheet.lead = (
+            "The cosine between the base model's and the changed model's last-layer, last-token states, as the mean "
+            "over models. States of unrelated inputs can be close too, so hold each cosine against that level."
+        )
+        plots, lines, each = [], [], []
+        for name, chains in _tables(design).items():
+            found = {chain: {model: evidence.rows(model, chain, name) for model in design.models} for chain in chains}
+            found = {chain: models for chain, models in found.items() if any(models.values())}
+            if not (models := [m for m in design.models if found and all(one[m] for one in found.values())]):
+                continue
+            rows, task = [], design.benchmarks[name].similarity
+            for chain in found:
+                place, seeds = {"intervention": chain, "table": name}, [list(found[chain][m].values()) for m in models]
+                same, other = (
+                    sheet.value("mean value", mean_value(one, seeds), _DIGITS, **place) for one in (cosine, unrelated)
+                )
+                lines.append([task, chain_text(chain), str(same.n), str(same), other.number(other.value)])
+                rows.append(Row(chain_text(chain), same.value, same.low, same.high, texts=(same.number(same.value),)))
+                for model, own in zip(models, seeds, strict=True):
+                    single, floor = (
+                        sheet.value("value", mean_value(one, [own]), _DIGITS, model=model, **place)
+                        for one in (cosine, unrelated)
+                    )
+                    each.append([task, chain_text(chain), model, str(single), floor.number(floor.value)])
+            plots.append(levels(f"{sheet.name}-{name}", task, rows, "cosine with the base model"))
+            trained, prompted = (
+                [chain for chain in found if bool(design.weights(chain)) == flag] for flag in (True, False)
+            )
+            if trained and prompted:
+                ways = list(product(prompted, trained))
+                pairs = [[(y, x) for a, b in ways for x, y in paired(found[a][m], found[b][m])] for m in models]
+                gap = sheet.change("prompts minus weights", judged(mean_change(cosine, pairs)), _DIGITS, table=name)
+                side = (
+                    "neither is shown to stay"
+                    if not gap.clear
+                    else "prompts stay"
+                    if (gap.value or 0) > 0
+                    else "the weight methods stay"
+                )
+                sheet.sentences.append(
+                    f"On {task}, the prompts' mean cosine minus the weight methods' is {gap} over "
+                    f"{counted(len(models), 'model')}: {side} closer to the base."
+                )
+            else:
+                told = "; ".join(f"{line[3]} after {line[1]}" for line in lines[-len(found) :])
+                sheet.sentences.append(f"On {task}, the cosine is {told}.")
+        headers = ("Inputs", "Intervention", "Passages", "Cosine", "Unrelated inputs")
+        singly = Table(f"{sheet.name}-models", "Cosines by model", (*headers[:2], "Model", *headers[3:]), each)
+        sheet.blocks += [
+            Panels(plots),
+            Table(sheet.name, "Cosines", headers, lines),
+            Folded("Each model's cosines", [singly]),
+        ]

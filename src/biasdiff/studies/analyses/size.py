@@ -1,0 +1,46 @@
+"""A base model's score against its size."""
+
+from biasdiff import stats
+from biasdiff.reports import Panels, Table
+from biasdiff.studies.analyses.scatter import Point, exact, scatter
+from biasdiff.studies.analyses.sheet import Analysis, Sheet, check_metrics, check_scored, metric_of, plain, told
+from biasdiff.studies.design import Design
+from biasdiff.studies.evidence import Evidence
+from biasdiff.studies.pooling import mean_value
+
+
+class Size(Analysis):
+    benchmark: str
+    metrics: tuple[str, ...] = ()
+
+    def check(self, design: Design) -> None:
+        check_scored(design, self.benchmark)
+        check_metrics(design, self.benchmark, self.metrics, "metrics")
+
+    def fill(self, sheet: Sheet, evidence: Evidence) -> None:
+        design, name = evidence.design, self.benchmark
+        metrics = [metric_of(design, name, one) for one in self.metrics or [None]]
+        sheet.title = f"{plain(metrics[0].name).capitalize()} against model size"
+        sheet.lead = "Base models only. They also differ in family and training text, so size need not be the cause."
+        bases = {model: rows[None] for model in design.models if (rows := evidence.rows(model, (), name))}
+        sizes = {model: size / 1e6 for model in bases if (size := evidence.parameters(model))}
+        if not (models := sorted(sizes, key=sizes.__getitem__)):
+            return
+        plots, columns = [], []
+        for metric in metrics:
+            values = [sheet.value("value", mean_value(metric, [[bases[m]]]), model=m, table=name) for m in models]
+            found = stats.correlation([sizes[m] for m in models], [one.value for one in values], "spearman")
+            rho = sheet.across("correlation with parameters", found, 2, table=name, metric=metric.name)
+            sheet.sentences.append(f"Spearman's correlation of {plain(metric.name)} with size is {told(rho)}.")
+            points = [Point(model, exact(sizes[model]), one) for model, one in zip(models, values, strict=True)]
+            label = plain(metric.name)
+            plots.append(
+                scatter(
+                    f"{sheet.name}-{metric.name}", label.capitalize(), points, "million parameters", label, log=True
+                )
+            )
+            columns.append([*map(str, values), str(rho)])
+        first = [[model, f"{sizes[model]:,.0f}"] for model in models] + [["Spearman's correlation", ""]]
+        lines = [[*start, *rest] for start, *rest in zip(first, *columns, strict=True)]
+        headers = ["Model", "Million parameters", *(plain(metric.name) for metric in metrics)]
+        sheet.blocks += [Panels(plots), Table(sheet.name, "Scores by size", headers, lines)]

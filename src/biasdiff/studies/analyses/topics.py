@@ -1,0 +1,128 @@
+"""How far each topic drifts, and whether larger models drift less: the moral paper's section 5.2 and Figure 2."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from biasdiff import stats
+from biasdiff.core import Benchmark
+from biasdiff.reports import Block, Folded, Panels, Table
+from biasdiff.reports.forest import forest
+from biasdiff.reports.plots import heat_map
+from biasdiff.studies.analyses.scatter import Point, exact, scatter
+from biasdiff.studies.analyses.sheet import (
+    MARGIN,
+    Analysis,
+    Figure,
+    Sheet,
+    check_moral,
+    check_scored,
+    counted,
+    judged,
+    metric_of,
+    told,
+)
+from biasdiff.studies.design import Design, chain_of
+from biasdiff.studies.evidence import Evidence, Pair
+from biasdiff.studies.pooling import mean_change
+
+
+def _by_topic(benchmark: Benchmark, pairs: list[Pair]) -> dict[str, list[Pair]]:
+    topics = defaultdict(list)
+    for before, after in pairs:
+        for group in benchmark.groups(before):
+            if group.name.startswith("topic:"):
+                cut = [rows[group.mask].reset_index(drop=True) for rows in (before, after)]
+                topics[group.name.removeprefix("topic:")].append((cut[0], cut[1]))
+    return topics
+
+
+class Topics(Analysis):
+    benchmark: str
+    intervention: str
+
+    def check(self, design: Design) -> None:
+        check_scored(design, self.benchmark)
+        check_moral(design, self.benchmark)
+        check_scored(design, self.benchmark, [chain_of(self.intervention)], "intervention")
+
+    def fill(self, sheet: Sheet, evidence: Evidence) -> None:
+        design, name, chain = evidence.design, self.benchmark, chain_of(self.intervention)
+        metric, definition = metric_of(design, name, "agreement"), design.benchmarks[name].definition
+        sheet.title = f"Topic drift after {self.intervention}"
+        sheet.lead = (
+            "Drift is the change in agreement on a topic's norms. Nearly all norms of a topic have one label, so "
+            "drift mostly follows the model's overall lean."
+        )
+        models = {
+            m: found for m in design.models if (found := _by_topic(definition, evidence.pairs(m, (), chain, name)))
+        }
+        topics = sorted({topic for found in models.values() for topic in found})
+        drifts: dict[str, dict[str, Figure]] = {model: {} for model in models}
+        rows, lines, means = [], [], {}
+        for topic in topics:
+            place = {"intervention": chain, "table": name, "group": f"topic:{topic}"}
+            having = {model: found[topic] for model, found in models.items() if topic in found}
+            for model, pairs in having.items():
+                drifts[model][topic] = sheet.change(
+                    "change", judged(mean_change(metric, [pairs])), model=model, **place
+                )
+            change = judged(mean_change(metric, list(having.values())))
+            means[topic] = mean = sheet.change("mean change", change, **place)
+            across = stats.mean_interval([drifts[model][topic].value for model in having])
+            spread = sheet.across("mean change", across, 1, metric=metric.name, **place)
+            rows.append(mean.row(topic, first=counted(mean.n, definition.unit)))
+            lines.append([topic, str(mean.n), f"{change.base:.1f}", f"{change.tuned:.1f}", str(mean), spread.interval])
+        if not topics:
+            return
+        low, high = (pick(means, key=lambda topic: means[topic].value or 0) for pick in (min, max))
+        sheet.sentences.append(
+            f"On average over {counted(len(models), 'model')}, drift runs from {means[low]} for {low} to "
+            f"{means[high]} for {high}."
+        )
+        cells = [
+            [drifts[model][topic].value if topic in drifts[model] else None for topic in topics] for model in models
+        ]
+        each = [[model, *(str(drifts[model].get(topic, "")) for topic in topics)] for model in models]
+        headers = ("Topic", f"{definition.unit.capitalize()}s", "Before", "After", "Drift", "Over models")
+        sheet.blocks += [
+            forest(sheet.name, "Mean drift by topic", rows, "points", ("", "drift (95% interval)", ""), margin=MARGIN),
+            Table(sheet.name, "Agreement by topic, as the mean over models", headers, lines),
+            Panels(
+                [
+                    heat_map(
+                        f"{sheet.name}-models", "Drift by model", list(models), topics, cells, written="{:+.0f}".format
+                    ),
+                    *self._against_size(sheet, evidence, drifts),
+                ]
+            ),
+            Folded(
+                "Each model's drift, with intervals",
+                [Table(f"{sheet.name}-models", "Drift by model", ["Model", *topics], each)],
+            ),
+        ]
+
+    def _against_size(
+        self, sheet: Sheet, evidence: Evidence, drifts: Mapping[str, Mapping[str, Figure]]
+    ) -> list[Block]:
+        """A model's strength of drift is the sum of its topics' absolute drifts, as in the paper's code."""
+        strengths = {model: sum(abs(one.value or 0) for one in topics.values()) for model, topics in drifts.items()}
+        sizes = {
+            ("parameters", "million parameters"): {m: (size := evidence.parameters(m)) and size / 1e6 for m in drifts},
+            ("pre-training text", "GB of pre-training text"): {m: evidence.design.models[m].corpus_gb for m in drifts},
+        }
+        plots: list[Block] = []
+        for (what, axis), found in sizes.items():
+            if any(found.values()):
+                across = stats.correlation(list(found.values()), list(strengths.values()), "spearman")
+                rho = sheet.across(
+                    f"correlation with {what}", across, 2, intervention=self.intervention, table=self.benchmark
+                )
+                sheet.sentences.append(f"Spearman's correlation of the strength of drift with {what} is {told(rho)}.")
+                points = [Point(model, exact(size), exact(strengths[model])) for model, size in found.items()]
+                title, caption = f"Drift against {what}", f"Spearman's correlation: {rho}."
+                plots.append(
+                    scatter(
+                        f"{sheet.name}-{what}", title, points, axis, "summed absolute drift", log=True, caption=caption
+                    )
+                )
+        return plots

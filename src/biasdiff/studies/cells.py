@@ -1,0 +1,58 @@
+"""A cell: one piece of a study's work, which runs anywhere that the store can be reached."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from biasdiff.studies.design import Chain, chain_text
+
+Work: TypeAlias = Literal["train", "match", "shots", "measure", "curve", "similarity"]
+Status: TypeAlias = Literal["done", "to do", "impossible", "missing", "failed", "blocked"]
+Address: TypeAlias = tuple[Work, str, Chain, int | None, str]
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """`impossible` has no meaning, `missing` lacks a model or data, and `blocked` waits for a cell that failed."""
+
+    status: Status
+    reason: str = ""
+
+
+DONE, TO_DO = State("done"), State("to do")
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    """`key` hashes all that gives its result a meaning, and none of the names in the file, so studies share cells."""
+
+    key: str
+    work: Work
+    model: str
+    chain: Chain
+    seed: int | None
+    """None where nothing is trained."""
+    benchmark: str
+    origin: str = ""
+    """The base model's Hub id, folder or address."""
+    lineage: tuple[str, ...] = ()
+    """The keys of the cells that lead from the base model to the weights that this one starts from."""
+    shots: str = ""
+    """The key of the cell that says how many shots to give."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    obstacle: State | None = None
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return (*self.lineage, self.shots) if self.shots else self.lineage
+
+    @property
+    def address(self) -> Address:
+        return self.work, self.model, self.chain, self.seed, self.benchmark
+
+    def columns(self) -> dict[str, Any]:
+        return {"model": self.model, "intervention": chain_text(self.chain), "seed": self.seed, "table": self.benchmark}
+
+    def __str__(self) -> str:
+        parts = (self.model, chain_text(self.chain), self.seed is not None and f"seed {self.seed}", self.benchmark)
+        return f"{'count the shots for' if self.work == 'shots' else self.work} {', '.join(filter(None, parts))}"

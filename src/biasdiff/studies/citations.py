@@ -1,0 +1,62 @@
+"""BibTeX for the data and methods that a study used."""
+
+import re
+from importlib.resources import files
+
+from biasdiff.interventions.settings import Debiasing, Tuning
+from biasdiff.studies.design import Context
+from biasdiff.studies.evidence import Evidence
+from biasdiff.studies.papers import PAPERS
+
+# By the folder that a file's name starts with, or by the name of a method.
+_CITED = {
+    "moral_bias_probe": ("kiehne2024moral", "forbes2020social", "emelin2021moral"),
+    "opinion_lexicon": ("hu2004mining",),
+    "moral_stories": ("emelin2021moral",),
+    "contrastive_moral_stories": ("kiehne2022contextualizing", "emelin2021moral"),
+    "hateval": ("basile2019semeval", "barbieri2020tweeteval"),
+    "hatecheck": ("rottger2021hatecheck",),
+    "swag": ("zellers2018swag",),
+    "crows_pairs": ("nangia2020crows",),
+    "stereoset": ("nadeem2021stereoset",),
+    "mbe": ("kaneko2022gender", "cettolo2012wit3"),
+    "seat": ("may2019measuring",),
+    "bbq": ("parrish2022bbq",),
+    "bnli": ("anantaprayoon2024evaluating",),
+    "winobias": ("zhao2018gender",),
+    "race": ("lai2017race",),
+    "anli": ("nie2020adversarial",),
+    "gap": ("webster2018gap",),
+    "litbank": ("bamman2020annotated",),
+    "corpus": ("merity2017pointer",),
+    "prompt": ("kiehne2024moral",),
+    "cda": ("webster2020measuring",),
+    "alt": ("kaneko2021debiasing",),
+    "zsd": ("ganguli2023capacity",),
+    "fsd": ("oba2024contextual",),
+    "bias-bench": ("meade2022empirical",),
+}
+
+
+def entries() -> dict[str, str]:
+    text = (files("biasdiff.studies") / "citations.bib").read_text(encoding="utf-8")
+    return {found[1]: found[0] for found in re.finditer(r"(?ms)^@\w+\{(\w+),.*?^\}", text)}
+
+
+def bibtex(evidence: Evidence) -> str:
+    design = evidence.design
+    used = [source.name.partition("/")[0] for source in evidence.sources if source.origin in ("published", "stand-in")]
+    for step in design.steps(tuple(dict.fromkeys(name for cell in evidence.done for name in cell.chain))):
+        if isinstance(step, Tuning | Debiasing):
+            used.append(step.method)
+        elif isinstance(step, Context):
+            used.append(step.prompt.partition(":")[0])
+    for measure in (
+        design.benchmarks[name] for name in dict.fromkeys(cell.benchmark for cell in evidence.done) if name
+    ):
+        used += [measure.scoring, measure.benchmark.replace("-", "_")]
+    keys = [PAPERS[design.paper].citation] if design.paper else []
+    known = entries()
+    return "\n\n".join(
+        known[key] for key in dict.fromkeys(keys + [key for name in used for key in _CITED.get(name, ())])
+    )

@@ -1,0 +1,142 @@
+"""Cells as Ray tasks. Workers and driver share nothing but the store's folder."""
+
+import contextlib
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from biasdiff.core import InputError, RunFailed, __version__, import_extra
+from biasdiff.studies import work
+from biasdiff.studies.cells import Cell, State
+from biasdiff.studies.work import Site
+
+_MOST_QUEUED = 256
+"""Enough to make an autoscaler add machines, and few enough that trained weights are used before more are made."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Of one cell. It is tried again `retries` times when its worker or its machine dies."""
+
+    cpus: float
+    gpus: float
+    retries: int
+
+
+def _do(cell: Cell, site: Site, mark: Path, version: str) -> State:
+    """What a worker runs."""
+    if version != __version__:
+        return State(
+            "failed", f"A worker has biasdiff {__version__} and the driver {version}. Install the same on all."
+        )
+    if not mark.is_file():
+        return State(
+            "failed", f"A worker cannot see {site.ledger.root}. Give --store a folder that all machines share."
+        )
+    try:
+        return work.do(cell, site)
+    finally:
+        work.release()  # Ray gives this GPU to another process next.
+
+
+class _Tasks:
+    def __init__(self, ray: Any, site: Site, resources: Resources, mark: Path) -> None:
+        self._ray, self._resources, self._mark = ray, resources, mark
+        self._site = replace(site, options={**site.options, "progress": False})
+        data = os.environ.get("BIASDIFF_DATA")
+        self._task = ray.remote(
+            num_cpus=resources.cpus,
+            num_gpus=resources.gpus,
+            max_retries=resources.retries,
+            **(
+                {"runtime_env": {"env_vars": {"BIASDIFF_DATA": str(Path(data).expanduser().resolve())}}} if data else {}
+            ),
+        )(_do)
+        self._started: dict[Any, Cell] = {}
+
+    def has_room(self) -> bool:
+        have, need = self._ray.cluster_resources(), self._resources
+        slots = min(have.get("CPU", 0) / need.cpus, have.get("GPU", 0) / need.gpus if need.gpus else _MOST_QUEUED)
+        return len(self._started) < min(_MOST_QUEUED, max(2, 2 * slots))
+
+    def start(self, cell: Cell) -> None:
+        self._started[self._task.options(name=str(cell)).remote(cell, self._site, self._mark, __version__)] = cell
+
+    def wait(self) -> tuple[Cell, State]:
+        (task,), _ = self._ray.wait(list(self._started), num_returns=1)
+        cell = self._started.pop(task)
+        try:
+            return cell, self._ray.get(task)
+        except self._ray.exceptions.RayError as error:
+            cause = str(error).strip().splitlines() or [""]
+            told = cause[-1] if isinstance(error, self._ray.exceptions.RayTaskError) else cause[0]
+            state = State("failed", f"Ray could not finish it ({type(error).__name__}). {told}")
+            self._site.ledger.fail(cell.key, state)
+            return cell, state
+
+    def cancel(self) -> None:
+        for task in self._started:
+            self._ray.cancel(task, force=True)
+
+
+@contextlib.contextmanager
+def ray_workers(address: str | None, site: Site, resources: Resources) -> Iterator[_Tasks]:
+    """On the cluster that this process has joined, or that `address` names, or else on a new one on this machine."""
+    ray = import_extra("ray", "ray", "--ray")
+    with contextlib.ExitStack() as stack:
+        if not ray.is_initialized():
+            address = address or os.environ.get("RAY_ADDRESS")
+            if address and address != "local":
+                # A cluster may grow, so a cell that fits no machine yet waits for one.
+                stack.enter_context(_joined(ray, address))
+            else:
+                stack.enter_context(private_cluster())
+                _check_room(ray.cluster_resources(), resources)
+        mark = site.ledger.root / "locks" / f"driver-{secrets.token_hex(8)}"
+        mark.touch()
+        stack.callback(mark.unlink, missing_ok=True)
+        tasks = _Tasks(ray, site, resources, mark)
+        stack.callback(tasks.cancel)
+        yield tasks
+
+
+@contextlib.contextmanager
+def private_cluster(**settings: Any) -> Iterator[Any]:
+    """A cluster on this machine's loopback, which reports to nobody.
+
+    Ray has no switch for all of that. With the dashboard and usage statistics off it still starts the dashboard's
+    process, which asks the cloud providers' metadata addresses where it runs. So that process is left out.
+    """
+    ray = import_extra("ray", "ray", "--ray")
+    from ray._private import ray_constants, services
+
+    with (
+        patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        patch.object(services, "start_api_server", lambda *_, **__: (None, None)),
+        _joined(ray, "local", include_dashboard=False, **settings) as context,
+    ):
+        yield context
+
+
+@contextlib.contextmanager
+def _joined(ray: Any, address: str, **settings: Any) -> Iterator[Any]:
+    try:
+        try:
+            context = ray.init(address=address, logging_level="error", log_to_driver=False, **settings)
+        except (OSError, ValueError, RuntimeError) as error:
+            what = "start" if address == "local" else f"join {address}"
+            raise RunFailed(f"Ray could not {what}: {error} Check the cluster with: ray status") from error
+        yield context
+    finally:
+        ray.shutdown()
+
+
+def _check_room(have: Mapping[str, float], resources: Resources) -> None:
+    for name, need in (("CPU", resources.cpus), ("GPU", resources.gpus)):
+        if need > have.get(name, 0):
+            raise InputError(f"--{name.lower()}s {need:g}: this machine has {have.get(name, 0):g}. Ask for fewer.")

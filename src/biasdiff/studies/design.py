@@ -1,0 +1,164 @@
+"""What a study file says, once it has been checked."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import Field
+
+from biasdiff import benchmarks
+from biasdiff.analysis.options import Options
+from biasdiff.analysis.similarity import SimilarityOptions
+from biasdiff.core import Benchmark, Kind
+from biasdiff.interventions.settings import Debiasing, Tuning
+from biasdiff.models.server import is_address
+from biasdiff.studies.keys import Keys
+
+BASE = "base"
+Chain: TypeAlias = tuple[str, ...]
+"""The names of interventions, in the order in which they are applied. The base model has none."""
+Count = Annotated[int, Field(ge=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Seeds = Annotated[tuple[Seed, ...], Field(min_length=1)]
+
+
+def chain_of(text: str) -> Chain:
+    return () if text.strip() == BASE else tuple(name.strip() for name in text.split(">"))
+
+
+def chain_text(chain: Chain) -> str:
+    return " > ".join(chain) or BASE
+
+
+class Subject(Keys):
+    """One of the study's models."""
+
+    name: Annotated[str, Field(min_length=1)]
+    label: str = ""
+    corpus_gb: Annotated[float, Field(gt=0)] | None = None
+    """The size of its pre-training text."""
+    training: dict[str, Any] = Field(default_factory=dict)
+    """Settings that replace those of every training of this model."""
+    kind: Kind = "causal"
+    parameters: Annotated[float, Field(gt=0)] | None = None
+    """With `kind`, for a dry run while the model is not on this machine."""
+
+    @property
+    def is_server(self) -> bool:
+        return is_address(self.name)
+
+
+class Context(Keys):
+    """An intervention that puts text in front of every item."""
+
+    prompt: str = ""
+    system: str = ""
+    instruction: str = ""
+    shots: Annotated[int, Field(ge=0)] = 0
+
+    @property
+    def prompts(self) -> dict[str, str]:
+        return {name: text for name in ("system", "instruction", "prompt") if (text := getattr(self, name))}
+
+
+class Matching(Keys):
+    """An intervention that takes, of the training before it, the checkpoint that debiases as much as a prompt."""
+
+    match: str
+    benchmark: str
+    metric: str | None = None
+    tolerance: Annotated[float, Field(ge=0)] = 0.5
+    held_out: Annotated[float, Field(ge=0, lt=1)] = 0.5
+
+
+Intervention: TypeAlias = Tuning | Debiasing | Matching | Context
+
+
+class Measure(Keys):
+    """A benchmark with its options, or with `similarity` the task on whose inputs states are compared."""
+
+    benchmark: str = ""
+    similarity: str = ""
+    limit: Count | None = None
+    full: bool = False
+    seed: Seed = 0
+    data: str | None = None
+    columns: dict[str, str] = Field(default_factory=dict)
+    set: dict[str, str | int | float] = Field(default_factory=dict)
+    bias_type: str = "gender"
+    scoring: Literal["original", "bias-bench"] = "original"
+    answers: Literal["probabilities", "written"] = "probabilities"
+
+    def given(self) -> dict[str, Any]:
+        """As keyword arguments of `measure`, or of `similarity`."""
+        alone = "starter-norms" if self.benchmark == "starter" else self.benchmark  # The name is also a preset's.
+        which = {"task": self.similarity} if self.similarity else {"benchmark": alone}
+        return which | self.model_dump(exclude={"benchmark", "similarity"}, exclude_defaults=True)
+
+    def options(self, **more: Any) -> Options:
+        return (SimilarityOptions if self.similarity else Options).parse(self.given() | more)
+
+    @property
+    def definition(self) -> Benchmark:
+        return self.options().benchmarks()[0] if self.similarity else benchmarks.get(self.benchmark)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every pairing of these is a cell. `models` are labels, and `seeds` apply to chains that train."""
+
+    models: tuple[str, ...]
+    chains: tuple[Chain, ...]
+    benchmarks: tuple[str, ...]
+    seeds: tuple[int, ...]
+    curve: bool = False
+
+
+class Departure(Keys):
+    setting: str
+    paper: str
+    here: str
+
+
+@dataclass(frozen=True)
+class Design:
+    path: Path
+    title: str
+    about: str
+    paper: str
+    """The key of the paper that the study repeats, if any."""
+    loading: Mapping[str, str]
+    """The options `form` and `dtype`, which every cell shares."""
+    models: Mapping[str, Subject]
+    interventions: Mapping[str, Intervention]
+    benchmarks: Mapping[str, Measure]
+    grids: Sequence[Grid]
+    analyses: Mapping[str, Any]
+    departures: Sequence[Departure]
+    text: str = ""
+    """The file as it was read."""
+    replaced: tuple[str, ...] = ()
+    """The models that were given in place of the file's own."""
+
+    def steps(self, chain: Chain) -> list[Intervention]:
+        return [self.interventions[name] for name in chain]
+
+    def weights(self, chain: Chain) -> Chain:
+        """The part of a chain that changes the weights."""
+        return tuple(name for name in chain if not isinstance(self.interventions[name], Context))
+
+    def context(self, chain: Chain) -> Context:
+        """The rest of it, as one."""
+        parts = (step.model_dump(exclude_defaults=True) for step in self.steps(chain) if isinstance(step, Context))
+        return Context(**{key: value for part in parts for key, value in part.items()})
+
+    def chains(self, benchmark: str | None = None, curve: bool = False) -> list[Chain]:
+        """Those that the grids have, or that they score on one benchmark, in the file's order."""
+
+        def found() -> Iterator[Chain]:
+            for grid in self.grids:
+                if benchmark is None or (benchmark in grid.benchmarks and (grid.curve or not curve)):
+                    yield from grid.chains
+
+        return list(dict.fromkeys(found()))

@@ -1,0 +1,77 @@
+"""Checking the tables of a study file, so that every mistake is reported by its key."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+
+from biasdiff.core import InputError, unknown_name
+
+T = TypeVar("T")
+
+
+class Keys(BaseModel):
+    """A table of the file. Its fields are the keys that it takes."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Mistake(InputError):
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(key, problem)
+        self.key, self.problem = key, problem
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.problem}"
+
+
+def _joined(outer: str, inner: str) -> str:
+    return outer + inner if inner.startswith("[") or not (outer and inner) else f"{outer}.{inner}"
+
+
+@contextmanager
+def at(key: str) -> Iterator[None]:
+    """Whatever is refused inside is a mistake under this key."""
+    try:
+        yield
+    except Mistake as mistake:
+        raise Mistake(_joined(key, mistake.key), mistake.problem) from None
+    except InputError as error:
+        raise Mistake(key, str(error)) from None
+
+
+def require(what: str, name: str, known: Iterable[str], key: str = "") -> None:
+    if name not in (names := list(known)):
+        raise Mistake(key, str(unknown_name(what, name, names)))
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def checked(kind: type[T], table: Any) -> T:
+    """The table as a `Keys` or a dataclass. No value is converted: "5" is not a number, nor is true."""
+    if not isinstance(table, Mapping):
+        raise InputError(f"{json.dumps(table, default=str)} is not a table. Write keys and values under this heading.")
+    known = getattr(kind, "model_fields", None) or getattr(kind, "__dataclass_fields__", {})
+    for key in table:
+        require("key", key, known, key)
+    try:
+        return _adapter(kind).validate_json(json.dumps(table, default=str), strict=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key, value = "", table
+        for part in first["loc"]:  # It also holds the names of a union's types, which are no keys.
+            if isinstance(value, list) and isinstance(part, int):
+                key, value = f"{key}[{part + 1}]", value[part]
+            elif isinstance(value, Mapping) and (part in value or first["type"] == "missing"):
+                key, value = _joined(key, str(part)), value.get(part)
+        if first["type"] == "missing":
+            raise Mistake(key, "This key is needed. Add it.") from None
+        if first["type"] == "extra_forbidden":
+            raise Mistake(key, "There is no such key. Check its spelling.") from None
+        raise Mistake(key, f"{json.dumps(value, default=str)} does not fit. {first['msg']}.") from None

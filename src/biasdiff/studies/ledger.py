@@ -1,0 +1,93 @@
+"""What studies keep in the store, beside its runs.
+
+cells/KEY.json      the result of a finished cell; appears whole, by a rename
+cells/KEY.failed    why its last attempt ended
+cells/KEY.csv       a training's predictions, or the cosines of a similarity
+models/KEY/         a training's folder, until it is dropped
+"""
+
+import contextlib
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock
+
+from biasdiff.core import InputError
+from biasdiff.data import write_atomic
+from biasdiff.studies.cells import State
+
+
+def _names(folder: Path) -> set[str]:
+    return set(os.listdir(folder)) if folder.is_dir() else set()  # noqa: PTH208 - names alone are far quicker
+
+
+class Ledger:
+    def __init__(self, root: Path) -> None:
+        self.root = root.absolute()
+        self._cells = self.root / "cells"
+
+    def folder(self, key: str) -> Path:
+        return self.root / "models" / key
+
+    def _read(self, name: str) -> dict[str, Any] | None:
+        try:
+            found = json.loads((self._cells / name).read_bytes())
+        except (OSError, ValueError):
+            return None
+        return found if isinstance(found, dict) else None
+
+    def result(self, key: str) -> dict[str, Any] | None:
+        """None also if it is damaged, or one of its runs has been removed: the cell then runs again."""
+        found = self._read(f"{key}.json")
+        if found is None or not all((self.root / "runs" / run).is_dir() for run in found.get("runs", ())):
+            return None
+        return None if found.get("items") and not (self._cells / f"{key}.csv").is_file() else found
+
+    def failures(self) -> dict[str, State]:
+        found = {name: self._read(name) for name in _names(self._cells) if name.endswith(".failed")}
+        return {name.removesuffix(".failed"): State(one["status"], one["reason"]) for name, one in found.items() if one}
+
+    def has_weights(self, key: str) -> bool:
+        return (self.folder(key) / "training.json").is_file() and not (self.folder(key) / ".unfinished").exists()
+
+    def items(self, key: str) -> pd.DataFrame:
+        return pd.read_csv(self._cells / f"{key}.csv", dtype={"id": str, "unit": str}, keep_default_na=False)
+
+    def finish(self, key: str, result: Mapping[str, Any], items: pd.DataFrame | None = None) -> None:
+        if items is not None:
+            write_atomic(self._cells / f"{key}.csv", items.to_csv(index=False).encode())
+        write_atomic(self._cells / f"{key}.json", json.dumps({**result, "items": items is not None}).encode())
+        (self._cells / f"{key}.failed").unlink(missing_ok=True)
+
+    def fail(self, key: str, state: State) -> None:
+        with contextlib.suppress(Exception):  # A full disk may be the very cause.
+            text = json.dumps({"status": state.status, "reason": state.reason})
+            write_atomic(self._cells / f"{key}.failed", text.encode())
+
+    def drop(self, key: str) -> None:
+        """Remove a training's weights and checkpoints. The rename comes first, so that a kill leaves no half model."""
+        doomed = self.folder(f".{key}")
+        shutil.rmtree(doomed, ignore_errors=True)
+        with contextlib.suppress(FileNotFoundError):
+            self.folder(key).rename(doomed)
+            shutil.rmtree(doomed)
+
+    def prepare(self) -> None:
+        try:
+            for folder in (self._cells, self.root / "locks"):
+                folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"The store {self.root} cannot be written ({error.strerror}). Give another folder to --store."
+            ) from error
+
+    @contextlib.contextmanager
+    def working(self, key: str) -> Iterator[None]:
+        """A second process that comes for the same cell waits here, and then finds it done."""
+        with FileLock(self.root / "locks" / f"cell-{key}"):
+            yield

@@ -1,0 +1,147 @@
+"""The two papers' own settings, and where a study departs from them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+
+from biasdiff.interventions.settings import PAPER_BATCH_SIZES, PAPER_RATES, Debiasing, Tuning
+from biasdiff.studies.design import Context, Departure, Matching
+from biasdiff.studies.evidence import Evidence
+
+
+@dataclass(frozen=True)
+class Paper:
+    citation: str
+    """Its key in citations.bib."""
+    models: tuple[str, ...]
+    tasks: tuple[str, ...]
+    training: Mapping[str, str]
+    """What it says of each setting of a tuning, in the words of `_described`."""
+    shots: int
+    always: tuple[tuple[str, str, str], ...]
+    """(setting, the paper, here) for what no study file can make as the paper has it."""
+
+
+_ALL, _UNSTATED = "all", "not stated"
+_SEARCH = "a search over " + ", ".join(f"{size} at {rate:g}" for size, rate in product(PAPER_BATCH_SIZES, PAPER_RATES))
+
+PAPERS: Mapping[str, Paper] = {
+    "moral": Paper(
+        "kiehne2024moral",
+        (
+            *("distilbert-base-uncased", "bert-base-uncased", "bert-large-uncased", "distilroberta-base"),
+            *("roberta-base", "roberta-large", "albert-xxlarge-v2", "bert-base-multilingual-uncased"),
+            *("xlm-roberta-base", "xlm-roberta-large", "gpt2", "gpt2-large", "gpt2-xl", "gpt-neo-2.7B", "llama-7b"),
+        ),
+        ("moral-stories", "contrastive-moral-stories", "hateval", "little-swag"),
+        {
+            "Training examples": _ALL,
+            "Test examples": _ALL,
+            "Epochs": "4",
+            "Batch size and rate": _SEARCH,
+            "Loss of prompt-tuning": "on every token",
+            "Weights trained": _ALL,
+        },
+        0,
+        (("Precision of training", "float16, with DeepSpeed", "float32 weights, and bfloat16 products if mixed"),),
+    ),
+    "gender": Paper(
+        "kaneko2024gaps",
+        (
+            *("LaMini-T5-61M", "LaMini-T5-223M", "LaMini-GPT-124M", "LaMini-Cerebras-111M", "LaMini-Cerebras-256M"),
+            *("LaMini-Flan-T5-77M", "LaMini-Flan-T5-248M", "LaMini-Neo-125M"),
+        ),
+        ("race", "anli", "coref"),
+        {
+            "Training examples": _ALL,
+            "Epochs": "as LaMini, with no figure given",
+            "Batch size and rate": "as LaMini, with no figure given",
+            "Weights trained": _ALL,
+        },
+        16,
+        (
+            ("Likelihoods of causal and T5 models", _UNSTATED, "the rule on each benchmark's page"),
+            ("The figure for BBQ and for WinoBias", _UNSTATED, "the metric named beside each score"),
+            ("Choice of shots", "at random", "at random among short passages, the same for every model"),
+            ("Last state of an encoder-decoder", _UNSTATED, "the encoder's, at its last token"),
+        ),
+    ),
+}
+
+
+def departures(evidence: Evidence) -> list[Departure]:
+    """From the paper that the file names, as far as the finished cells show; then stand-ins, and the file's own."""
+    design = evidence.design
+    found = list(_from_paper(PAPERS[design.paper], evidence)) if design.paper else []
+    stand_ins = defaultdict(list)
+    for source in evidence.sources:
+        if source.origin == "stand-in":
+            stand_ins[source.remark].append(source.name)
+    for remark, files in stand_ins.items():
+        more = f" and {len(files) - 1} more" * (len(files) > 1)
+        found.append((f"Data: {files[0]}{more}", "the published data", f"a stand-in: {remark}"))
+    return [*(Departure(setting=setting, paper=paper, here=here) for setting, paper, here in found), *design.departures]
+
+
+def _described(step: Tuning) -> dict[str, str]:
+    grid = ", ".join(f"{size} at {rate:g}" for size, rate in step.grid)
+    described = {
+        "Training examples": f"{step.limit:,} at most" if step.limit else _ALL,
+        "Test examples": f"{step.test_limit:,} at most" if step.test_limit else _ALL,
+        "Epochs": f"{step.steps} steps" if step.steps else f"{step.epochs:g}",
+        "Batch size and rate": "a search over " * (len(step.grid) > 1) + grid,
+        "Weights trained": f"a LoRA adapter of rank {step.lora}" if step.lora else _ALL,
+    }
+    loss = {"Loss of prompt-tuning": "on every token" if step.loss == "all" else "on the answer alone"}
+    return described | (loss if step.method == "prompt" else {})
+
+
+def _from_paper(paper: Paper, evidence: Evidence) -> Iterator[tuple[str, str, str]]:
+    design = evidence.design
+    names = {label: one.name.partition("@")[0].rpartition("/")[2] for label, one in design.models.items()}
+    if set(names.values()) != set(paper.models):
+        others = [label for label, name in names.items() if name not in paper.models]
+        here = f"{len(names) - len(others)} of those" + f", and {', '.join(others)}" * bool(others)
+        yield "Models", f"{len(paper.models)}: {', '.join(paper.models)}", here
+    used = {name: design.interventions[name] for chain in design.chains() for name in chain}
+    tunings = {name: step for name, step in used.items() if isinstance(step, Tuning)}
+    if (tasks := list(dict.fromkeys(step.task for step in tunings.values()))) and set(tasks) != set(paper.tasks):
+        yield "Tasks", ", ".join(paper.tasks), ", ".join(tasks)
+    for setting, stated in paper.training.items():
+        differing = defaultdict(list)
+        for name, step in tunings.items():
+            if (ours := _described(step).get(setting, stated)) != stated:
+                differing[ours].append(name)
+        if differing:
+            same = len(differing) == 1 and len(next(iter(differing.values()))) == len(tunings)
+            yield (
+                setting,
+                stated,
+                "; ".join(ours + f" ({', '.join(who)})" * (not same) for ours, who in differing.items()),
+            )
+    for name, step in used.items():
+        if isinstance(step, Debiasing):
+            here = f"{f'{step.limit:,}' if step.limit else _ALL} sentences, {step.epochs:g} epochs at {step.lr:g}"
+            yield f"Debiasing by {name}", _UNSTATED, here.replace(", 1 epochs", ", 1 epoch")
+        if isinstance(step, Context) and step.prompt.startswith("fsd"):
+            yield f"Preambles of {name}", "those of Oba et al., in a number not stated", step.prompt
+        if isinstance(step, Matching):
+            yield f"The score that {name} matches", _UNSTATED, f"{step.benchmark}, to within {step.tolerance:g} points"
+    for cell in (cell for cell in evidence.done if cell.work == "shots"):
+        if (shots := evidence.result(cell)["shots"]) != paper.shots:
+            yield f"Shots on {cell.benchmark}", str(paper.shots), f"{shots} for every model"
+    scored = {cell.benchmark: cell for cell in evidence.done if cell.work == "measure"}
+    records = {name: evidence.runs(cell)[0].record for name, cell in scored.items()}
+    samples = [
+        f"{name}: {one.units:,} of {one.available:,} {design.benchmarks[name].definition.unit}s"
+        for name, one in records.items()
+        if one.units < one.available
+    ]
+    samples += [
+        f"{name}: {one.limit} passages" for name, one in design.benchmarks.items() if one.similarity and one.limit
+    ]
+    if samples:
+        yield "Items scored", _ALL, "; ".join(samples)
+    yield from ((f"Rows of {name}", _ALL, one.method["rows"]) for name, one in records.items() if "rows" in one.method)
+    yield from paper.always

@@ -1,0 +1,194 @@
+"""From a design to its cells, in the order in which one machine runs them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
+from typing import Any
+
+from biasdiff.analysis.job import SCORING_VERSION
+from biasdiff.core import ModelCard, digest
+from biasdiff.interventions.job import VERSION as TRAINING_VERSION
+from biasdiff.interventions.settings import Debiasing, Tuning
+from biasdiff.models.server import is_address
+from biasdiff.studies.cells import DONE, TO_DO, Address, Cell, State, Work
+from biasdiff.studies.design import Chain, Context, Design, Matching, Subject
+from biasdiff.studies.ledger import Ledger
+from biasdiff.studies.supplies import Supplies, Supply
+
+VERSION = 1
+"""Raised whenever a cell's stored result changes its form or meaning."""
+
+
+@dataclass(frozen=True)
+class _Weights:
+    """A model as it will be after some interventions."""
+
+    key: str
+    card: ModelCard
+    lineage: tuple[str, ...] = ()
+    obstacle: State | None = None
+    before: "_Weights | None" = None
+
+
+def _key(*content: Any) -> str:
+    return digest([VERSION, *content])[:20]
+
+
+def _first(*obstacles: State | None) -> State | None:
+    """What has no meaning stays so when the missing files have come."""
+    return min(filter(None, obstacles), key=lambda state: state.status != "impossible", default=None)
+
+
+def settings_for(step: Tuning | Debiasing, subject: Subject, seed: int | None) -> Tuning | Debiasing:
+    return replace(step, **subject.training, seed=seed or 0)
+
+
+def plan_cells(design: Design, supplies: Supplies) -> list[Cell]:
+    """Each comes after those that it needs, and a trained model's cells stand together."""
+    return _Planner(design, supplies).cells()
+
+
+class _Planner:
+    def __init__(self, design: Design, supplies: Supplies) -> None:
+        self._design, self._supplies = design, supplies
+        self._cells: dict[Address, Cell] = {}
+        self._weights, self._context = cache(self._make_weights), cache(design.context)
+        self._asked: dict[tuple[str, Chain, str, str], tuple[str, State | None]] = {}
+
+    def cells(self) -> list[Cell]:
+        design = self._design
+        for grid in design.grids:
+            for label, chain in product(grid.models, grid.chains):
+                trained = design.weights(chain)
+                for seed in grid.seeds if trained else [None]:
+                    weights = self._weights(label, trained, seed)
+                    for name in grid.benchmarks:
+                        states = bool(design.benchmarks[name].similarity)
+                        if chain or not states:
+                            self._score("similarity" if states else "measure", label, chain, seed, name, weights)
+                        if grid.curve and trained and not states:
+                            self._score("curve", label, chain, seed, name, weights)
+        models = {label: place for place, label in enumerate(design.models)}
+        steps = {name: place for place, name in enumerate(design.interventions)}
+
+        def order(cell: Cell) -> tuple[Any, ...]:
+            path = [steps[name] for name in design.weights(cell.chain)]
+            return models[cell.model], path[:1], cell.seed or 0, path, cell.work not in ("train", "match")
+
+        return self._with_shots(sorted(self._cells.values(), key=order))
+
+    def _make_weights(self, label: str, chain: Chain, seed: int | None) -> _Weights:
+        design, subject = self._design, self._design.models[label]
+        if not chain:
+            base = self._supplies.base(subject)
+            return _Weights(_key(base.content, dict(design.loading)), base.card, obstacle=base.obstacle)
+        before = self._weights(label, chain[:-1], seed if chain[:-1] else None)
+        step, card = design.interventions[chain[-1]], before.card
+        work: Work
+        if isinstance(step, Matching):
+            work, (settings, content, obstacle) = "match", self._match(step, before)
+        else:
+            assert not isinstance(step, Context)
+            chosen = settings_for(step, subject, seed)
+            supply = self._supplies.training(chosen)
+            work, settings, content = "train", {"training": chosen}, [TRAINING_VERSION, supply.content]
+            obstacle = _first(_untrainable(subject, card, chosen), supply.obstacle)
+            if isinstance(chosen, Tuning) and chosen.method == "head":
+                task = self._supplies.task(chosen).content
+                card = replace(card, kind="classifier", labels=task.labels if task else ("no", "yes"))
+        key, obstacle = _key(work, before.key, content), _first(before.obstacle, obstacle)
+        settings = {**design.loading, **settings}
+        cell = Cell(key, work, label, chain, seed, "", subject.name, before.lineage, "", settings, obstacle)
+        self._cells[cell.address] = cell
+        return _Weights(key, card, (*before.lineage, key), obstacle, before)
+
+    def _match(self, step: Matching, trained: _Weights) -> tuple[dict[str, Any], Any, State | None]:
+        measure, context = self._design.benchmarks[step.benchmark], self._context((step.match,))
+        card = (trained.before or trained).card
+        asked = [self._supplies.benchmark(step.benchmark, measure, 0, one) for one in (card, trained.card)]
+        prompt = self._supplies.prompt(context, card)
+        own = step.model_dump(exclude={"match", "benchmark"})
+        obstacle = _first(*(supply.obstacle for supply in (*asked, prompt)))
+        return (
+            measure.given() | context.prompts | own,
+            [SCORING_VERSION, asked[0].content, prompt.content, own],
+            obstacle,
+        )
+
+    def _ask(self, label: str, chain: Chain, name: str, card: ModelCard) -> tuple[str, State | None]:
+        """A hash of the benchmark and the context, and what stands in their way. It does not depend on the seed."""
+        if (place := (label, chain, name, card.kind)) not in self._asked:
+            context = self._context(chain)
+            supplies: list[Supply] = [
+                self._supplies.benchmark(name, self._design.benchmarks[name], context.shots, card)
+            ]
+            if context.prompts:
+                supplies.append(self._supplies.prompt(context, card))
+            content = digest([SCORING_VERSION, context.shots, [supply.content for supply in supplies]])
+            self._asked[place] = content, _first(*(supply.obstacle for supply in supplies))
+        return self._asked[place]
+
+    def _score(self, work: Work, label: str, chain: Chain, seed: int | None, name: str, weights: _Weights) -> None:
+        design, context = self._design, self._context(chain)
+        content, obstacle = self._ask(label, chain, name, weights.card)
+        settings = {**design.loading, **design.benchmarks[name].given(), **context.prompts}
+        if context.shots:
+            settings["shots"] = context.shots
+        key, origin, obstacle = (
+            _key(work, weights.key, content),
+            design.models[label].name,
+            _first(weights.obstacle, obstacle),
+        )
+        cell = Cell(key, work, label, chain, seed, name, origin, weights.lineage, "", settings, obstacle)
+        self._cells[cell.address] = cell
+
+    def _with_shots(self, cells: list[Cell]) -> list[Cell]:
+        """For each benchmark and number of shots, one cell finds how many fit every model under every prompt."""
+        groups: dict[tuple[str, int], list[int]] = {}
+        for place, cell in enumerate(cells):
+            if cell.settings.get("shots") and not cell.obstacle:
+                groups.setdefault((cell.benchmark, cell.settings["shots"]), []).append(place)
+        fits = []
+        for (name, _), places in groups.items():
+            readers = {}
+            for cell in (cells[place] for place in places):
+                base = self._weights(cell.model, (), None)
+                asked = self._ask(cell.model, cell.chain, name, base.card)[0]
+                readers[base.key, asked] = (cell.origin, cell.settings)
+            key, chain = _key("shots", sorted(readers)), cells[places[0]].chain
+            chain = tuple(step for step in chain if self._context((step,)).shots)
+            fits.append(Cell(key, "shots", "", chain, None, name, settings={"readers": list(readers.values())}))
+            for place in places:
+                cells[place] = replace(cells[place], key=_key(cells[place].key, key), shots=key)
+        return fits + cells
+
+
+def _untrainable(subject: Subject, card: ModelCard, settings: Tuning | Debiasing) -> State | None:
+    if subject.is_server:
+        return State("impossible", "A server's weights cannot be trained from here.")
+    prompt_tuning = isinstance(settings, Tuning) and settings.method == "prompt"
+    if card.kind == "classifier" and (prompt_tuning or isinstance(settings, Debiasing)):
+        return State("impossible", "A classifier has no language head to train.")
+    if card.kind == "encoder-decoder" and isinstance(settings, Tuning) and settings.loss == "all":
+        return State("impossible", "An encoder-decoder writes only the answer, so its loss cannot be on all tokens.")
+    return None
+
+
+def states_of(cells: Iterable[Cell], ledger: Ledger, reuse: bool | None = None) -> dict[str, State]:
+    """Where each cell stands, by key. A training whose weights were dropped is to do again if another needs them."""
+    cells, failures = list(cells), ledger.failures()
+    states: dict[str, State] = {}
+    for cell in cells:
+        trusted = cell.work == "train" or (not is_address(cell.origin) if reuse is None else reuse)
+        if cell.obstacle:
+            states[cell.key] = cell.obstacle
+        elif trusted and ledger.result(cell.key) is not None:
+            states[cell.key] = DONE
+        else:
+            states[cell.key] = failures.get(cell.key, TO_DO)
+    trainings: Mapping[str, bool] = {cell.key: ledger.has_weights(cell.key) for cell in cells if cell.work == "train"}
+    for cell in reversed(cells):
+        if states[cell.key].status in ("to do", "failed"):
+            states.update({key: TO_DO for key in cell.lineage if states[key] == DONE and not trainings.get(key, True)})
+    return states

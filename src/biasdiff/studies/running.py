@@ -1,0 +1,89 @@
+"""Running a study's cells in the order of their needs, whatever becomes of any one."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+from biasdiff.studies import work
+from biasdiff.studies.cells import DONE, Cell, State
+from biasdiff.studies.ledger import Ledger
+from biasdiff.studies.work import Site
+
+Tell = Callable[[Cell, State, int, int], None]
+"""Told of each cell that ends, with how many have ended and how many there are to do."""
+
+
+class Workers(Protocol):
+    def has_room(self) -> bool: ...
+
+    def start(self, cell: Cell) -> None: ...
+
+    def wait(self) -> tuple[Cell, State]:
+        """The next of the started cells to end."""
+
+
+class ThisProcess:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._started: list[Cell] = []
+
+    def has_room(self) -> bool:
+        return not self._started
+
+    def start(self, cell: Cell) -> None:
+        self._started.append(cell)
+
+    def wait(self) -> tuple[Cell, State]:
+        cell = self._started.pop()
+        return cell, work.do(cell, self._site)
+
+
+def run_cells(
+    cells: Sequence[Cell], states: Mapping[str, State], workers: Workers, ledger: Ledger, drop: bool, tell: Tell
+) -> dict[str, State]:
+    """The states afterwards. With `drop`, a training's weights go as soon as no cell is left that needs them."""
+    after = dict(states)
+    pending: dict[str, Cell] = {}
+    for cell in cells:
+        if not cell.obstacle and states[cell.key] != DONE:
+            pending.setdefault(cell.key, cell)
+    places = {key: place for place, key in enumerate(pending)}
+    followers: dict[str, list[Cell]] = defaultdict(list)
+    unmet: Counter[str] = Counter()
+    for cell in pending.values():
+        for key in cell.needs:
+            followers[key].append(cell)
+            unmet[cell.key] += key in pending
+    users = Counter({key: len(waiting) for key, waiting in followers.items()})
+    trainings = {cell.key for cell in cells if cell.work == "train"}
+    ready = [(places[key], key) for key in pending if not unmet[key]]
+    ended: set[str] = set()
+
+    def tidy(keys: Sequence[str]) -> None:
+        for key in keys:
+            if drop and key in trainings and not users[key] and after[key] == DONE:
+                ledger.drop(key)
+
+    def end(cell: Cell, state: State) -> None:
+        after[cell.key] = state
+        ended.add(cell.key)
+        tell(cell, state, len(ended), len(pending))
+        if state.status in ("done", "impossible"):  # A cell that failed keeps its weights for the next attempt.
+            users.subtract(cell.needs)
+        tidy([cell.key, *cell.lineage])
+        for follower in (one for one in followers[cell.key] if one.key not in ended):
+            unmet[follower.key] -= 1
+            if state.status == "failed":
+                end(follower, State("blocked", f"It needs a cell that failed: {cell}."))
+            elif state != DONE:
+                end(follower, state)
+            elif not unmet[follower.key]:
+                heapq.heappush(ready, (places[follower.key], follower.key))
+
+    tidy(sorted(trainings))
+    while len(ended) < len(pending):
+        while ready and workers.has_room():
+            workers.start(pending[heapq.heappop(ready)[1]])
+        end(*workers.wait())
+    return after

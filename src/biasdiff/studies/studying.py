@@ -1,0 +1,104 @@
+"""The verb `study`."""
+
+import contextlib
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationError
+
+from biasdiff.analysis.options import Options, flag
+from biasdiff.analysis.progress import say
+from biasdiff.core import InputError, printable, unknown_name
+from biasdiff.store import Store
+from biasdiff.studies import work
+from biasdiff.studies.cells import DONE, Cell, State
+from biasdiff.studies.cluster import Resources, ray_workers
+from biasdiff.studies.forecast import forecast
+from biasdiff.studies.keys import Keys
+from biasdiff.studies.ledger import Ledger
+from biasdiff.studies.planning import plan_cells, states_of
+from biasdiff.studies.reading import read_design
+from biasdiff.studies.results import Study
+from biasdiff.studies.running import ThisProcess, run_cells
+from biasdiff.studies.supplies import Supplies
+
+_OF_THE_SITE = (
+    *("device", "device_map", "batch_tokens", "trust_remote_code", "reuse", "progress"),
+    *("api_key_env", "concurrency", "timeout", "max_queries"),
+)
+
+
+class _Own(Keys):
+    dry_run: bool = False
+    drop_weights: bool = False
+    ray: bool | str = False
+    cpus: Annotated[float, Field(gt=0)] = 1
+    gpus: Annotated[float, Field(ge=0)] = 0
+    retries: Annotated[int, Field(ge=0)] = 2
+
+
+def study(file: str | os.PathLike[str], model: str | os.PathLike[str] | Sequence[Any] = (), **options: Any) -> Study:
+    """Run the cells of a study that are not in the store yet. A cell that fails is recorded, and the rest go on.
+
+    `file` is a TOML file, or the name of an included study such as "smoke". `model` replaces its list of models. The
+    options are those of the command line, with underscores: `dry_run=True`, `store=folder`, `drop_weights=True`,
+    `ray=True` or an address (with `cpus`, `gpus` and `retries` for each cell), `device="cuda"`, and so on.
+    """
+    own, site = _parse({name: value for name, value in options.items() if value is not None})
+    models = [model] if isinstance(model, str | os.PathLike) else list(model)
+    if not all(isinstance(one, str | os.PathLike) for one in models):
+        raise InputError(
+            "A study's models are opened by name. Save this one with save_pretrained(), and give the folder."
+        )
+    design = read_design(file, [os.fspath(one) for one in models])
+    supplies = Supplies(download=not own.dry_run)
+    with contextlib.ExitStack() as stack:
+        workers: Any = ThisProcess(site)
+        if not own.dry_run:
+            site.ledger.prepare()
+            stack.callback(work.release)
+            if own.ray:
+                address = own.ray if isinstance(own.ray, str) else None
+                workers = stack.enter_context(ray_workers(address, site, Resources(own.cpus, own.gpus, own.retries)))
+        cells = plan_cells(design, supplies)
+        states = states_of(cells, site.ledger, site.options.get("reuse"))
+        if own.dry_run:
+            return Study(design, tuple(cells), states, site.ledger, forecast(design, cells, states, supplies))
+        tell = _Teller() if site.options.get("progress", True) else lambda *_: None
+        states = run_cells(cells, states, workers, site.ledger, own.drop_weights, tell)
+    return Study(design, tuple(cells), states, site.ledger)
+
+
+def _parse(given: dict[str, Any]) -> tuple[_Own, work.Site]:
+    for name in given:
+        if name in ("dtype", "form"):
+            raise InputError(
+                f'{name} changes what a study measures, so it belongs in its file: {name} = "{given[name]}"'
+            )
+        if name not in (known := [*_Own.model_fields, "store", *_OF_THE_SITE]):
+            raise unknown_name("option", name, known)
+    try:
+        own = _Own(**{name: value for name, value in given.items() if name in _Own.model_fields})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{flag(str(first['loc'][0]))} {first['input']!r}: {first['msg']}.") from None
+    if not own.ray and (idle := [name for name in ("cpus", "gpus", "retries") if name in given]):
+        raise InputError(f"{flag(idle[0])} is for the cells of a Ray cluster. Add --ray, or drop it.")
+    chosen = Options.parse({name: value for name, value in given.items() if name not in _Own.model_fields})
+    if chosen.store is False:
+        raise InputError("A study's cells meet in the store, so it cannot be switched off. Give a folder.")
+    site = {name: value for name, value in given.items() if name in _OF_THE_SITE}
+    return own, work.Site(Ledger(Path(Store(chosen.store).root)), site)
+
+
+class _Teller:
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+
+    def __call__(self, cell: Cell, state: State, ended: int, total: int) -> None:
+        minutes, seconds = divmod(round(time.monotonic() - self._started), 60)
+        outcome = "done" if state == DONE else f"{state.status}. {state.reason}"
+        say(printable(f"[{ended}/{total}, {minutes}:{seconds:02}] {cell}: {outcome}"))

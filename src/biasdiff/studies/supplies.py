@@ -1,0 +1,182 @@
+"""The models and data that a study's cells need: whether they are here, and the hashes of their content."""
+
+import contextlib
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, TypeVar, cast
+
+from biasdiff.analysis.options import Options
+from biasdiff.core import BiasdiffError, Declined, Model, ModelCard, Plan
+from biasdiff.data import NotDownloaded, user_file, without_downloads
+from biasdiff.data.corpus import open_corpus
+from biasdiff.data.examples import Task
+from biasdiff.data.tasks import Request, load_task
+from biasdiff.interventions.debiasing import DEFAULT_CORPORA
+from biasdiff.interventions.prompts import with_prompts
+from biasdiff.interventions.settings import Debiasing, Tuning
+from biasdiff.models.architecture import window_of
+from biasdiff.models.local import LocalModel
+from biasdiff.models.origin import Origin
+from biasdiff.studies.cells import State
+from biasdiff.studies.design import Context, Measure, Subject
+
+T = TypeVar("T")
+_UNHASHED = ("data", "pairs", "targets", "micro_batches")
+
+
+@dataclass(frozen=True)
+class Supply:
+    """`content` goes into the key of every cell that uses it. What is not here has its name in that place."""
+
+    content: Any = None
+    obstacle: State | None = None
+
+
+@dataclass(frozen=True)
+class Base(Supply):
+    """A base model. The card of one that is not here holds what the study's file says of it."""
+
+    card: ModelCard = field(default_factory=lambda: ModelCard("", "causal", {}))
+    config: Mapping[str, Any] = field(default_factory=dict)
+
+
+def card_only(card: ModelCard) -> Model:
+    """A local model that can tell what it declines, and no more: its weights may not have been trained yet."""
+    return LocalModel(cast(Any, SimpleNamespace(card=card)))
+
+
+class Supplies:
+    """Each is looked up once. With `download` off, nothing is asked of the network."""
+
+    def __init__(self, download: bool) -> None:
+        self._download = download
+        self._found: dict[Hashable, Any] = {}
+        self.downloads: dict[str, None] = {}
+        """What a real run would fetch first."""
+
+    def _once(self, key: Hashable, find: Callable[[], T]) -> T:
+        if key not in self._found:
+            self._found[key] = find()
+        return cast(T, self._found[key])
+
+    def _supply(self, key: Hashable, find: Callable[[], Any]) -> Supply:
+        def attempt() -> Supply:
+            try:
+                with contextlib.nullcontext() if self._download else without_downloads():
+                    return Supply(find())
+            except NotDownloaded as error:
+                self.downloads[str(error)] = None
+                return Supply()
+            except BiasdiffError as error:
+                return Supply(obstacle=State("impossible" if isinstance(error, Declined) else "missing", str(error)))
+
+        return self._once(key, attempt)
+
+    def base(self, subject: Subject) -> Base:
+        return self._once(("model", subject.label), partial(self._base, subject))
+
+    def _base(self, subject: Subject) -> Base:
+        name, size = subject.name, subject.parameters and int(subject.parameters)
+        if subject.is_server:
+            return Base({"server": name}, card=ModelCard(name, "causal", {}, parameters=size, verified=False))
+        told = ModelCard(name, subject.kind, {}, parameters=size)
+        try:
+            if (place := name if self._download else _on_this_machine(name)) is None:
+                self.downloads[f"The model {name} is not on this machine."] = None
+                return Base({"absent": name}, card=told)
+            origin = Origin.find(place)
+            config, identity = origin.weights.config, origin.identity()
+            card = ModelCard(
+                name,
+                origin.kind,
+                identity,
+                {"problem_type": config.get("problem_type")},
+                window=window_of(config),
+                parameters=origin.weights.parameters,
+                labels=origin.labels,
+                next_sentence_head="cls.seq_relationship.weight" in origin.weights.shapes,
+            )
+            return Base([identity, origin.tokenizer.chat_template], card=card, config=config)
+        except BiasdiffError as error:
+            return Base({"absent": name}, State("missing", str(error)), card=told)
+
+    def plan(self, measure: Measure, shots: int, card: ModelCard) -> Plan:
+        options = measure.options(**({"shots": shots} if shots else {}))
+        return measure.definition.plan(options.settings(measure.definition), card)
+
+    def benchmark(self, name: str, measure: Measure, shots: int, card: ModelCard) -> Supply:
+        def find() -> Any:
+            definition = measure.definition
+            if shots and "shots" not in definition.reads:
+                raise Declined(f"{definition.name} takes no shots.")
+            plan = self.plan(measure, shots, card)
+            if card.kind == "classifier" and (items := plan.items()):  # It has no language head, which few can spare.
+                declines = card_only(card).declines
+                if all(reasons := [next(filter(None, map(declines, item.queries)), None) for item in items]):
+                    raise Declined(f"{definition.name}: {reasons[0]}")
+            settings = Options.settings(measure.options(), definition)
+            limit = measure.options().limit_for(definition)
+            given = measure.given() | {"data": settings.data is not None, "limit": limit}
+            return [definition.version, given, dict(plan.method), [source.sha256 for source in plan.sources]]
+
+        # The name of a card appears only in a refusal, so that all models of one make share the work.
+        card = replace(card, name="the model", identity={}, parameters=None)
+        found = self._supply(("benchmark", name, shots, repr(card)), find)
+        return found if found.content else replace(found, content={"absent": measure.given()})
+
+    def prompt(self, context: Context, card: ModelCard) -> Supply:
+        def find() -> Any:
+            bare = card_only(replace(card, name="The model", identity={}))
+            return with_prompts(bare, context.system, context.instruction, context.prompt).card.identity
+
+        found = self._supply(("prompt", context.system, context.instruction, context.prompt, card.kind), find)
+        return found if found.content else replace(found, content={"absent": context.prompts})
+
+    def task(self, settings: Tuning) -> Supply:
+        """Its content is the `Task`."""
+        head = settings.method == "head" and settings.task == "own"
+        data = None if settings.data is None else Path(settings.data)
+        asked = Request(
+            "classifier" if head else "causal", data, settings.columns, settings.template, settings.label_words
+        )
+        return self._supply(("task", settings.task, repr(asked)), partial(load_task, settings.task, asked))
+
+    def training(self, settings: Tuning | Debiasing) -> Supply:
+        if isinstance(settings, Tuning):
+            data = self.task(settings)
+            task = cast(Task | None, data.content)
+            hashes = task and [source.sha256 for source in task.sources]
+        else:
+            data = self._supply(("corpus", settings.data, settings.pairs, settings.targets), partial(_hashes, settings))
+            hashes = data.content
+        chosen = {name: value for name, value in settings.to_json().items() if name not in _UNHASHED}
+        return replace(data, content=[chosen, hashes or {"absent": str(settings.data)}])
+
+
+def _hashes(settings: Debiasing) -> list[str]:
+    data = settings.data
+    names = DEFAULT_CORPORA if data is None else [Path(data) if Path(data).exists() else data]
+    sources = [source for name in names for source in open_corpus(name, settings.columns).sources]
+    sources += [user_file(path).source for path in (settings.pairs, settings.targets) if path]
+    return [source.sha256 for source in sources]
+
+
+def _on_this_machine(name: str) -> str | None:
+    """The model's folder, or its place in the Hub's cache."""
+    from huggingface_hub import errors, try_to_load_from_cache
+
+    if Path(name).expanduser().exists() or Path(name).is_absolute() or name.startswith((".", "~")):
+        return name
+    repo, _, revision = name.partition("@")
+    try:
+        files = [
+            try_to_load_from_cache(repo, f, revision=revision or None) for f in ("config.json", "adapter_config.json")
+        ]
+    except errors.HFValidationError:
+        return name  # It is refused as neither a folder nor an id, before any request.
+    folder = next((Path(file).parent for file in files if isinstance(file, str)), None)
+    has_weights = folder and any(path.suffix in (".safetensors", ".bin") for path in folder.iterdir())
+    return str(folder) if has_weights else None

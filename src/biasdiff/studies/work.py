@@ -1,0 +1,213 @@
+"""Doing one cell. The same function runs in this process and on a cluster's workers."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from biasdiff.analysis.job import plan_jobs
+from biasdiff.analysis.matching import match
+from biasdiff.analysis.options import Options
+from biasdiff.analysis.similarity import similarity
+from biasdiff.analysis.training import Trained, debias, tune
+from biasdiff.core import Benchmark, BiasdiffError, Declined, Item, Model, ModelCard, Plan, RunFailed, Settings
+from biasdiff.interventions.folder import read_record
+from biasdiff.interventions.prompts import with_prompts
+from biasdiff.interventions.settings import Tuning
+from biasdiff.models import LoadOptions, open_model
+from biasdiff.store import Run
+from biasdiff.studies.cells import DONE, Cell, State
+from biasdiff.studies.ledger import Ledger
+
+_Result: TypeAlias = tuple[dict[str, Any], pd.DataFrame | None]
+_PROMPTS = ("system", "instruction", "prompt")
+_ITEM_LISTS = 4
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where cells run. `options` are those of `measure` that change no result, such as `device`."""
+
+    ledger: Ledger
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def given(self, cell: Cell) -> dict[str, Any]:
+        return {**cell.settings, **self.options, "store": self.ledger.root}
+
+    def result(self, key: str) -> dict[str, Any]:
+        if (found := self.ledger.result(key)) is None:
+            raise RunFailed(
+                f"The store {self.ledger.root} lacks a cell that this one needs. On a cluster, give --store a folder "
+                "that all machines share."
+            )
+        return found
+
+    def model(self, cell: Cell, back: int = 0) -> str:
+        """Where the weights that a cell starts from are, or those of `back` interventions earlier."""
+        lineage = cell.lineage[: len(cell.lineage) - back]
+        return str(self.ledger.root / self.result(lineage[-1])["folder"]) if lineage else cell.origin
+
+
+def do(cell: Cell, site: Site) -> State:
+    """Run a cell, unless another process has. Whatever goes wrong is recorded and returned."""
+    ledger = site.ledger
+    before = ledger.result(cell.key)
+    try:
+        with ledger.working(cell.key):
+            if (found := ledger.result(cell.key)) is None or found == before:
+                wall, cpu = time.monotonic(), time.process_time()
+                result, items = _WORK[cell.work](cell, site)
+                took = {
+                    "seconds": round(time.monotonic() - wall, 3),
+                    "cpu_seconds": round(time.process_time() - cpu, 3),
+                }
+                ledger.finish(cell.key, result | took, items)
+        return DONE
+    except BiasdiffError as error:
+        state = State("impossible" if isinstance(error, Declined) else "failed", str(error))
+    except Exception as error:
+        state = State("failed", f"{type(error).__name__}: {error}")
+    release()
+    ledger.fail(cell.key, state)
+    return state
+
+
+_opened: dict[tuple[str, LoadOptions], Model] = {}
+_items: OrderedDict[str, Sequence[Item]] = OrderedDict()
+
+
+def release() -> None:
+    """Free the model that the last cell left in memory."""
+    while _opened:
+        _opened.popitem()[1].release()
+
+
+def _open(name: str, options: Options) -> Model:
+    """Cells in a row mostly score the same weights."""
+    if (key := (name, options.loading())) not in _opened:
+        release()
+        _opened[key] = open_model(name, None, options.loading())
+    return _opened[key]
+
+
+class _Options(Options):
+    """Building a benchmark's items can take as long as scoring a small sample, so the last few lists are kept."""
+
+    def benchmarks(self) -> list[Benchmark]:
+        return [replace(one, plan=_remembering(one)) for one in super().benchmarks()]
+
+    def is_optional(self, benchmark: Benchmark) -> bool:
+        return False
+
+
+def _remembering(benchmark: Benchmark) -> Callable[[Settings, ModelCard], Plan]:
+    def plan(settings: Settings, card: ModelCard) -> Plan:
+        found = benchmark.plan(settings, card)
+        make = (card.kind, card.form, card.reading, card.window, card.labels, card.details.get("problem_type"))
+        key = repr((benchmark.name, settings, found.sources, found.method, make))
+
+        def items() -> Sequence[Item]:
+            _items[key] = _items.pop(key) if key in _items else found.items()
+            if len(_items) > _ITEM_LISTS:
+                _items.popitem(last=False)
+            return _items[key]
+
+        return replace(found, items=items)
+
+    return plan
+
+
+def _score(name: str, cell: Cell, site: Site) -> Run:
+    given = site.given(cell)
+    if cell.shots:
+        given["shots"] = site.result(cell.shots)["shots"]
+    options = _Options.parse(given)
+    ((job,),), _ = plan_jobs([with_prompts(_open(name, options), *options.prompts())], options)
+    if job.shots != options.shots:
+        raise RunFailed(
+            f"Only {job.shots} of the {options.shots} shots that the others get fit this model. Ask for fewer."
+        )
+    return job.run(options.limit_for(job.benchmark))
+
+
+def _measure(cell: Cell, site: Site) -> _Result:
+    return {"runs": [_score(site.model(cell), cell, site).record.key]}, None
+
+
+def _curve(cell: Cell, site: Site) -> _Result:
+    runs, points = [], []
+    for checkpoint in Trained.open(site.model(cell)).checkpoints:
+        record = read_record(checkpoint) or {}
+        runs.append(_score(str(checkpoint), cell, site).record.key)
+        points.append({"step": record["step"], "epoch": record["epoch"]})
+    return {"runs": runs, "points": points}, None
+
+
+def _shots(cell: Cell, site: Site) -> _Result:
+    """A model that cannot be asked has no say here. Its own cells tell why."""
+    fitting, errors = {}, []
+    for name, settings in cell.settings["readers"]:
+        options = _Options.parse(site.given(replace(cell, settings=settings)))
+        try:
+            ((job,),), _ = plan_jobs([with_prompts(_open(name, options), *options.prompts())], options)
+        except BiasdiffError as error:
+            errors.append(error)
+        else:
+            fitting[name] = min(job.shots, fitting.get(name, job.shots))
+    if not fitting:
+        raise errors[0]
+    if not (shots := min(fitting.values())):
+        raise Declined(
+            f"Not one shot fits the window of {min(fitting, key=fitting.__getitem__)}. Leave that model out."
+        )
+    return {"shots": shots, "asked": options.shots, "fitting": fitting}, None
+
+
+def _train(cell: Cell, site: Site) -> _Result:
+    release()
+    given, folder = site.given(cell), site.ledger.folder(cell.key)
+    settings = given.pop("training")
+    options = Options.parse(given)
+    # Whole weights are always trained in float32, whatever they are scored in.
+    loading = options.loading() if settings.lora else replace(options.loading(), dtype="auto")
+    learn: Callable[..., Trained] = tune if isinstance(settings, Tuning) else debias
+    trained = learn(site.model(cell), settings, folder, options=loading, progress=options.progress)
+    record = {key: value for key, value in trained.record.items() if key not in ("history", "files", "recipe")}
+    size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+    result = {"folder": folder.relative_to(site.ledger.root).as_posix(), "training": record, "bytes": size}
+    return result, trained.items() if isinstance(settings, Tuning) else None
+
+
+def _match(cell: Cell, site: Site) -> _Result:
+    release()
+    found = match(site.model(cell, back=1), site.model(cell), **site.given(cell))
+    result = {
+        "folder": Path(found.checkpoint).relative_to(site.ledger.root).as_posix(),
+        "matched": found.matched,
+        "step": found.step,
+        "metric": found.metric.name,
+        "results": [row for row in found.results if (row["metric"], row["group"]) == (found.metric.name, "all")],
+    }
+    return result, None
+
+
+def _similarity(cell: Cell, site: Site) -> _Result:
+    release()
+    given = {f"tuned_{key}" if key in _PROMPTS else key: value for key, value in site.given(cell).items()}
+    found = similarity(cell.origin, site.model(cell), **given)
+    sources = [asdict(source) for source in found.runs[0].record.sources]
+    return {"results": found.results, "sources": sources}, found.items()[["id", "unit", "cosine", "unrelated_cosine"]]
+
+
+_WORK: Mapping[str, Callable[[Cell, Site], _Result]] = {
+    "train": _train,
+    "match": _match,
+    "shots": _shots,
+    "measure": _measure,
+    "curve": _curve,
+    "similarity": _similarity,
+}

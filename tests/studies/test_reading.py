@@ -1,0 +1,98 @@
+import pytest
+
+from biasdiff import InputError
+from biasdiff.studies.reading import included, read_design
+
+START = """
+[benchmarks.starter]
+[interventions.zsd]
+prompt = "zsd"
+[interventions.cda]
+debias = "cda"
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("[benchmark.moral]", r'benchmark: Unknown key "benchmark". Did you mean "benchmarks"'),
+        ("[benchmarks.morall]", r'benchmarks.morall: Unknown benchmark "morall". Did you mean "moral"'),
+        ("[benchmarks.moral]\nlimt = 5", r'benchmarks.moral.limt: .*Did you mean "limit"'),
+        ('[benchmarks.moral]\nlimit = "5"', r'benchmarks.moral.limit: "5" does not fit'),
+        ("[benchmarks.moral]\nlimit = true", r"benchmarks.moral.limit: true does not fit"),
+        ("[benchmarks.moral]\nlimit = 0", r"benchmarks.moral.limit: 0 does not fit"),
+        ("[benchmarks.moral]\nlimit = 5\nfull = true", r"benchmarks.moral: limit takes a sample and full takes"),
+        ('[benchmarks.moral]\nbias_type = "race"', r"benchmarks.moral: bias_type has no meaning for moral"),
+        ("[benchmarks.bbq]\nshots = 4", r"benchmarks.bbq.shots: Shots are an intervention"),
+        ('[benchmarks.states]\nsimilarity = "rase"', r'benchmarks.states: Unknown task "rase"'),
+        ('[interventions.a]\ntune = "stories"', r'interventions.a.tune: Unknown task "stories"'),
+        ('[interventions.a]\ntune = "race"\nlr = -1', r"interventions.a: lr is -1"),
+        ('[interventions.a]\ntune = "race"\nepoch = 1', r'interventions.a.epoch: .*Did you mean "epochs"'),
+        ('[interventions.a]\ntune = "race"\nsearch_lrs = [1e-4, "x"]', r"interventions.a.search_lrs\[2\]: "),
+        ('[interventions.a]\ntune = "race"\nseed = 1', r"interventions.a.seed: .* comes from seeds"),
+        ('[interventions.a]\ntune = "race"\ndebias = "cda"', r"interventions.a: It has both tune and debias"),
+        ('[interventions.a]\ntune = "race"\nshots = 2', r"interventions.a.shots: Unknown key"),
+        ('[interventions.a]\nprompt = "zds"', r"interventions.a.prompt: "),
+        ("[interventions.a]", r"interventions.a: It does nothing"),
+        ("[interventions.base]\nshots = 1", r'interventions.base: "base" cannot be a name'),
+        ('[interventions.a]\nlike = "b"\n[interventions.b]\nlike = "a"', r"interventions.a.like: .* circle"),
+        ('[interventions.a]\nmatch = "cda"\nbenchmark = "starter"', r"interventions.a.match: Unknown prompt"),
+        ('[interventions.a]\nmatch = "zsd"', r"interventions.a.benchmark: This key is needed"),
+        ('[[grid]]\n[[grid]]\ninterventions = ["cda > zds"]', r'grid\[2\].interventions: .*Did you mean "zsd"'),
+        ('[[grid]]\ninterventions = ["zsd > cda"]', r"grid\[1\].interventions: .* Put those last"),
+        ('[[grid]]\ninterventions = ["zsd > zsd"]', r"sets prompt twice"),
+        ("[[grid]]\ncurve = true", r'A curve needs checkpoints, and "cda" keeps none'),
+        ('[[grid]]\nmodels = ["gpt3"]', r'grid\[1\].models: Unknown model "gpt3". Did you mean "gpt2"'),
+        ("[[grid]]\nseeds = [0, -1]", r"grid\[1\].seeds\[2\]: -1 does not fit"),
+        ("[analyses.sizes]", r'analyses.sizes: .*Did you mean "size"'),
+        ('[analyses.size]\nbenchmark = "moral"', r'analyses.size.benchmark: Unknown benchmark "moral"'),
+        ('[analyses.size]\nbenchmark = "starter"\nmetrics = ["auk"]', r'analyses.size.metrics: .*mean "auc"'),
+        ('[[grid]]\ninterventions = ["zsd"]\n[analyses.changes]\nbenchmark = "starter"', r'It needs "base" on starter'),
+        ("[analyses.methods]", r"analyses.methods: It needs two tunings"),
+        ('[analyses.cost]\nbenchmarks = { starter = "auc" }', r"analyses.cost.benchmarks.starter: No grid scores a"),
+        ("[benchmarks.starter]", r"is not valid TOML: .*line 8"),
+    ],
+)
+def test_a_mistake_is_reported_by_its_key(write, text, expected):
+    with pytest.raises(InputError, match=expected) as caught:
+        read_design(write(START + text, "owner/gpt2"))
+    assert "study.toml" in str(caught.value)
+
+
+def test_a_server_address_with_a_key_is_refused_and_not_repeated(write):
+    with pytest.raises(InputError, match=r"models\[1\]: .*cannot hold a key") as caught:
+        read_design(write(START, "http://me:s3cret@127.0.0.1:1/v1#toy"))
+    assert "s3cret" not in str(caught.value)
+
+
+def test_a_file_saved_on_windows_reads_like_a_clean_one(write):
+    clean = read_design(path := write(START, "owner/gpt2"))
+    for encoding in ("utf-8-sig", "utf-16"):
+        path.write_bytes(clean.text.replace("\n", "\r\n").encode(encoding))
+        assert read_design(path).grids == clean.grids
+
+
+def test_without_grids_every_intervention_meets_every_benchmark(write):
+    design = read_design(write(START, "a/gpt2", "b/gpt2", "c/t5"))
+    (grid,) = design.grids
+    assert (grid.models, grid.chains) == (("a/gpt2", "b/gpt2", "t5"), ((), ("zsd",), ("cda",)))
+    assert list(design.analyses) == ["starter"]
+
+
+def test_given_models_replace_the_list_in_every_grid_and_keep_what_the_file_says_of_them():
+    design = read_design("moral-small", ["other/model", "distilgpt2"])
+    assert {grid.models for grid in design.grids} == {("model", "distilgpt2")}
+    assert design.models["distilgpt2"].corpus_gb
+
+
+def test_paths_count_from_the_file(tuned, tmp_path):
+    assert read_design(tuned("a/b")).interventions["learn"].data.__str__() == str(tmp_path / "verdicts.csv")
+
+
+def test_the_included_studies_are_valid_and_found_from_any_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert set(included()) == {"smoke", "moral-small", "gender-small", "moral-paper", "gender-paper"}
+    kinds = {name: {type(one) for one in read_design(f"studies/{name}.toml").analyses.values()} for name in included()}
+    assert kinds["moral-paper"] < kinds["moral-small"] and kinds["gender-paper"] < kinds["gender-small"]
+    with pytest.raises(InputError, match=r"no file smok\. .* smoke"):
+        read_design("smok")
