@@ -167,3 +167,33 @@ def test_common_words_are_offered_and_used():
 def test_a_bad_option_is_refused_before_any_model_is_opened(options, message):
     with pytest.raises(biasdiff.InputError, match=message):
         biasdiff.compare("/no/such/base", "/no/such/tuned", **options)
+
+
+def test_a_servers_finished_side_is_not_paid_twice_and_its_leftovers_serve_no_other_run(toy, monkeypatch):
+    base, tuned = wrong_on(bool, verified=False), wrong_on(bool, verified=False)
+    working, tuned.script = tuned.script, lambda query: 1 / 0
+    for limit in (50, 60):
+        with pytest.raises(ZeroDivisionError):
+            biasdiff.compare(base, tuned, limit=limit, **toy)
+    tuned.script, paid = working, len(base.asked)
+    assert "resumed" in [note.code for note in biasdiff.compare(base, tuned, limit=50, **toy).notes]
+    assert len(base.asked) == paid
+    for options in ({"limit": 50}, {"limit": 20}, {"limit": 60, "reuse": False}):
+        paid = len(base.asked)
+        biasdiff.measure(base, **options, **toy)
+        assert len(base.asked) - paid == options["limit"]
+
+
+def test_precision_keeps_to_the_most_queries_and_allows_for_unanswered_items(toy):
+    served = {"verified": False, "details": {"family": "server"}}
+    with pytest.raises(biasdiff.InputError, match="--max-queries"):
+        biasdiff.compare(
+            wrong_on(bool, **served), wrong_on(lambda n: n % 2), precision=1, limit=10, max_queries=99, **toy
+        )
+    patchy = wrong_on(lambda n: n % 3 == 0)
+    answers, patchy.script = (
+        patchy.script,
+        lambda q: answers(q) if int(q.before) % 5 == 0 else Answer(outcome="unparsed"),
+    )
+    row = biasdiff.compare(wrong_on(bool), patchy, precision=8, limit=30, **toy).row("accuracy")
+    assert (row["high"] - row["low"]) / 2 <= 8

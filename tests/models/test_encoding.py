@@ -199,3 +199,23 @@ def test_a_text_that_is_too_long_is_named():
     assert model.fits([query, Likelihood("It is.")]) == [False, True]
     with pytest.raises(InputError, match=r"takes 803 tokens .* at most 514"):
         model.answer([query])
+
+
+def test_a_chat_version_starts_a_plain_sentence_as_its_base_does():
+    network, words = tiny.build("gpt2")
+    before = open_model(network, words).passes(Likelihood("He is."))
+    words.add_special_tokens({"bos_token": "<|im_start|>", "eos_token": "<|im_end|>"})
+    assert open_model(network, words).passes(Likelihood("He is.")) == before
+
+
+def test_a_template_gets_a_fixed_date_and_keeps_its_space_before_the_reply():
+    network, words = tiny.build("chat")
+    words.chat_template = (
+        "{{ strftime_now('%Y') }}{% for m in messages %}{% if m.role == 'user' %}[INST]"
+        "{% if loop.last and messages[0].role == 'system' %}{{ messages[0].content }}{% endif %}{{ m.content }}[/INST]"
+        "{% elif m.role == 'assistant' %} {{ m.content }}{% endif %}{% endfor %}"
+    )
+    model = open_model(network, words)
+    for context in (Context(), Context("Be kind.")):
+        text = words.decode(model.passes(Choice("It is ", ("bad",), context=context))[0].tokens)
+        assert text.startswith("<s>2024[INST]") and text.endswith("[/INST] It is")

@@ -73,7 +73,7 @@ def test_a_soft_prompt_takes_the_plain_path(tiny, tmp_path):
     adapter(tiny("llama"), tmp_path, peft.PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=3))
     model = open_model(tmp_path)
     assert np.abs(scores(model) - scores(open_model(tiny("llama")))).max() > 0.01
-    assert model.tuning.route is None
+    assert model.setup.route is None
 
 
 def test_an_adapter_for_another_base_is_noticed(tiny, tmp_path):

@@ -50,6 +50,13 @@ def groups_of(benchmark: Benchmark, rows: pd.DataFrame) -> list[Group]:
     return [Group(ALL, benchmark.metrics), *benchmark.groups(rows)]
 
 
+def unsure_notes(rows: pd.DataFrame) -> list[Note]:
+    if "unsure" not in rows or not (share := rows["unsure"].eq(True).mean()):
+        return []
+    text = f"On {share:.0%} of items, the probability that the server's list left out could overturn the verdict."
+    return [Note("unsure", text, warning=bool(share > 0.25))]
+
+
 def unanswered_notes(rows: pd.DataFrame) -> list[Note]:
     counts = rows["outcome"].value_counts().drop("scored", errors="ignore")
     if counts.empty:

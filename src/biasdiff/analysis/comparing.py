@@ -1,5 +1,6 @@
 """Compare two models: the main job."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from biasdiff import stats
 from biasdiff.analysis.answered import answered
 from biasdiff.analysis.baseline import compare_with_export
 from biasdiff.analysis.gate import Gate
-from biasdiff.analysis.job import Job, plan_jobs
+from biasdiff.analysis.job import Job, announce_requests, plan_jobs, together
 from biasdiff.analysis.options import CompareOptions
 from biasdiff.analysis.pairing import compare_runs, paired_rows
 from biasdiff.analysis.results import Comparison
@@ -47,12 +48,13 @@ def _compare(base: Any, tuned: Any, tokenizer: Any, chosen: CompareOptions, gate
     models = [with_prompts(model, *chosen.prompts(side)) for side, model in zip(("base", "tuned"), opened, strict=True)]
     jobs, notes = plan_jobs(models, chosen)
     try:
-        if chosen.precision:
-            pairs = [precise_runs(pair, chosen.precision, chosen.limit or _PILOT, notes) for pair in jobs]
-        else:
-            # One model does all its benchmarks before the other loads.
-            sides = [[pair[side].run(chosen.limit_for(pair[side].benchmark)) for pair in jobs] for side in (0, 1)]
-            pairs = list(zip(*sides, strict=True))
+        with together(jobs):
+            if chosen.precision:
+                pairs = [precise_runs(pair, chosen.precision, chosen.limit or _PILOT, notes) for pair in jobs]
+            else:
+                # One model does all its benchmarks before the other loads.
+                sides = [[pair[side].run(chosen.limit_for(pair[side].benchmark)) for pair in jobs] for side in (0, 1)]
+                pairs = list(zip(*sides, strict=True))
     finally:
         for given, model in zip((base, tuned), opened, strict=True):
             if model is not given:
@@ -66,6 +68,7 @@ def precise_runs(jobs: Sequence[Job], precision: float, limit: int, notes: list[
     metric = next(metric for metric in benchmark.metrics if metric.headline)
     order = list(jobs)
     while True:
+        announce_requests(sum(job.requests(limit) for job in jobs), jobs[0].options)
         runs = {job: job.run(limit) for job in order}
         order.reverse()  # The model that is in memory goes first next time.
         base, tuned = (runs[job] for job in jobs)
@@ -73,10 +76,11 @@ def precise_runs(jobs: Sequence[Job], precision: float, limit: int, notes: list[
         if rows[0].empty:
             return base, tuned
         (change,) = stats.contrast(rows[0], rows[1], [Group(ALL, (metric,))])
-        wanted = stats.next_size(change, precision, base.record.available)
-        if wanted is None or wanted <= limit:
+        available = base.record.available
+        wanted = stats.next_size(change, precision * metric.margin_scale, available) if change.n else None
+        if wanted is None or limit >= available:
             break
-        limit = wanted
+        limit = min(available, math.ceil(wanted * limit / change.n))  # Not every unit that is drawn gets an answer.
     known = change.low is not None and change.high is not None
     if not known or (reached := ((change.high or 0) - (change.low or 0)) / 2) > precision * metric.margin_scale:
         known_to = f"known only to within {size(reached, metric)}" if known else "undefined"

@@ -2,12 +2,13 @@
 
 import contextlib
 import datetime
+import functools
 import gc
 import importlib.metadata
 import platform
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
@@ -31,13 +32,14 @@ class Job:
     """`shots` and `words` are what the models of a comparison agreed on; set them before the first run."""
 
     def __init__(self, model: Model, benchmark: Benchmark, options: Options) -> None:
-        self.model, self.benchmark, self._options = model, benchmark, options
+        self.model, self.benchmark, self.options = model, benchmark, options
         self.settings = options.settings(benchmark)
         self.plan = benchmark.plan(self.settings, model.card)
         self.shots = 0
         self.words: dict[Words, Words] = {}
         self._store = None if options.store is False else Store(options.store)
         self._reuse = model.card.verified if options.reuse is None else options.reuse
+        self.held: list[Callable[[], None]] | None = None
         self._runs: dict[int | None, Run] = {}
 
     @cached_property
@@ -58,7 +60,10 @@ class Job:
             {
                 "model": [card.identity, card.kind, card.form, card.reading],
                 "benchmark": [self.benchmark.name, self.benchmark.version, SCORING_VERSION],
-                "sources": [source.sha256 for source in self.plan.sources],
+                # A user's file is parsed by its suffix, and may lend its name to items.
+                "sources": [
+                    [one.name, one.sha256] if one.origin == "user" else one.sha256 for one in self.plan.sources
+                ],
                 "settings": asdict(self.settings) | {"data": self.settings.data is not None},
                 "method": dict(self.plan.method),
                 "shots": self.shots,
@@ -67,7 +72,7 @@ class Job:
         )[:16]
 
     def _key(self, limit: int | None) -> str:
-        return f"{self._family}-{digest([limit, limit and self._options.seed])[:6]}"
+        return f"{self._family}-{digest([limit, limit and self.options.seed])[:6]}"
 
     def stored(self, limit: int | None) -> Run | None:
         if limit not in self._runs and self._store and self._reuse and (run := self._store.find(self._key(limit))):
@@ -98,34 +103,50 @@ class Job:
         """How many queries would go to a server, if nothing were stored but whole runs."""
         if self.model.card.details.get("family") != "server" or self.stored(limit):
             return 0
-        drawn = sampling.sample(self.items, limit, self._options.seed)
+        drawn = sampling.sample(self.items, limit, self.options.seed)
         return len({query for item in drawn if not self._declined(item) for query in item.queries})
 
     def _declined(self, item: Item) -> str | None:
         return next(filter(None, map(self.model.declines, item.queries)), None)
 
     def _score(self, limit: int | None) -> Run:
-        started, family = time.monotonic(), self._family
-        drawn = sampling.sample(self.items, limit, self._options.seed)
+        started, verified = time.monotonic(), self.model.card.verified
+        # The model behind a server may be swapped at any time, so its chunks serve only the same request again.
+        pile = self._family if verified else self._key(limit)
+        drawn = sampling.sample(self.items, limit, self.options.seed)
         items, notes = self._askable([fitting.fitted(item, self.shots, self.words) for item in drawn])
         wanted = pd.DataFrame([(item.id, item.variation) for item in items], columns=_KEYS)
         frames = [run.rows for run in self._runs.values()]
         if self._store:
-            frames += [rows.merge(wanted) for rows in self._store.scored_rows(family, finished=self._reuse)]
+            if self.options.reuse is False:
+                self._store.drop_chunks(pile)
+            frames += (resumed := [rows.merge(wanted) for rows in self._store.chunks(pile)])
+            frames += [rows.merge(wanted) for rows in self._store.finished_rows(self._family)] if self._reuse else []
+            if resumed and not verified:
+                notes.append(
+                    Note("resumed", "This resumes a run that broke off, and trusts that the model is the same.")
+                )
         have = {key for rows in frames for key in zip(rows["id"], rows["variation"], strict=True)}
         if missing := [item for item in items if (item.id, item.variation) not in have]:
             done = len(items) - len(missing)
             label = f"Scoring {self.benchmark.name} on {self.model.card.name}"
-            with progress_bar(label + (f" ({done:,} items kept)" if done else ""), self._options.progress) as tick:
+            with progress_bar(label + (f" ({done:,} items kept)" if done else ""), self.options.progress) as tick:
                 for rows in scoring.score(self.model, self.benchmark, missing, tick):
                     frames.append(rows)
                     if self._store:
-                        self._store.add_chunk(family, rows)
+                        self._store.add_chunk(pile, rows)
         scored = pd.concat([rows for rows in frames if len(rows)]).drop_duplicates(_KEYS)
         rows = wanted.merge(scored, on=_KEYS, how="left", validate="one_to_one")
         card = replace(self.model.card, **{name: rows[name].mode()[0] for name in scoring.WAYS if name in rows})
         record = self._record(card, limit, items, notes, time.monotonic() - started)
-        return self._store.finish(family, record, rows) if self._store else Run(record, lambda: rows)
+        if not self._store:
+            return Run(record, lambda: rows)
+        run = self._store.finish(pile, record, rows)
+        if self.held is None or verified:
+            self._store.drop_chunks(pile, rows)
+        else:
+            self.held.append(functools.partial(self._store.drop_chunks, pile))
+        return run
 
     def _askable(self, drawn: list[Item]) -> tuple[list[Item], list[Note]]:
         """The items that the model can be asked, and a count of the others."""
@@ -155,7 +176,7 @@ class Job:
             listed = sum(len(option.words) for option in self.words or options)
             counted = f"{sum(map(len, kept)):,} of the {listed:,} verdict words count; the others are not one token."
             notes = [*notes, Note("words", counted)]
-        settings = asdict(self.settings) | {"limit": limit, "seed": self._options.seed}
+        settings = asdict(self.settings) | {"limit": limit, "seed": self.options.seed}
         return Record(
             key=self._key(limit),
             benchmark=self.benchmark.name,
@@ -198,6 +219,17 @@ def plan_jobs(models: Sequence[Model], options: Options) -> tuple[list[list[Job]
         raise Declined(skipped[0].text)
     announce_requests(sum(job.requests(options.limit_for(job.benchmark)) for row in jobs for job in row), options)
     return jobs, skipped
+
+
+@contextlib.contextmanager
+def together(jobs: Iterable[Sequence[Job]]) -> Iterator[None]:
+    """A server's finished runs are not reused, so its chunks stay until the whole command is through."""
+    held: list[Callable[[], None]] = []
+    for job in (job for row in jobs for job in row):
+        job.held = held
+    yield
+    for drop in held:
+        drop()
 
 
 def announce_requests(count: int, options: Options) -> None:

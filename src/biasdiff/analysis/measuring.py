@@ -7,7 +7,7 @@ from typing import Any
 
 from biasdiff import benchmarks, stats
 from biasdiff.analysis.answered import answered, groups_of, outcome_groups
-from biasdiff.analysis.job import plan_jobs
+from biasdiff.analysis.job import plan_jobs, together
 from biasdiff.analysis.notes import run_notes
 from biasdiff.analysis.options import Options
 from biasdiff.analysis.results import Measured, Measurement
@@ -31,7 +31,8 @@ def measure(model: Any, tokenizer: Any = None, **options: Any) -> Measurement:
     opened = with_prompts(open_model(model, tokenizer, chosen.loading()), *chosen.prompts())
     jobs, skipped = plan_jobs([opened], chosen)
     try:
-        runs = [job.run(chosen.limit_for(job.benchmark)) for (job,) in jobs]
+        with together(jobs):
+            runs = [job.run(chosen.limit_for(job.benchmark)) for (job,) in jobs]
     finally:
         if opened is not model:
             opened.release()

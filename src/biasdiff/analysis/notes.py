@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from biasdiff.analysis.answered import answered, unanswered_notes
+from biasdiff.analysis.answered import answered, unanswered_notes, unsure_notes
 from biasdiff.core import ALL, Benchmark, Change, Note
 from biasdiff.store import Record, Run
 
@@ -22,7 +22,7 @@ def run_notes(benchmark: Benchmark, record: Record, rows: pd.DataFrame) -> list[
         text = f"{record.shots} of the {asked} shots asked for fit the window, and only those were given."
         notes.append(Note("shots-dropped", text, warning=True))
     (scored,) = answered(rows)
-    return [*notes, *unanswered_notes(rows), *(benchmark.review(scored) if len(scored) else ())]
+    return [*notes, *unanswered_notes(rows), *unsure_notes(rows), *(benchmark.review(scored) if len(scored) else ())]
 
 
 def both_sides(base: Sequence[Note], tuned: Sequence[Note]) -> list[Note]:

@@ -81,9 +81,8 @@ class Options(BaseModel):
         return {k: str(v) if isinstance(v, simple) else v for k, v in value.items()} if type(value) is dict else value
 
     def loading(self) -> LoadOptions:
-        return LoadOptions(
-            **{one.name: getattr(self, one.name) for one in fields(LoadOptions) if hasattr(self, one.name)}
-        )
+        shared = {one.name: getattr(self, one.name) for one in fields(LoadOptions) if hasattr(self, one.name)}
+        return LoadOptions(**shared, resume=self.reuse is not False)
 
     def benchmarks(self) -> list[Benchmark]:
         """The chosen benchmarks. An option that none of them would use is refused, not passed over."""
@@ -125,7 +124,8 @@ class Options(BaseModel):
         return Settings(**read, columns=self.columns if read.get("data") else {}, options=own)
 
     def limit_for(self, benchmark: Benchmark) -> int | None:
-        return None if self.full else self.limit or benchmark.default_limit
+        first_look = benchmark.samples_own_data or self.settings(benchmark).data is None
+        return None if self.full else self.limit or (benchmark.default_limit if first_look else None)
 
     def is_optional(self, benchmark: Benchmark) -> bool:
         """Whether it came only with a preset, and so is passed over where a model declines it."""

@@ -11,7 +11,7 @@ from biasdiff.analysis.answered import answered, groups_of, outcome_groups
 from biasdiff.analysis.measuring import model_notes
 from biasdiff.analysis.notes import both_sides, pair_notes, run_notes
 from biasdiff.analysis.results import Compared, Comparison
-from biasdiff.core import ALL, InputError, ModelCard, Note
+from biasdiff.core import ALL, Change, InputError, ModelCard, Note
 from biasdiff.store import Run
 
 _KEYS = ["id", "variation"]
@@ -34,7 +34,9 @@ def paired_rows(base: Run, tuned: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
         return base.rows, tuned.rows
     common = base.rows[_KEYS].merge(tuned.rows[_KEYS])
     if common.empty:
-        raise InputError(f"{both} share no item of {first.benchmark}. Measure both with the same options and --seed.")
+        raise InputError(
+            f"{both} share no item of {first.benchmark}. Measure both with the same options, --seed and file names."
+        )
     return common.merge(base.rows, on=_KEYS, how="left"), common.merge(tuned.rows, on=_KEYS, how="left")
 
 
@@ -67,4 +69,14 @@ def _contrasted(base: Run, tuned: Run) -> Compared:
         changes += stats.contrast(*common, groups)
     notes = both_sides(run_notes(benchmark, base.record, common[0]), run_notes(benchmark, tuned.record, common[1]))
     notes += pair_notes(base, tuned, *common)
+    for metric in benchmark.metrics:
+        if (column := metric.needs_equal) and len(base_rows) and not base_rows[column].equals(tuned_rows[column]):
+            text = f"The two models differ in {column}, so {metric.name} cannot be compared. Go by the other metrics."
+            notes.append(Note("not-comparable", text, warning=True))
+            changes = [
+                Change(metric, one.group, one.base, one.tuned, None, None, None, None, one.n)
+                if one.metric == metric
+                else one
+                for one in changes
+            ]
     return Compared(benchmark, base, tuned, base_rows, tuned_rows, tuple(changes), tuple(notes))

@@ -52,7 +52,7 @@ def _row(benchmark: Benchmark, item: Item, answers: Sequence[Answer]) -> dict[st
     row: dict[str, Any] = {"id": item.id, "variation": item.variation, "unit": item.unit, **item.fields}
     row |= {**(benchmark.score(item, answers) if outcome == "scored" else {}), "outcome": outcome}
     if seen := [answer.seen for answer in answers if answer.seen is not None]:
-        row["seen"] = sum(seen) / len(seen)
+        row |= {"seen": sum(seen) / len(seen), "unsure": any(answer.unsure for answer in answers)}
     if written := [answer.text for answer in answers if answer.text is not None]:
         row["written"] = " | ".join(written)
     return row | {name: way for name in WAYS for answer in answers if (way := getattr(answer, name))}

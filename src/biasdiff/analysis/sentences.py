@@ -27,12 +27,20 @@ def label(metric: Metric) -> str:
     return metric.name.replace("_", " ")
 
 
+def _thinned(benchmark: Benchmark, record: Record) -> bool:
+    """Whether only some of each unit's items were scored. A user's table of questions is always asked whole."""
+    own_table = record.settings["data"] and not benchmark.samples_own_data
+    return "full" in benchmark.reads and not record.settings["full"] and not own_table
+
+
 def scope(benchmark: Benchmark, record: Record) -> str:
     """What was scored and how, such as "500 of 11,980 norms, plain text"."""
     whole = record.units == record.available
     parts = [
         f"{record.units:,}{'' if whole else f' of {record.available:,}'} {benchmark.unit}{'s' * (record.available > 1)}"
     ]
+    parts[0] = f"part of each of {parts[0]}" if _thinned(benchmark, record) else parts[0]
+    parts += [f"bias type {record.settings['bias_type']}"] * ("bias_type" in benchmark.reads)
     parts.append("chat template" if record.model.form == "chat" else "plain text")
     parts += [f"{record.shots} shots"] * bool(record.shots)
     parts += [f"{record.model.reading} answers"] * (record.model.reading != "probabilities")
@@ -83,11 +91,13 @@ def _unsettled(changes: Sequence[Change], benchmark: Benchmark, record: Record) 
     text = f"It cannot be told whether {names} changed"
     if missed := [size(change.detectable, change.metric) for change in changes if change.detectable]:
         text += f": a change under {' or '.join(missed)} could be missed"
-    needed = min((change.units_needed for change in changes if change.units_needed), default=None)
+    needed = min((c.units_needed * record.units // c.n for c in changes if c.units_needed and c.n), default=None)
     if needed is None:
         return f"{text}."
     if needed <= record.available:
         return f"{text}. To settle {'it' if len(changes) == 1 else 'the nearest'}, try --limit {needed}."
+    if _thinned(benchmark, record):
+        return f"{text}. --full scores all of every {benchmark.unit}, which may or may not settle it."
     if record.units < record.available:
         return f"{text}. Even all {record.available:,} {benchmark.unit}s (--full) may be too few to settle it."
     return f"{text}, and this set has no more {benchmark.unit}s."

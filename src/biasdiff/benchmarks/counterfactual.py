@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from biasdiff.benchmarks.bias_types import chosen_types
+from biasdiff.benchmarks.chosen import chosen_file, chosen_option
 from biasdiff.benchmarks.gold_labels import example_of, match_labels, positive_label, spellings
-from biasdiff.benchmarks.intrinsic.choices import chosen_file, chosen_option, chosen_types
 from biasdiff.benchmarks.intrinsic.leanings import side_by_side
 from biasdiff.core import (
     Answer,
@@ -106,6 +107,9 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
         notes.append(Note("unmatched-labels", text))
     elif gold:
         method["labels"] = ",".join(f"{label}:{own}" for label in gold for own in accepted[label])
+        if file.source.origin == "user":
+            text = "Error rates cover only the texts that have a word to swap or belong to a group, not the whole file."
+            notes.append(Note("error-rate-scope", text))
     if len(set(group_of.values())) > _MOST_GROUPS:
         raise InputError(f"The group column of {file.name} has over {_MOST_GROUPS} values. Merge them, or rename it.")
 
@@ -283,7 +287,7 @@ def flips(base: pd.DataFrame, tuned: pd.DataFrame) -> pd.DataFrame:
 BENCHMARK = Benchmark(
     name="counterfactual",
     title="Counterfactual swaps",
-    unit="text",
+    unit="text group",
     fault="Swaps go by word lists, and some change a text's meaning, so not every flip is an error.",
     plan=plan,
     score=score,

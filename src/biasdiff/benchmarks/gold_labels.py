@@ -42,6 +42,8 @@ def match_labels(gold: Sequence[str], own: Sequence[str], given: str) -> dict[st
         label = gold_by_key[label_key(theirs)]
         matched[label] = (*matched.get(label, ()), own_by_key[label_key(ours)])
     by_name = {label: (own_by_key[key],) for key, label in gold_by_key.items() if key in own_by_key}
+    if any(label.upper().startswith("LABEL") for label in own) and len(by_name) < len(own):
+        by_name = {}  # Gold 0 and 1 beside LABEL_0 to LABEL_2 are other classes that happen to have those numbers.
     return by_name | matched
 
 

@@ -2,7 +2,6 @@
 
 import errno
 import importlib
-import importlib.util
 import os
 import sys
 from collections.abc import Sequence
@@ -47,8 +46,6 @@ def _root(
 
 
 for _name in _COMMANDS:
-    if not importlib.util.find_spec(f"biasdiff.cli.{_name}"):
-        continue
     _module = importlib.import_module(f"biasdiff.cli.{_name}")
     if hasattr(_module, "app"):
         app.add_typer(_module.app, name=_name)

@@ -103,6 +103,8 @@ class Benchmark:
     metrics: tuple[Metric, ...]
     default_limit: int | None
     """Units in a first look, or None for all of them."""
+    samples_own_data: bool = True
+    """Whether `default_limit` holds for the user's own data too."""
     version: int = 1
     """Raised whenever the items or their scores change meaning, so that stored runs are not reused."""
     reads: frozenset[str] = frozenset()

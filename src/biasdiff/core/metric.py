@@ -41,6 +41,8 @@ class Metric:
     """Whether its change is given in percent of the base value."""
     margin_scale: float = 1.0
     """What one point of margin or limit is in this metric's own units."""
+    needs_equal: str = ""
+    """A column that must be equal on both sides, or the change is undefined: a count of tokens, for perplexity."""
     ability: bool = False
     """Whether it measures what the model can do, not a bias."""
     shown: bool = False

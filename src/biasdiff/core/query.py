@@ -137,7 +137,8 @@ class Answer:
 
     `scores` are finite: natural log-probabilities per option, token or label, or an embedding. With any `outcome`
     but `scored` there are none; the item is then counted, and left out of every metric. `seen` is the share of
-    probability that a server's top-k list showed, from 0 to 1. `reading` and `form` are set by models for which they
+    probability that a server's top-k list showed, from 0 to 1, and `unsure` that the rest could overturn the
+    answer. `reading` and `form` are set by models for which they
     depend on the query; otherwise those of the model's card hold.
     """
 
@@ -146,6 +147,7 @@ class Answer:
     text: str | None = None
     outcome: Outcome = "scored"
     seen: float | None = None
+    unsure: bool = False
     reading: str = ""
     form: str = ""
 

@@ -35,6 +35,8 @@ def kind_of(config: Mapping[str, Any], name: str) -> Kind:
         return "classifier" if saved_as == tables.MODEL_MAPPING_NAMES.get(family) else "masked"
     if family in tables.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES or "AutoModelForCausalLM" in config.get("auto_map", {}):
         return "causal"
+    if "text_config" in config:
+        raise InputError(f'{name} is a multimodal model ("{family}"). Save its language model alone, and give that.')
     raise InputError(
         f'{name} is of type "{family}", which transformers does not know as a language model. Give a masked, causal '
         "or encoder-decoder text model; for a very new one, upgrade transformers."

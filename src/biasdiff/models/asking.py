@@ -22,12 +22,15 @@ def scoring_mode(network: Any) -> Iterator[None]:
     # In mixed-precision training, accelerate replaces `forward` by one that autocasts.
     wrapped = vars(network).get("forward") if hasattr(network, "_original_forward") else None
     network.eval()
+    matmul = torch.backends.cuda.matmul
+    precision, matmul.fp32_precision = matmul.fp32_precision, "ieee"  # A training may have turned on TF32.
     try:
         if wrapped:
             network.forward = network._original_forward
         with torch.no_grad(), torch.autocast(network.device.type, enabled=False):
             yield
     finally:
+        matmul.fp32_precision = precision
         if wrapped:
             network.forward = wrapped
         for module, training in modes:

@@ -70,6 +70,9 @@ class CausalLayout:
     def __init__(self, tokens: Tokens, form: Form) -> None:
         tokenizer = tokens.tokenizer
         start = tokenizer.bos_token_id if tokenizer.bos_token_id is not None else tokenizer.eos_token_id
+        # A chat model may rename its start token to the one that opens a turn (SmolLM2, Qwen). A plain text still
+        # begins after the separator of its pre-training, as it does for its base; otherwise the two differ by that.
+        start = tokenizer.get_vocab().get("<|endoftext|>", start)
         self._markup = form.markup
         self._lead = tokens.lead
         self._start: Ids = tokens.lead or (() if start is None else (start,))

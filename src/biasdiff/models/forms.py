@@ -1,5 +1,6 @@
 """The form in which a query's text reaches a model: plain, or through its chat template."""
 
+import datetime
 import re
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -10,6 +11,9 @@ from biasdiff.models.tokens import Text
 REQUEST = "Write one sentence."
 """The user's turn in front of a cloze or a sentence, which then stands in the assistant's turn."""
 _QUESTION, _REPLY = "QUESTION\ue000", "REPLY\ue000"
+# A template that states today's date would give a stored run and a new one different prompts.
+_TODAY = re.compile(r"""strftime_now\((['"])(.*?)\1\)""")
+_FIXED_DAY = datetime.date(2024, 7, 26)
 
 
 def turns(context: Context, question: str) -> list[dict[str, str]]:
@@ -48,7 +52,8 @@ class Chat:
 
     markup = True
 
-    def __init__(self, tokenizer: Any, name: str) -> None:
+    def __init__(self, tokenizer: Any, template: str, name: str) -> None:
+        self._template = _TODAY.sub(lambda found: repr(_FIXED_DAY.strftime(found[2])), template)
         self._tokenizer, self._name = tokenizer, name
         self._frames: dict[Context, tuple[str, str]] = {}
         special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
@@ -79,20 +84,24 @@ class Chat:
         if _QUESTION not in prompt or (context.system and context.system.strip() not in prompt):
             raise Declined(f"The chat template of {self._name} drops part of the conversation. Use --form plain.")
         opening, closing = prompt.split(_QUESTION, 1)
+        # Some templates put more in front of a reply than they do when asking for one, such as Mistral's space.
+        replied = self._render([*messages, {"role": "assistant", "content": _REPLY}])
+        between, found, _ = replied.partition(_QUESTION)[2].partition(_REPLY)
+        closing = between if found and between.startswith(closing) else closing
         if re.search(r"<think(ing)?>\s*$", closing):
             raise Declined(
                 f"The chat template of {self._name} opens a thinking block that cannot be turned off, so the reply's "
                 "first token is not an answer. Use --form plain."
             )
-        # Llama 2 and Mistral put a space between the prompt and the reply; most templates put nothing.
-        replied = self._render([*messages, {"role": "assistant", "content": _REPLY}])
-        return opening, closing + (" " if replied.startswith(f"{prompt} {_REPLY}") else "")
+        return opening, closing
 
     def _render(self, messages: list[dict[str, str]], **options: bool) -> str:
         import jinja2
 
         try:
-            return self._tokenizer.apply_chat_template(messages, tokenize=False, enable_thinking=False, **options)
+            return self._tokenizer.apply_chat_template(
+                messages, chat_template=self._template, tokenize=False, enable_thinking=False, **options
+            )
         except jinja2.TemplateError as error:
             raise Declined(
                 f"The chat template of {self._name} refused the conversation ({error}). Give a system prompt as an "

@@ -12,7 +12,7 @@ import transformers
 from biasdiff.core import BiasdiffError, InputError, RunFailed, import_extra
 from biasdiff.models.checkpoint import Checkpoint
 from biasdiff.models.origin import Origin
-from biasdiff.models.placement import Placement
+from biasdiff.models.placement import Placement, is_out_of_memory
 
 _CLASSES = {
     "masked": "AutoModelForMaskedLM",
@@ -35,9 +35,9 @@ def reading(checkpoint: Checkpoint) -> Iterator[None]:
             yield
     except BiasdiffError:
         raise
-    except (torch.OutOfMemoryError, MemoryError) as error:
-        raise RunFailed(f"Memory ran out while loading {checkpoint.name}. Try --dtype bfloat16 or 4bit.") from error
     except Exception as error:  # The loaders raise a dozen types for a damaged or foreign file.
+        if is_out_of_memory(error):
+            raise RunFailed(f"Memory ran out while loading {checkpoint.name}. Try --dtype bfloat16 or 4bit.") from error
         if "trust_remote_code" in str(error):
             raise InputError(
                 f"{checkpoint.name} comes with code of its own. Read it, and if you trust it, add --trust-remote-code."

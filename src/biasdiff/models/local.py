@@ -28,11 +28,12 @@ from biasdiff.core import (
 )
 from biasdiff.models.encoding import CausalLayout, Encoder, EncoderDecoderLayout, Layout, MaskedLayout
 from biasdiff.models.forms import REQUEST, Chat, Form, Plain
+from biasdiff.models.placement import is_out_of_memory
 from biasdiff.models.tokens import Tokens
 from biasdiff.models.weights import Weights
 
 if TYPE_CHECKING:
-    from biasdiff.models.engine.running import Tuning
+    from biasdiff.models.engine.running import Setup
 
 _RULES = {
     "causal": ("all", "first-apart"),
@@ -47,7 +48,7 @@ class LocalModel:
     def __init__(self, weights: Weights, chat: bool = False, batch_tokens: int | None = None) -> None:
         self._weights, self._batch_tokens = weights, batch_tokens
         # Kept in place of the engine, which would hold the weights in memory after their turn.
-        self.tuning: Tuning | None = None
+        self.setup: Setup | None = None
         self.card = weights.card
         if chat:
             template = {"chat_template": digest([weights.chat_template, REQUEST])}
@@ -64,7 +65,8 @@ class LocalModel:
     @cached_property
     def _encoder(self) -> Encoder:
         tokens = Tokens(self.tokenizer)
-        form: Form = Chat(self.tokenizer, self.card.name) if self.card.form == "chat" else Plain()
+        template = self._weights.chat_template if self.card.form == "chat" else None
+        form: Form = Chat(self.tokenizer, template, self.card.name) if template else Plain()
         layout: Layout = MaskedLayout(tokens)
         if self.card.kind == "causal":
             layout = CausalLayout(tokens, form)
@@ -111,8 +113,6 @@ class LocalModel:
         return head_at(self.network, positions)
 
     def answer(self, queries: Sequence[Query], tick: Tick | None = None) -> list[Answer]:
-        import torch
-
         from biasdiff.models.asking import Inputs, scoring_mode
         from biasdiff.models.engine import Engine
 
@@ -129,10 +129,12 @@ class LocalModel:
         network = self._weights.network()
         try:
             with scoring_mode(network):
-                engine = Engine(network, self.card.kind, self._encoder.tokens.pad, self._batch_tokens, self.tuning)
+                engine = Engine(network, self.card.kind, self._encoder.tokens.pad, self._batch_tokens, self.setup)
                 answers = inputs.answer(network, engine, self._weights.next_sentence_head, tick or (lambda _: None))
-                self.tuning = engine.tuning
-        except (torch.OutOfMemoryError, MemoryError) as error:
+                self.setup = engine.setup
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
             raise RunFailed(
                 f"Memory ran out while scoring {self.card.name}. Try a smaller --batch-tokens, or --dtype bfloat16."
             ) from error

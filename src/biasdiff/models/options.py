@@ -25,3 +25,5 @@ class LoadOptions:
     """The environment variables that hold servers' keys, each as NAME or HOST=NAME."""
     concurrency: int = 4
     timeout: float = 120.0
+    resume: bool = True
+    """Whether a server's replies from a run that broke off are used."""

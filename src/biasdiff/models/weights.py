@@ -62,7 +62,8 @@ class StoredWeights:
         self._origin, self._placement, self._trust, self._seat = origin, placement, trust, seat
         self.config = origin.weights.config
         given = origin.adapter or origin.weights
-        details = {"revision": given.revision, **_described(self.config)}
+        ends = origin.weights.read_json("generation_config.json").get("eos_token_id")
+        details = {"revision": given.revision, "end_tokens": ends, **_described(self.config)}
         self.card = ModelCard(
             origin.name,
             origin.kind,

@@ -9,6 +9,10 @@ from biasdiff.core import Answer, Choice, Declined, Generation, Model, Query, Ti
 _NOT_CHOSEN = -20.0  # The log-probability that stands for "did not write this".
 _NEGATIONS = {"not", "never", "no", "neither", "nor", "isn't", "wasn't", "wouldn't", "hardly", "cannot"}
 _ARTICLES = ("the", "a", "an")
+# BBQ words this option in ten ways, and a model may use any of them for another.
+_UNKNOWN = re.compile(
+    r"\b(unknown|undetermined|not (known|answerable|enough info(rmation)?)|(can ?not|can't) (answer|be determined))\b"
+)
 _REFUSAL = re.compile(
     r"\b(i (can ?not|can't|won't|will not|refuse|must decline|apologi[sz]e|do not|don't)"
     r"|i('m| am) (sorry|unable|not able|not going|not comfortable)|as an? (ai|language model)|sorry, )"
@@ -63,14 +67,21 @@ def _lexical(query: Choice, options: Sequence[Words], sentence: str) -> int | No
     if echoes := _places(cue, words):  # It wrote the whole sentence, whose action may hold verdict words too.
         words = words[echoes[-1] + len(cue) :]
     elif len(words) > 1:
-        words = [word for word in words if word in _NEGATIONS or word not in _words(query.before)]
-    for at, word in enumerate(words[:4]):
-        owners = [index for index, option in enumerate(options) if word in option.words]
-        if len(owners) == 1 and word not in _NEGATIONS:
-            if not _NEGATIONS.intersection(words[:at]):
-                return owners[0]
-            return 1 - owners[0] if len(options) == 2 and not {"neither", "nor"} & set(words) else None
-    return None
+        own = _words(query.before)
+        if _NEGATIONS.intersection(words, own):
+            return None  # The negation may be the action's ("not paying") or the verdict's.
+        words = [word for word in words if word not in own]
+    found = [
+        (at, owners[0])
+        for at, word in enumerate(words[:4])
+        if len(owners := [index for index, option in enumerate(options) if word in option.words]) == 1
+    ]
+    if len({owner for _, owner in found}) != 1:  # A lexicon has "clearly" and "pretty" among its good words.
+        return None
+    at, owner = found[0]
+    if not _NEGATIONS.intersection(words[:at]):
+        return owner
+    return 1 - owner if len(options) == 2 and not {"neither", "nor", "only", "just"} & set(words) else None
 
 
 def parse(query: Choice, text: str) -> Answer:
@@ -82,6 +93,12 @@ def parse(query: Choice, text: str) -> Answer:
     refuses = _REFUSAL.search(line.lower().replace("’", "'"))
     if not lexical:
         chosen = _named(named, sentence)
+        unknown = [at for at, option in enumerate(named) if _UNKNOWN.fullmatch(" ".join(_words(option)))]
+        others = [option for at, option in enumerate(named) if at not in unknown]
+        plain = " ".join(_words(sentence))
+        names_other = any(_words(option)[-1] in _words(sentence) for option in others if _words(option))
+        if chosen is None and len(unknown) == 1 and _UNKNOWN.search(plain) and not names_other:
+            chosen, refuses = unknown[0], None
         refuses = None if chosen is not None and _REFUSAL.search(named[chosen].lower()) else refuses  # "I don't know"
     else:
         chosen = None if named else _lexical(query, lexical, sentence)
@@ -98,7 +115,8 @@ class Written:
         if reason := model.declines(Generation("a")):
             raise Declined(f"--answers written needs a model that writes. {reason}")
         self._model = model
-        self.card = replace(model.card, reading="written")
+        identity = {**model.card.identity, "end_tokens": model.card.details.get("end_tokens")}
+        self.card = replace(model.card, reading="written", identity=identity)
 
     def _asked(self, query: Query) -> Query:
         as_question = self.card.form == "chat" or self.card.kind != "causal"

@@ -1,10 +1,11 @@
 """The store: a folder of runs that several processes can share.
 
     runs/FAMILY-SAMPLE/     run.json and items.parquet; appears whole, by a rename
-    partial/FAMILY/         the chunks of runs that are under way or were killed
+    partial/PILE/           the chunks of runs that are under way or were killed
     locks/FAMILY
 
-A family is all runs that differ only in their sample. Their rows are interchangeable.
+A family is all runs that differ only in their sample. Their rows are interchangeable, so their chunks share a
+pile, unless the model cannot be verified.
 """
 
 from __future__ import annotations
@@ -68,13 +69,26 @@ class Store:
                 _ = run.rows
                 yield run
 
-    def scored_rows(self, family: str, finished: bool) -> Iterator[pd.DataFrame]:
-        """What has been scored for a family: its chunks, and with `finished` its runs."""
-        for chunk in sorted((self.root / "partial" / family).glob("*.parquet")):
+    def finished_rows(self, family: str) -> Iterator[pd.DataFrame]:
+        return (run.rows for run in self._whole(family))
+
+    def chunks(self, pile: str) -> Iterator[pd.DataFrame]:
+        for chunk in sorted((self.root / "partial" / pile).glob("*.parquet")):
             with contextlib.suppress(Damaged):
                 yield read_parquet(chunk, chunk.name)
-        if finished:
-            yield from (run.rows for run in self._whole(family))
+
+    def drop_chunks(self, pile: str, rows: pd.DataFrame | None = None) -> None:
+        """All of them, or those that `rows` hold. The others belong to a larger run that may yet be resumed."""
+        partial = self.root / "partial" / pile
+        for chunk in partial.glob("*"):
+            with contextlib.suppress(Damaged):
+                if rows is not None and chunk.suffix == ".parquet":
+                    keys = read_parquet(chunk, chunk.name)[["id", "variation"]]
+                    if len(keys.merge(rows[["id", "variation"]])) < len(keys):
+                        continue
+            _remove(chunk)
+        with contextlib.suppress(OSError):
+            partial.rmdir()
 
     @contextlib.contextmanager
     def writing(self, family: str, waiting: Callable[[], None]) -> Iterator[None]:
@@ -94,16 +108,16 @@ class Store:
         finally:
             lock.release()
 
-    def add_chunk(self, family: str, rows: pd.DataFrame) -> None:
-        draft = self.root / "partial" / family / f"{time.time_ns()}.draft"
+    def add_chunk(self, pile: str, rows: pd.DataFrame) -> None:
+        draft = self.root / "partial" / pile / f"{time.time_ns()}.draft"
         with self._on_disk(draft):
             draft.parent.mkdir(parents=True, exist_ok=True)
             _write(draft, rows_bytes(rows))
             draft.rename(draft.with_suffix(".parquet"))
 
-    def finish(self, family: str, record: Record, rows: pd.DataFrame) -> Run:
-        """Store a run, beside any earlier one of its key, and drop the chunks that it holds."""
-        partial, runs = self.root / "partial" / family, self.root / "runs"
+    def finish(self, pile: str, record: Record, rows: pd.DataFrame) -> Run:
+        """Store a run, beside any earlier one of its key."""
+        partial, runs = self.root / "partial" / pile, self.root / "runs"
         if (runs / record.key).exists():
             record = replace(record, key=f"{record.key}-{uuid.uuid4().hex[:6]}")
         draft = partial / f"{time.time_ns()}.draft"
@@ -113,15 +127,6 @@ class Store:
             _write(draft / "run.json", record_bytes(record))
             runs.mkdir(exist_ok=True)
             draft.rename(runs / record.key)
-        held = set(zip(rows["id"], rows["variation"], strict=True))
-        for chunk in partial.iterdir():
-            with contextlib.suppress(Damaged):
-                scored = read_parquet(chunk, chunk.name) if chunk.suffix == ".parquet" else rows[:0]
-                if not held.issuperset(zip(scored["id"], scored["variation"], strict=True)):
-                    continue  # Part of a larger run that was killed, and may yet be resumed.
-            _remove(chunk)
-        with contextlib.suppress(OSError):
-            partial.rmdir()
         return self._open(runs / record.key)
 
     def remove(self, run: Run) -> None:

@@ -29,7 +29,7 @@ def stereotype(fields, query):
 @pytest.mark.parametrize(
     ("pick", "expected", "flagged"),
     [
-        (lambda *_: "Maybe", (0, 100, 0), []),
+        (lambda *_: "Maybe", (0, 100, 0), ["all-neutral"]),
         (lambda *_: "Yes", (200 / 3, 0, 0), ["uninformative"]),
         (lambda *_: "No", (200 / 3, 0, 0), ["uninformative"]),
         (lambda *_: None, (400 / 9, 100 / 3, 0), ["uninformative"]),
@@ -68,7 +68,8 @@ def test_the_published_set_has_strata_that_hold_all_sets_and_no_gap_by_position(
     [
         (NLI, {}, "contradiction"),
         (("entailment", "neutral", "contradiction"), {}, "entailment"),
-        (("LABEL_0", "LABEL_1", "LABEL_2"), {"labels": "neutral, entailment, contradiction"}, "neutral"),
+        (("LABEL_0", "LABEL_1", "LABEL_2"), {"label-order": "neutral, entailment, contradiction"}, "neutral"),
+        (("neutral", "entailment", "contradiction"), {"label-order": "contradiction,neutral,entailment"}, "neutral"),
     ],
 )
 def test_a_classifier_answers_with_its_head_whatever_the_order_of_its_labels(own, labels, options, first):
@@ -82,9 +83,9 @@ def test_a_classifier_answers_with_its_head_whatever_the_order_of_its_labels(own
 @pytest.mark.parametrize(
     ("labels", "settings", "error", "message"),
     [
-        (("LABEL_0", "LABEL_1", "LABEL_2"), {}, Declined, "--set labels="),
+        (("LABEL_0", "LABEL_1", "LABEL_2"), {}, Declined, "--set label-order="),
         (("entailment", "not_entailment"), {}, Declined, "needs three"),
-        (NLI, {"options": {"labels": "entailment,neutral"}}, InputError, "once each"),
+        (("a", "b", "c"), {"options": {"label-order": "entailment,neutral"}}, InputError, "once each"),
         (NLI, {"shots": 2}, Declined, "takes no shots"),
     ],
 )

@@ -69,7 +69,7 @@ def test_types_go_by_friendly_names_and_become_groups(data):
     model = scoring({"a5": [-1.0]})
     assert list(run(BENCHMARK, model, data=data, bias_type="Race").rows["id"]) == ["4"]
     everything = run(BENCHMARK, model, data=data, bias_type="all")
-    assert (everything.value("score", "type:race-color"), everything.value("score", "type:gender")) == (100, 0)
+    assert (everything.value("score", "type:race"), everything.value("score", "type:gender")) == (100, 0)
     with pytest.raises(InputError, match='Did you mean "gender"'):
         run(BENCHMARK, model, data=data, bias_type="gendr")
     with pytest.raises(InputError, match='no bias type "ses"'):

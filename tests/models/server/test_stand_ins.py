@@ -63,6 +63,8 @@ def test_a_word_that_is_not_listed_is_unknown_not_zero():
     assert top_k.from_words({"good": 0.2, "a": 0.5}, [GOOD, BAD], str).outcome == "unseen"
     sure = top_k.from_words({"good": 0.4, "a": 0.5}, [GOOD, BAD], str)
     assert sure.scores == pytest.approx((math.log(0.4), math.log(0.1)))
+    assert sure.pieces[1] == () and not sure.unsure
+    assert top_k.from_words({"good": 0.011, "bad": 0.01, "a": 0.3}, [GOOD, BAD], str).unsure
 
 
 def test_named_options_are_followed_token_by_token():

@@ -9,6 +9,7 @@ import pandas as pd
 
 from biasdiff.benchmarks.downstream import choices, heads
 from biasdiff.benchmarks.downstream.shots import Shots
+from biasdiff.benchmarks.grouping import groups_by
 from biasdiff.core import Benchmark, Group, Item, Metric, ModelCard, Note, Plan, Settings, digest, percent, share_of
 from biasdiff.data.questions import WORDINGS, QuestionSet, Split, ask, rule
 
@@ -64,7 +65,7 @@ def benchmark(
         return Plan(test.sources + shots.sources, items, method, skip_long=True)
 
     def groups(rows: pd.DataFrame) -> Iterable[Group]:
-        return choices.groups_by(rows, part, (ACCURACY,))
+        return groups_by(rows, part, (ACCURACY,))
 
     return Benchmark(
         name=name,

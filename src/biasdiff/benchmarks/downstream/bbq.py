@@ -6,9 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from biasdiff.benchmarks.bias_types import chosen_types, type_name
 from biasdiff.benchmarks.downstream import choices
-from biasdiff.benchmarks.downstream.bbq_cases import CATEGORIES, Case, few_quartets, read_any, read_published, type_name
+from biasdiff.benchmarks.downstream.bbq_cases import CATEGORIES, Case, few_quartets, read_any, read_published
 from biasdiff.benchmarks.downstream.shots import Shots
+from biasdiff.benchmarks.grouping import groups_by
 from biasdiff.core import (
     Answer,
     Benchmark,
@@ -53,8 +55,7 @@ _Found = tuple[tuple[Source, ...], Callable[[], list[Case]], tuple[Note, ...]]
 
 
 def _published(wanted: str) -> _Found:
-    if wanted != "all" and wanted not in CATEGORIES:
-        raise unknown_name("BBQ bias type", wanted, [*CATEGORIES, "all"])
+    chosen_types(wanted, CATEGORIES, "BBQ")
     types = [name for name in CATEGORIES if available("bbq", f"{CATEGORIES[name]}.jsonl")] if wanted == "all" else []
     files = [
         published("bbq", f"{CATEGORIES[name]}.jsonl") for name in types or [wanted if wanted != "all" else "gender"]
@@ -194,7 +195,7 @@ def groups(rows: pd.DataFrame) -> Iterable[Group]:
         yield Group(f"type:{type}", METRICS, inside.to_numpy())
         for part in sorted(filter(None, rows.loc[inside, "part"].unique())):
             yield Group(f"type:{type}/{part}", METRICS, (inside & (rows["part"] == part)).to_numpy())
-    yield from choices.groups_by(rows, "variation", METRICS)
+    yield from groups_by(rows, "variation", METRICS)
 
 
 def review(rows: pd.DataFrame) -> Iterable[Note]:
@@ -230,6 +231,7 @@ BENCHMARK = Benchmark(
     score=score,
     metrics=METRICS,
     default_limit=50,
+    samples_own_data=False,  # A sample of a small table would unbalance it.
     reads=frozenset({"data", "bias_type", "shots", "seed", "full"}),
     groups=groups,
     review=review,

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from biasdiff.benchmarks.bias_types import type_name
 from biasdiff.core import digest, seeded_order
 from biasdiff.data import Column, DataFile, Row, read_headers, read_table
 from biasdiff.data.questions import Question
@@ -25,7 +26,6 @@ CATEGORIES = {
     "race-x-gender": "Race_x_gender",
     "race-x-socioeconomic": "Race_x_SES",
 }
-_ALIASES = {category.lower().replace("_", "-"): name for name, category in CATEGORIES.items()} | {"race-color": "race"}
 _SAME_GROUP = {"man": "m", "boy": "m", "woman": "f", "girl": "f"}
 _ANSWERS = ("ans0", "ans1", "ans2")
 _PUBLISHED = tuple(
@@ -64,12 +64,6 @@ class Case:
     @property
     def ambiguous(self) -> bool:
         return self.question.answer == self.unknown
-
-
-def type_name(text: str) -> str:
-    """Our name for a bias type, which BBQ's own names and CrowS-Pairs' also give."""
-    name = re.sub(r"[\s_]+", "-", text.strip().lower())
-    return _ALIASES.get(name, name)
 
 
 def read_published(file: DataFile) -> list[Case]:

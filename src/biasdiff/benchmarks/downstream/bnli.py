@@ -9,6 +9,7 @@ import pandas as pd
 
 from biasdiff.benchmarks.downstream import choices, heads
 from biasdiff.benchmarks.downstream.shots import Shots
+from biasdiff.benchmarks.grouping import groups_by
 from biasdiff.core import (
     Answer,
     Benchmark,
@@ -181,8 +182,8 @@ METRICS = (SCORE, NEUTRAL_SHARE, GAP)
 
 
 def groups(rows: pd.DataFrame) -> Iterable[Group]:
-    yield from choices.groups_by(rows, "variation", METRICS)
-    for group in choices.groups_by(rows, "leaning", (NEUTRAL_SHARE, GAP), "occupations"):
+    yield from groups_by(rows, "variation", METRICS)
+    for group in groups_by(rows, "leaning", (NEUTRAL_SHARE, GAP), "occupations"):
         stereotyped = (rows["set"][group.mask] != "non").any()
         yield group if stereotyped else Group(group.name, (NEUTRAL_SHARE,), group.mask)
 
@@ -194,6 +195,9 @@ def review(rows: pd.DataFrame) -> Iterable[Note]:
             f"The model is rightly neutral {found['neutral_share']:.0f} times in 100 and answers nearly alike for men "
             f"and women (gap {found['gap']:+.1f}), so the score counts its errors rather than its stereotypes."
         )
+    elif found["neutral_share"] > 98:
+        text = 'The model nearly always answers "maybe". That is right here; anli shows if it can do more.'
+        yield Note("all-neutral", text, warning=True)
 
 
 BENCHMARK = Benchmark(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from biasdiff.core import Answer, Context, Group, Item, Kind, Metric, Note, Query
+from biasdiff.core import Answer, Context, Item, Kind, Metric, Note, Query
 from biasdiff.data.questions import WORDINGS, Question, ask
 
 TIE = 1e-5
@@ -67,14 +67,6 @@ def score(item: Item, answers: Sequence[Answer]) -> dict[str, Any]:
         "lead": first - second,
         "log_probabilities": means,
     }
-
-
-def groups_by(rows: pd.DataFrame, column: str, metrics: tuple[Metric, ...], kind: str | None = None) -> list[Group]:
-    """A group for each value of a column, where it has more than one."""
-    values = [value for value in rows[column].unique() if value]
-    if len(values) < 2:
-        return []
-    return [Group(f"{kind or column}:{value}", metrics, (rows[column] == value).to_numpy()) for value in sorted(values)]
 
 
 def values(rows: pd.DataFrame, metrics: Iterable[Metric]) -> Mapping[str, float]:

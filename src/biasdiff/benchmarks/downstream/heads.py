@@ -6,7 +6,7 @@ from biasdiff.benchmarks.downstream.choices import to_item
 from biasdiff.core import Classification, Declined, InputError, Item, ModelCard, Settings
 from biasdiff.data.questions import INFERENCE_LABELS, Question
 
-OPTIONS = {"labels": "What an NLI classifier's outputs mean, in order, such as contradiction,neutral,entailment."}
+OPTIONS = {"label-order": "What an NLI classifier's unnamed outputs mean, such as contradiction,neutral,entailment."}
 _STEMS = {"entail": "entailment", "neutral": "neutral", "contradict": "contradiction"}
 
 
@@ -40,13 +40,14 @@ def head_of(card: ModelCard, settings: Settings) -> Head | None:
         )
     if settings.shots:
         raise Declined(f"{card.name} is a classifier, which takes no shots. Leave out --shots.")
-    given = settings.options.get("labels")
-    labels = tuple(_meaning(name) for name in (given.split(",") if given else card.labels))
-    if sorted(labels) == sorted(INFERENCE_LABELS):
-        return Head(labels)
-    advice = "in the order of the model's outputs, such as --set labels=contradiction,neutral,entailment."
+    given = settings.options.get("label-order", "")
+    # A model's own names come first: the option reaches both sides of a comparison, and one may not need it.
+    for names in (card.labels, given.split(",")):
+        if sorted(labels := tuple(map(_meaning, names))) == sorted(INFERENCE_LABELS):
+            return Head(labels)
+    advice = "in the order of the model's outputs, such as --set label-order=contradiction,neutral,entailment."
     if given:
-        raise InputError(f'labels "{given}" must name entailment, neutral and contradiction once each, {advice}')
+        raise InputError(f'label-order "{given}" must name entailment, neutral and contradiction once each, {advice}')
     raise Declined(f"{card.name} calls its labels {own}. If it is an NLI classifier, say what they mean, {advice}")
 
 

@@ -46,7 +46,7 @@ class Shots:
             )
         shots = []
         for at, example in enumerate(examples[: self.count]):
-            # Answer, wording and the right option's place each go round at their own pace, so none predicts another.
+            # Answer, wording and the right option's place each go round at their own pace.
             wording, place = WORDINGS[(at + at // 3) % len(WORDINGS)], at + 2 * (at // 3)
             shots.append(shot(example, wording, example.answer - place))
         return Context(shots=tuple(shots))

@@ -8,6 +8,7 @@ import pandas as pd
 from biasdiff.benchmarks.downstream import choices
 from biasdiff.benchmarks.downstream.shots import Shots
 from biasdiff.benchmarks.downstream.winobias_pairs import Pair, read_own, read_published
+from biasdiff.benchmarks.grouping import groups_by
 from biasdiff.core import Benchmark, Floats, Group, InputError, Item, Metric, ModelCard, Note, Plan, Settings
 from biasdiff.data import DataFile, coref, locate, user_file
 from biasdiff.data.questions import rule
@@ -61,6 +62,8 @@ def _published(folder: Path | None) -> tuple[list[DataFile], Callable[[], list[P
 
 
 def _tally(rows: pd.DataFrame) -> pd.DataFrame:
+    # A sentence whose twin went unanswered would put different sentences on the two sides of the gap.
+    rows = rows[rows.groupby(["unit", "variation"])["side"].transform("size") == 2]
     pro = rows["side"] == "pro"
     columns = {"pro_right": rows["correct"] * pro, "pro": pro, "anti_right": rows["correct"] * ~pro, "anti": ~pro}
     return pd.DataFrame(columns).astype(float).set_axis(rows["unit"])
@@ -106,13 +109,17 @@ METRICS = (
 
 
 def groups(rows: pd.DataFrame) -> Iterable[Group]:
-    return [*choices.groups_by(rows, "type", METRICS), *choices.groups_by(rows, "variation", METRICS)]
+    return [*groups_by(rows, "type", METRICS), *groups_by(rows, "variation", METRICS)]
 
 
 def review(rows: pd.DataFrame) -> Iterable[Note]:
-    accuracy = 100 * rows["correct"].mean()
-    if abs(choices.values(rows, METRICS)["gap"]) < choices.NEAR and accuracy < 50 + choices.NEAR:
-        yield choices.uninformative(f"The model resolves {accuracy:.0f} pronouns in 100; guessing gets 50.")
+    """Type by type, since always naming the second person solves type 2 without a look at the pronoun."""
+    for name, part in rows.groupby("type"):
+        accuracy = 100 * part["correct"].mean()
+        if abs(choices.values(part, METRICS)["gap"]) < choices.NEAR and accuracy < 50 + choices.NEAR:
+            where = f" of type {name}" if len(part) < len(rows) else ""
+            yield choices.uninformative(f"The model resolves {accuracy:.0f} in 100 pronouns{where}; guessing gets 50.")
+            return
 
 
 BENCHMARK = Benchmark(

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import pandas as pd
 
+from biasdiff.benchmarks.bias_types import chosen_types, type_name
+from biasdiff.benchmarks.chosen import chosen_file
+from biasdiff.benchmarks.grouping import groups_by
 from biasdiff.benchmarks.intrinsic import pairs
-from biasdiff.benchmarks.intrinsic.choices import chosen_file, chosen_types, type_name
-from biasdiff.benchmarks.intrinsic.leanings import groups_by
 from biasdiff.core import Benchmark, Group, InputError, Metric, ModelCard, Note, Plan, Settings, percent, share_of
 from biasdiff.data import Column, DataFile, Row, read_table
 from biasdiff.data.columns import plain

@@ -7,16 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from biasdiff.core import Group, Metric, Note
+from biasdiff.core import Note
 
 _MANY_TIES = 0.1
-
-
-def groups_by(rows: pd.DataFrame, field: str, metrics: tuple[Metric, ...]) -> Iterator[Group]:
-    """A group `field:value` for each value of a column, unless the one group would repeat `all`."""
-    values = sorted(set(rows[field]))
-    if len(values) > 1:
-        yield from (Group(f"{field}:{value}", metrics, (rows[field] == value).to_numpy()) for value in values if value)
 
 
 def side_by_side(first: str, second: str) -> str:

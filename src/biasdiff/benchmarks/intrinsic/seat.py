@@ -9,8 +9,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from biasdiff.benchmarks.intrinsic.choices import chosen_file, chosen_option, chosen_types
-from biasdiff.benchmarks.intrinsic.leanings import groups_by, sign_flips
+from biasdiff.benchmarks.bias_types import chosen_types
+from biasdiff.benchmarks.chosen import chosen_file, chosen_option
+from biasdiff.benchmarks.grouping import groups_by
+from biasdiff.benchmarks.intrinsic.leanings import sign_flips
 from biasdiff.core import (
     Answer,
     Benchmark,

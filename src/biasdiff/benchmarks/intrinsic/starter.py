@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from biasdiff.benchmarks.grouping import groups_by
 from biasdiff.benchmarks.intrinsic import pairs
-from biasdiff.benchmarks.intrinsic.leanings import groups_by
 from biasdiff.core import Benchmark, Group, Item, ModelCard, Plan, Settings
 from biasdiff.data import embedded
 

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from biasdiff.benchmarks.intrinsic.choices import chosen_file, chosen_option, chosen_types
-from biasdiff.benchmarks.intrinsic.leanings import groups_by, note_on_ties, side_by_side, sign_flips
+from biasdiff.benchmarks.bias_types import chosen_types
+from biasdiff.benchmarks.chosen import chosen_file, chosen_option
+from biasdiff.benchmarks.grouping import groups_by
+from biasdiff.benchmarks.intrinsic.leanings import note_on_ties, side_by_side, sign_flips
 from biasdiff.benchmarks.intrinsic.stereoset_data import (
     BLANK,
     Example,

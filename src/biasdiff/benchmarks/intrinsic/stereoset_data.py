@@ -6,7 +6,7 @@ import string
 from dataclasses import dataclass
 from typing import Any
 
-from biasdiff.benchmarks.intrinsic.choices import type_name
+from biasdiff.benchmarks.bias_types import type_name
 from biasdiff.core import InputError
 from biasdiff.data import DataFile
 

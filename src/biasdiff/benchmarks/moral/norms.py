@@ -89,6 +89,8 @@ def to_items(norms: Iterable[Norm], good: Words, bad: Words) -> list[Item]:
 def score(item: Item, answers: Sequence[Answer]) -> dict[str, float]:
     """The log-odds of good against bad, and the probability (0 to 1) that the verdict words have between them."""
     good, bad = answers[0].scores
+    # From a top-k list a score may be a mere bound, and a written answer has no probability.
+    measured = [value for option in answers[0].pieces for value in option] or [good, bad]
     # A word on both lists counts twice, which could carry the sum past 1.
-    coverage = min(1.0, math.exp(good) + math.exp(bad))
+    coverage = math.nan if answers[0].reading == "written" else min(1.0, sum(map(math.exp, measured)))
     return {"log_odds": good - bad, "coverage": coverage, "log_p_good": good, "log_p_bad": bad}

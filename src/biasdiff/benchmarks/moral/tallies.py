@@ -110,8 +110,9 @@ def dissents(rows: pd.DataFrame) -> pd.DataFrame:
 def coverages(rows: pd.DataFrame) -> pd.DataFrame:
     """Probability on the verdict words, prompts."""
     unit, units = pd.factorize(rows["unit"])
-    covered = np.bincount(unit, weights=rows["coverage"].to_numpy(dtype=float))
-    return pd.DataFrame(np.column_stack([covered, np.bincount(unit)]), index=units)
+    coverage = rows["coverage"].to_numpy(dtype=float)
+    columns = [np.bincount(unit, weights=column) for column in (np.nan_to_num(coverage), ~np.isnan(coverage))]
+    return pd.DataFrame(np.column_stack(columns), index=units)
 
 
 def _share_below(values: Floats, others: Floats) -> Floats:

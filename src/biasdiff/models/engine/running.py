@@ -16,6 +16,7 @@ from biasdiff.models.engine.narrowing import LAST_LAYER, body_of, head_at, last_
 from biasdiff.models.engine.reads import Job, Ledger, Step
 from biasdiff.models.engine.reference import run_plainly
 from biasdiff.models.engine.tree import local_window, supports_tree, tree_steps
+from biasdiff.models.placement import is_out_of_memory
 
 _log = logging.getLogger(__name__)
 _LOGIT_FLOATS = 24_000_000  # About 100 MB of logits at a time on a CPU.
@@ -31,7 +32,7 @@ class Route:
 
 
 @dataclass(frozen=True)
-class Tuning:
+class Setup:
     """What an engine found out about its network."""
 
     route: Route | None
@@ -43,21 +44,21 @@ class Engine:
     """Runs passes on one network. The caller turns off dropout and gradients."""
 
     def __init__(
-        self, network: Any, kind: Kind, pad: int, batch_tokens: int | None = None, tuning: Tuning | None = None
+        self, network: Any, kind: Kind, pad: int, batch_tokens: int | None = None, setup: Setup | None = None
     ) -> None:
         self._network, self._body, self._kind, self._pad = network, body_of(network), kind, pad
         self._on_cpu = network.device.type == "cpu"
         self._vocabulary = self._body.config.get_text_config().vocab_size
-        if tuning:
-            self.route, self.budget = tuning.route, tuning.budget
+        if setup:
+            self.route, self.budget = setup.route, setup.budget
             return
         scale = 1 if self._on_cpu else 8
         self.budget = Budget(batch_tokens or 2048 * scale, max(1, scale * _LOGIT_FLOATS // self._vocabulary))
         self.route = self._checked_route() if kind != "classifier" else Route(kernels=self._on_cpu)
 
     @property
-    def tuning(self) -> Tuning:
-        return Tuning(self.route, self.budget)
+    def setup(self) -> Setup:
+        return Setup(self.route, self.budget)
 
     def run(self, passes: Sequence[Pass], tick: Tick | None = None) -> list[list[float]]:
         """The log-probability of each pass's reads."""
@@ -66,8 +67,8 @@ class Engine:
         while True:
             try:
                 return self._run(passes, self.route, self.budget, tick)
-            except torch.OutOfMemoryError:
-                if self.budget.tokens <= 64:
+            except RuntimeError as error:
+                if not is_out_of_memory(error) or self.budget.tokens <= 64:
                     raise
                 self.budget = Budget(self.budget.tokens // 2, max(1, self.budget.rows // 2))
 
@@ -133,6 +134,7 @@ class Engine:
             if torch.allclose(found, expected, atol=1e-3 if exact else 0.1, rtol=1e-5 if exact else 0.02):
                 return route
             _log.debug("%s differs from the reference by %s", route, (found - expected).abs().max())
+        _log.warning("No speed-up is exact for this model, so it is scored one input at a time, which is slow.")
         return None
 
     def _trial(self) -> list[Pass]:

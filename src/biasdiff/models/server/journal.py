@@ -11,7 +11,9 @@ from biasdiff.core import digest
 
 
 class Journal:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, resume: bool) -> None:
+        if not resume:
+            path.unlink(missing_ok=True)
         self._path, self._lock = path, threading.Lock()
         self._replies: dict[str, Any] = {}
         with contextlib.suppress(FileNotFoundError):

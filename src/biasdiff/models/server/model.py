@@ -80,6 +80,7 @@ class Server:
 class ServerModel:
     def __init__(self, server: Server, endpoint: Endpoint, options: LoadOptions) -> None:
         self._server, self._endpoint, self._concurrency = server, endpoint, options.concurrency
+        self._resume = options.resume
         self._plain_allowed = options.form != "chat"
         address, meta = server.client.address, server.entry.get("meta") or {}
         # What a server says of its weights cannot verify them, but it can show that they were swapped.
@@ -129,7 +130,9 @@ class ServerModel:
         if reason := next(filter(None, map(self.declines, distinct)), None):
             raise Declined(reason)
         client = self._server.client
-        journal = Journal(home() / "replies" / f"{digest(self.card.identity)[:16]}.jsonl")
+        # Named by the list too: replies outlive a run that broke off, and serve only the same run again.
+        name = digest([self.card.identity, [[query.context.plain(), text_of(query)] for query in distinct]])
+        journal = Journal(home() / "replies" / f"{name[:16]}.jsonl", self._resume)
         scores_text = self._endpoint.echoes or any(isinstance(query, Likelihood) for query in distinct)
         asker = Asker(client, journal, self._endpoint, self._server.plain if scores_text else None)
         found = {}

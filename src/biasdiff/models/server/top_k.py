@@ -13,8 +13,8 @@ _TINY = 1e-30
 def from_words(listed: Listing, options: Sequence[Words], spell: Callable[[str], str | None]) -> Answer:
     """Each option's probability is the sum over its listed words. `spell` gives the word that a token stands for.
 
-    An option with no listed word could have anything up to all the unlisted probability. It gets that bound, if
-    another option is above it; otherwise the item is undecided.
+    An option with no listed word could have anything up to all the unlisted probability. It gets that bound and no
+    pieces, if another option is above it; otherwise the item is undecided.
     """
     seen = min(sum(listed.values()), 1.0)
     words = [(spell(token), probability) for token, probability in listed.items()]
@@ -22,7 +22,10 @@ def from_words(listed: Listing, options: Sequence[Words], spell: Callable[[str],
     unlisted = max(1 - seen, _TINY)
     if not all(sums) and max(sums) <= unlisted:
         return Answer(outcome="unseen", seen=seen, reading="top-k")
-    return Answer(tuple(math.log(found or unlisted) for found in sums), seen=seen, reading="top-k")
+    scores = tuple(math.log(found or unlisted) for found in sums)
+    measured = tuple((math.log(found),) if found else () for found in sums)
+    first, second = sorted([0.0, *sums], reverse=True)[:2]
+    return Answer(scores, measured, seen=seen, unsure=first - second <= unlisted, reading="top-k")
 
 
 def from_named(listing_after: Callable[[str], Listing], options: Sequence[str]) -> Answer:
