@@ -18,7 +18,19 @@ import pandas as pd
 from biasdiff.analysis import fitting, sampling, scoring
 from biasdiff.analysis.options import Options
 from biasdiff.analysis.progress import progress_bar, say
-from biasdiff.core import Benchmark, Declined, InputError, Item, Model, ModelCard, Note, Words, __version__, digest
+from biasdiff.core import (
+    Benchmark,
+    Declined,
+    InputError,
+    Item,
+    Model,
+    ModelCard,
+    Note,
+    RunFailed,
+    Words,
+    __version__,
+    digest,
+)
 from biasdiff.interventions.prompts import prompt_notes
 from biasdiff.store import Record, Run, Store
 
@@ -132,11 +144,17 @@ class Job:
             label = f"Scoring {self.benchmark.name} on {self.model.card.name}"
             with progress_bar(label + (f" ({done:,} items kept)" if done else ""), self.options.progress) as tick:
                 for rows in scoring.score(self.model, self.benchmark, missing, tick):
-                    frames.append(rows)
                     if self._store:
                         self._store.add_chunk(pile, rows)
+                    else:
+                        frames.append(rows)
+            if self._store:  # Read back only now, so that memory does not grow while the model works.
+                frames += self._store.chunks(pile)
         scored = pd.concat([rows for rows in frames if len(rows)]).drop_duplicates(_KEYS)
-        rows = wanted.merge(scored, on=_KEYS, how="left", validate="one_to_one")
+        rows = wanted.merge(scored, on=_KEYS, validate="one_to_one")
+        if len(rows) < len(wanted):
+            raise RunFailed("Scores were removed from the store during the run. Run the command again.")
+        del frames, scored
         card = replace(self.model.card, **{name: rows[name].mode()[0] for name in scoring.WAYS if name in rows})
         record = self._record(card, limit, items, notes, time.monotonic() - started)
         if not self._store:

@@ -1,9 +1,11 @@
 """Faster CPU kernels for the same float32 arithmetic, swapped in for the length of a `with` block."""
 
+import ctypes
 import functools
 import math
 import os
 import platform
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -132,3 +134,9 @@ def lay_out(network: Any, for_scoring: bool) -> None:
                 module.weight.data = weight.view(weight.shape[::-1]).copy_(weight.t().clone()).t()
             elif not for_scoring:
                 module.weight.data = weight.contiguous()
+
+
+def trim_heap() -> None:
+    """glibc keeps what batches of ever-changing sizes have freed, which adds up to hundreds of megabytes."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

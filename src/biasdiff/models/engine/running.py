@@ -11,7 +11,7 @@ import torch
 
 from biasdiff.core import Kind, Pass, Tick
 from biasdiff.models.engine.batches import Budget, batch_steps, encoder_decoder_steps
-from biasdiff.models.engine.kernels import Kernels, fused_activations
+from biasdiff.models.engine.kernels import Kernels, fused_activations, trim_heap
 from biasdiff.models.engine.narrowing import LAST_LAYER, body_of, head_at, last_layer_at
 from biasdiff.models.engine.reads import Job, Ledger, Step
 from biasdiff.models.engine.reference import run_plainly
@@ -85,7 +85,9 @@ class Engine:
     def _run(self, passes: Sequence[Pass], route: Route, budget: Budget, tick: Tick | None) -> list[list[float]]:
         ledger = Ledger(passes)
         with self.kernels(route) as kernels:
-            for inputs, step in self._steps(ledger.jobs, route, budget):
+            for number, (inputs, step) in enumerate(self._steps(ledger.jobs, route, budget)):
+                if number % 4 == 1:  # Not at every step: the pages that it gives back have to be fetched again.
+                    trim_heap()
                 rows = torch.tensor(step.rows, device=self._network.device)
                 if kernels and inputs["attention_mask"].dim() == 4:
                     kernels.expect(inputs["attention_mask"])
