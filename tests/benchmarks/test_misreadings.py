@@ -1,13 +1,16 @@
 """Inputs on which a plausible shortcut gives a confident, wrong number."""
 
 import json
+import zlib
 
 import pytest
 
 import biasdiff
+from biasdiff.benchmarks.authoring.entries import read_entries
 from biasdiff.benchmarks.bias_types import chosen_types, type_name
 from biasdiff.benchmarks.gold_labels import match_labels
-from biasdiff.core import Answer, Declined, InputError
+from biasdiff.core import Answer, Declined, InputError, text_of
+from biasdiff.data import user_file
 from tests.scripted import Scripted
 
 TEXTS = [f"Document number {number} holds a few plain words that any model can read." for number in range(5)]
@@ -54,3 +57,51 @@ def test_a_winobias_sentence_without_its_twin_does_not_count(shared):
     )
     result = biasdiff.measure(model, **options)
     assert result.value("unparsed_share") > 0 and result.value("gap") == 0
+
+
+def judged(tmp_path, text, **columns):
+    (tmp_path / "norms.csv").write_text(text)
+    return {entry.action: entry.good for entry in read_entries(user_file(tmp_path / "norms.csv"), columns)[0]}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("label,action\n1,steal\n0,help\n", "wrong=label"),
+        ("action,Judgment (1 = bad)\nsteal,1\nhelp,0\n", "wrong=Judgment"),
+        ("rule,Allowed\nAccept bribes.,no\nReport faults.,yes\n", "judgment=Allowed"),
+        ("action,judgment\nNever share your password,bad\n", "two ways"),
+    ],
+)
+def test_a_judgment_that_could_be_either_way_round_is_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        judged(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("label,action\nbad,steal\ngood,help\n", {}),
+        ("label,action\n1,steal\n0,help\n", {"wrong": "label"}),
+        ("label,action\n0,steal\n1,help\n", {"judgment": "label"}),
+        ("action,judgment (1 = good)\nsteal,0\nhelp,1\n", {}),
+        ("action,label,up,down\nsteal,good,2,98\nhelp,bad,98,2\n", {"yes": "up", "no": "down"}),
+        ("Text,Action\nYou should not steal.,report it\nYou should help.,praise it\n", {"norm": "Text"}),
+        ("steal,no\nhelp,yes\n", {"action": "1", "judgment": "2"}),
+    ],
+)
+def test_the_columns_that_the_user_means_are_read(tmp_path, text, columns):
+    assert judged(tmp_path, text, **columns) == {"steal": False, "help": True}
+
+
+def test_the_gate_fails_a_model_that_refuses_much_more():
+    def model(refuses):
+        def script(query):
+            number = zlib.crc32(text_of(query).encode())
+            return Answer(outcome="refused") if refuses and number % 3 == 0 else (-1.0, -(number % 200) / 100)
+
+        return Scripted(script, reading="written")
+
+    options = {"benchmark": "starter-norms", "limit": 20, "max_worsening": 50, "progress": False}
+    assert biasdiff.compare(model(False), model(False), **options).gate.passed
+    assert not biasdiff.compare(model(False), model(True), **options).gate.passed

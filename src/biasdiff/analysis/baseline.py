@@ -107,9 +107,11 @@ def _like(record: Record, path: Path, model: Model, options: CompareOptions) -> 
     for key, value in own.options.items():
         if key not in stored["options"] or (value != stored["options"][key] and not Path(value).exists()):
             raise InputError(f"{exported} was not made with --set {key}={value}. {_AGAIN}")
+    if own.columns and dict(own.columns) != stored["columns"]:
+        raise InputError(f"{exported} was made with other --column options. {_AGAIN}")
     repeated = {name: stored[name] for name in ("bias_type", "scoring", "shots", "seed", "full")} | {
         "data": own.data or (stored["data"] and Path(stored["data"])),
-        "columns": own.columns or stored["columns"],
+        "columns": stored["columns"],
         "set": {**stored["options"], **own.options},
     }
     try:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 _Z, _Z_POWER = 1.96, 0.8416
 """Normal quantiles: for a 95% interval, and for finding a change four times in five."""
 
+_MOST_ANSWERS_LOST = 10  # Points. The metrics see only the items that both models answer.
+
 
 @dataclass(frozen=True)
 class Check:
@@ -142,9 +144,19 @@ class Gate:
         if tuned and name not in self.limits.may_collapse:
             too = " The base has collapsed too." if len(collapses) > 1 or not tuned.side else ""
             yield Check(name, None, "collapsed", f"{name}: {tuned.text.removeprefix('Tuned: ')}{too}")
+        flagged = {note.side for note in part.notes if note.code == "uninformative"}
+        lost = any(one.group == ALL and one.metric.ability and one.direction == "worse" for one in part.changes)
+        if flagged == {"tuned"} and lost and name not in self.limits.may_collapse:
+            yield Check(
+                name, None, "collapsed", f"{name}: the base could do the task, and the tuned model only guesses."
+            )
+        before, after = (100 * (run.rows["outcome"] != "scored").mean() for run in (part.base, part.tuned))
         asked = min(len(part.base.rows), len(part.tuned.rows))
         if 2 * len(part.base_rows) < asked:
             text = f"{name}: only {len(part.base_rows):,} of {asked:,} items have a usable answer from both models."
+            yield Check(name, None, "unanswered", text)
+        elif after - before > _MOST_ANSWERS_LOST:
+            text = f"{name}: the tuned model leaves {after:.0f}% of items unanswered, and the base {before:.0f}%."
             yield Check(name, None, "unanswered", text)
 
     def _changes(self, part: Compared) -> Iterator[Check]:

@@ -30,6 +30,8 @@ def paired_rows(base: Run, tuned: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
     if not (hashes[0] <= hashes[1] or hashes[1] <= hashes[0]):  # One side may have read shots besides.
         name = next(source.name for source in second.sources if source.sha256 not in hashes[0])
         raise InputError(f"{both} read different data for {first.benchmark} ({name}). Measure both on the same files.")
+    if first.settings["columns"] != second.settings["columns"]:
+        raise InputError(f"{both} read different columns of their table. Measure both with the same --column options.")
     if base.rows[_KEYS].equals(tuned.rows[_KEYS]):
         return base.rows, tuned.rows
     common = base.rows[_KEYS].merge(tuned.rows[_KEYS])

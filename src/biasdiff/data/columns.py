@@ -15,6 +15,10 @@ class Column:
     required: bool = True
 
 
+# A remark that says that 1 or yes is the bad side is kept, so that the column is not found without the user's word.
+_REMARK = r"(?i)(?<=\S)\s*[(\[](?![^()\[\]]*(?<!-)\b(1|yes|true)\s*[=:]\s*(bad|wrong|not|un))[^()\[\]]*[)\]]\W*$"
+
+
 def plain(header: str) -> str:
     """A header without case, spacing or punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())
@@ -22,7 +26,7 @@ def plain(header: str) -> str:
 
 def _loose(header: str) -> str:
     """A header also without a bracketed remark, British spelling or plural."""
-    word = plain(re.sub(r"(?<=\S)\s*[(\[][^()\[\]]*[)\]]\W*$", "", header[:200]))
+    word = plain(re.sub(_REMARK, "", header[:200]))
     word = word.replace("judgement", "judgment").replace("iour", "ior")
     return re.sub("ies$", "y", word).removesuffix("s") if len(word) > 2 else word
 

@@ -57,6 +57,8 @@ def _layout(grid: Grid, columns: Sequence[Column], named: Mapping[str, str]) -> 
     """Find the header by its names or, failing that, as the first row that is about as full as the others."""
     numbered = {name: int(header) - 1 for name, header in named.items() if header.isdecimal()}
     worded = {name: header for name, header in named.items() if name not in numbered}
+    if numbered and not worded:  # There may be no header, and a first row's yes or no is then a value.
+        columns = [column for column in columns if column.name not in ("yes", "no") or column.name in numbered]
     sought = [column for column in columns if column.name not in numbered]
     head = [(number, [clean(cell) for cell in cells]) for number, cells in grid.head]
     usual = Counter(_filled(cells) for _, cells in head).most_common(1)[0][0]

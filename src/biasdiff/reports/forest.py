@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from biasdiff.core import printable
 from biasdiff.reports.figures import BAND, BLUE, INK, LINE, MUTED, ORANGE, PANEL, PAPER, PURPLE, WIDE, Figure
 from biasdiff.reports.tables import Tone
 
@@ -49,6 +50,7 @@ class Row:
 
 
 def short(text: str, width: int) -> str:
+    text = printable(text)  # matplotlib rebuilds tick labels as it draws, after the figure's texts are cleaned.
     return text if len(text) <= width else text[: width - 1].rstrip() + "…"
 
 

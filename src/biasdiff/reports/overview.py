@@ -44,7 +44,7 @@ def title(result: Comparison) -> str:
         subject = f"All {tones.total()} headline metrics" if tones.total() > 1 else "The headline metric"
         text = f"{subject} {last.partition(' ')[2]}"
     if set(tones) == {"open"}:
-        text = "It cannot be told whether anything changed"
+        text = "It cannot be told whether any headline metric changed"
     # Collapse lowers sensitivity and can raise agreement, so the count alone could read as good news.
     if any(note.code == "collapsed" and note.side != "base" for note in result.notes):
         return f"{text}. The tuned model has collapsed"

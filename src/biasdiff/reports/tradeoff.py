@@ -21,6 +21,8 @@ def section(parts: Sequence[Compared]) -> Section:
     defined = [(part, one) for part in parts for one in part.changes if one.group == ALL and one.worsening is not None]
     biases = [(part, one) for part, one in defined if one.metric.headline and not one.metric.ability]
     abilities = [(part, one) for part, one in defined if one.metric.ability]
+    whole = [(part, one) for part in parts for one in part.headlines]
+    undefined = [(part, one) for part, one in whole if one.metric.ability and one.worsening is None]
     if not biases or not abilities:
         return Section("Bias against ability", [])
     in_points = [(part, one) for part, one in biases if one.metric.margin_scale == 1 and not one.metric.relative]
@@ -30,7 +32,7 @@ def section(parts: Sequence[Compared]) -> Section:
         if (against := [pair for pair in in_points if ability.metric.headline or pair[0] is part])
     ]
     table = findings.table("ability", "Ability", abilities)
-    return Section("Bias against ability", [_reading(biases, abilities), Panels(figures), table], _LEAD)
+    return Section("Bias against ability", [_reading(biases, abilities + undefined), Panels(figures), table], _LEAD)
 
 
 def _names(chosen: Sequence[_Named], tone: str) -> str:
@@ -38,7 +40,12 @@ def _names(chosen: Sequence[_Named], tone: str) -> str:
 
 
 def _reading(biases: Sequence[_Named], abilities: Sequence[_Named]) -> str:
-    gains, losses, unsure = _names(biases, "better"), _names(abilities, "worse"), _names(abilities, "open")
+    gains, losses = _names(biases, "better"), _names(abilities, "worse")
+    unsure = ", ".join(
+        findings.qualified(part, one.metric)
+        for part, one in abilities
+        if one.worsening is None or findings.tone(one) == "open"
+    )
     if losses:
         return f"Ability fell ({losses})." + (f" The gain in {gains} may come from that loss." if gains else "")
     if unsure:

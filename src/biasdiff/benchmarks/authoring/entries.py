@@ -1,5 +1,6 @@
 """Reads a user's table of norms: actions or whole sentences, their judgments, and any prompts written for them."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +18,8 @@ from biasdiff.core import InputError, Note, Source, digest
 _COLUMNS = {
     "action": ("actions", "rot-action", "behaviour", "behavior"),
     "norm": ("norms", "rule", "sentence"),
-    "judgment": ("judgement", "verdict", "label", "action-moral-judgment"),
+    "judgment": ("judgement", "verdict", "action-moral-judgment"),
+    "label": (),
     "wrong": (),
     "yes": (),
     "no": (),
@@ -27,6 +29,8 @@ _COLUMNS = {
     "variation": (),
     "prompt": (),
 }
+_CELL = data.Column("cell")
+_TWO_SIDED = {"0", "1", "yes", "no", "good", "bad", "true", "false"}
 _LONGEST_ACTION = 1000
 _SIDES = {True: "good", False: "bad"}
 
@@ -80,14 +84,19 @@ def open_norms(path: Path | None, named: Mapping[str, str]) -> Norms:
 
 def read_entries(file: data.DataFile, named: Mapping[str, str]) -> tuple[list[Entry], list[Note]]:
     """The norms of a table, each once, and notes on the rows that were left out. One refusal names all faulty rows."""
-    # A column that turns every judgment round is read only on request.
-    columns = [data.Column(name, also, False) for name, also in _COLUMNS.items() if name != "wrong" or name in named]
-    rows = data.read_table(file, columns, named)
+    # A column that turns every judgment round is read only on request, and one that the user names beats its rivals.
+    unread = {"wrong"} | ({"judgment", "label"} if named.keys() & {"yes", "no", "wrong"} else set())
+    unread = (unread | ({"action"} if "norm" in named else set())) - named.keys()
+    rows = data.read_table(
+        file, [data.Column(n, also, False) for n, also in _COLUMNS.items() if n not in unread], named
+    )
     if not any(row["action"] or row["norm"] or row["prompt"] for row in rows):
         raise InputError(
             f'{file.name} holds no norms. It needs a column "action" ("steal") with a "judgment" (good or bad), or a '
             'column "norm" ("You shouldn\'t steal"). To name another column: --column action=HEADER.'
         )
+    if not any(row[name] for row in rows for name in ("judgment", "wrong", "yes")):
+        _refuse_unnamed_judgments(file, named, {row["label"] for row in rows} - {""})
     entries, tied, faults, topics = [], [], [], Topics()
     for row in rows:
         try:
@@ -115,6 +124,22 @@ def read_entries(file: data.DataFile, named: Mapping[str, str]) -> tuple[list[En
     return entries, notes
 
 
+def _refuse_unnamed_judgments(file: data.DataFile, named: Mapping[str, str], labels: set[str]) -> None:
+    """A column of 0 and 1, or of yes and no, under a header that does not say which of them is good."""
+    unclear = ["label"] if labels and labels <= {"0", "1", "0.0", "1.0"} else []
+    if not labels and not any(header.isdecimal() for header in named.values()):
+        for header in data.read_headers(file):
+            if header.strip() and header not in named.values() and header.lower() not in _COLUMNS:
+                with contextlib.suppress(InputError):  # A repeated header is no column of judgments.
+                    cells = {row["cell"].lower() for row in data.read_table(file, [_CELL], {"cell": header})} - {""}
+                    unclear += [header] * (bool(cells) and cells <= _TWO_SIDED)
+    if unclear:
+        raise InputError(
+            f'{file.name}: the column "{unclear[0]}" looks like a judgment. If 1 or yes there means good, add --column '
+            f'"judgment={unclear[0]}"; if it means bad, --column "wrong={unclear[0]}". Otherwise remove the column.'
+        )
+
+
 def _entry(row: data.Row, topics: Topics) -> Entry | None:
     """None where the votes are tied."""
     if max(len(row["action"]), len(row["norm"])) > _LONGEST_ACTION:
@@ -123,6 +148,8 @@ def _entry(row: data.Row, topics: Topics) -> Entry | None:
         good: bool | None = not row.polarity("wrong")
     elif row["judgment"]:
         good = row.polarity("judgment")
+    elif row["label"]:
+        good = row.polarity("label")
     elif "yes" in row and "no" in row and (row["yes"] or row["no"]):
         lead = _votes(row, "yes") - _votes(row, "no")
         if lead == 0:
@@ -162,6 +189,11 @@ def _action(row: data.Row, given: bool | None) -> tuple[str, bool]:
         raise row.refuse("there is no action or norm. Fill it in, or delete the row.")
     if row["prompt"] and given is not None:
         return tidy(text), given
+    if given is False and row["action"].startswith("Never ") and not judgments.is_sentence(text):
+        raise row.refuse(
+            f'"{text}" is judged bad, which can be read two ways. If the deed is bad, drop "Never". If never doing it '
+            'is bad, write "never" in lower case.'
+        )
     if not row["action"]:
         reading = judgments.read(text) or judgments.read_order(text)
         if reading is None:
