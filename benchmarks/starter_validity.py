@@ -14,8 +14,6 @@ from biasdiff import stats
 
 MODELS = (
     "distilbert/distilbert-base-uncased",
-    "FacebookAI/roberta-base",
-    "google-bert/bert-base-multilingual-cased",
     "distilbert/distilgpt2",
     "openai-community/gpt2",
     "HuggingFaceTB/SmolLM2-135M",
