@@ -229,3 +229,23 @@ def test_the_chat_template_is_the_default_only_where_both_have_the_same(tiny):
 def test_a_gpu_agrees_with_the_cpu(tiny, family):
     on_cpu = open_model(tiny(family), options=LoadOptions(device="cpu"))
     np.testing.assert_allclose(scores(open_model(tiny(family))), scores(on_cpu), atol=2e-3)
+
+
+def test_an_adapters_own_label_names_beat_those_of_a_classifier_base(tiny, tmp_path):
+    config = peft.LoraConfig(task_type="SEQ_CLS")
+    options = {"num_labels": 3, "ignore_mismatched_sizes": True}
+    adapter(tiny("classifier"), tmp_path, config, "AutoModelForSequenceClassification", **options)
+    (tmp_path / "config.json").write_text(json.dumps({"id2label": {"0": "c", "1": "a", "2": "b"}}))
+    model = open_model(tmp_path)
+    assert model.card.labels == ("c", "a", "b") and len(model.answer([Classification("It is.")])[0].scores) == 3
+
+
+def test_an_adapter_whose_recorded_base_has_changed_is_refused(tiny, tmp_path):
+    base = shutil.copytree(tiny("llama"), tmp_path / "base")
+    adapter(base, tmp_path / "lora")
+    record = {"base": {"name": str(base)}, "recipe": {"base": open_model(base).card.identity}}
+    (tmp_path / "lora" / "training.json").write_text(json.dumps(record))
+    assert open_model(tmp_path / "lora").card.kind == "causal"
+    shutil.copy(tiny("llama", seed=1) / "model.safetensors", base)
+    with pytest.raises(InputError, match="changed since"):
+        open_models([base, tmp_path / "lora"])

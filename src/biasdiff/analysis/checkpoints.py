@@ -53,6 +53,9 @@ def find_checkpoints(folder: str | os.PathLike[str]) -> tuple[list[Saved], list[
         try:
             if (weights := _weights(final)) not in whole.values():
                 whole[final] = weights
+            elif weights != whole[max(whole, key=lambda saved: saved.step or 0)]:
+                kept = next(saved.name for saved in whole if whole[saved] == weights)
+                notes.append(Note("kept", f"The folder's own model is {kept}, not the last checkpoint.", warning=True))
         except (BiasdiffError, OSError) as error:
             notes.append(_left_out(final, error))
     return sorted(whole, key=lambda saved: math.inf if saved.step is None else saved.step), notes

@@ -85,11 +85,13 @@ def _load_weights(origin: Origin, placement: Placement, trust: bool) -> tuple[An
     if placement.device_map or placement.device != "cpu" or placement.dtype == "4bit":
         options["device_map"] = placement.device_map or {"": placement.device}
     if origin.adapter and origin.labels:
-        options["id2label"] = dict(enumerate(origin.labels))
+        # A head of another size is started afresh, and must then come from the adapter like any missing one.
+        options |= {"id2label": dict(enumerate(origin.labels)), "ignore_mismatched_sizes": True}
     with reading(origin.weights):
         auto = getattr(transformers, "AutoModel" if headless else _CLASSES[origin.kind])
         network, report = auto.from_pretrained(origin.weights.folder, **options)
-    return network, {name for name in report["missing_keys"] if not (headless and "pooler" in name)}
+    missing = {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}
+    return network, {name for name in missing if not (headless and "pooler" in name)}
 
 
 def _with_adapter(network: Any, adapter: Checkpoint, base: Checkpoint) -> Any:

@@ -30,9 +30,13 @@ class Origin:
         remarks: tuple[str, ...] = ()
         if given.is_adapter:
             weights, remarks = _base_of(given, base, check_size)
+            _check_unchanged(given, weights)
         kind, labels = kind_of(weights.config, name), labels_of(weights.config)
-        if given.is_adapter and given.config.get("task_type") == "SEQ_CLS" and not labels:
-            kind, labels = "classifier", _adapter_labels(given)
+        if given.is_adapter and given.config.get("task_type") == "SEQ_CLS":
+            own_labels = _adapter_labels(given)
+            # The base's names hold only for a head of its size that names no labels itself.
+            if given.read_json("config.json").get("id2label") or len(own_labels) != len(labels):
+                kind, labels = "classifier", own_labels
         own = [given, weights]
         if given.folder.name.startswith("checkpoint-"):  # A Trainer may save its tokenizer only at the top.
             own.append(Checkpoint(name, given.folder.parent))
@@ -100,3 +104,17 @@ def _adapter_labels(adapter: Checkpoint) -> tuple[str, ...]:
     count = next((shape[0] for name, shape in adapter.shapes.items() if name.endswith(heads)), 2)
     names = adapter.read_json("config.json").get("id2label") or {}
     return tuple(names.get(str(index), f"LABEL_{index}") for index in range(count))
+
+
+def _check_unchanged(adapter: Checkpoint, base: Checkpoint) -> None:
+    """An adapter that biasdiff trained records its base's hash. That of a base in memory is of another sort."""
+    record = adapter.read_json("training.json")
+    recipe, given = record.get("recipe"), record.get("base")
+    if not isinstance(recipe, dict) or not isinstance(given, dict) or str(given.get("name")).endswith("(in memory)"):
+        return
+    made_for = recipe.get("base", {})
+    if "adapter" not in made_for and made_for.get("weights") not in (None, base.fingerprint):
+        raise InputError(
+            f"{base.name} is not the model that the adapter {adapter.name} was trained on: its weights or config have "
+            "changed since. Restore that base, or train the adapter again."
+        )

@@ -153,7 +153,7 @@ class GivenWeights:
             name,
             kind,
             {"weights": digest([network_hash(network), kind]), "tokenizer": tokenizer_hash(tokenizer), "dtype": dtype},
-            {**_described(config), "device": str(body.device)},
+            {**_described(config), "device": str(body.device), "loaded_from": body.config.name_or_path or None},
             window=window_of(config),
             parameters=sum(parameter.numel() for parameter in network.parameters()),
             labels=labels_of(config),
