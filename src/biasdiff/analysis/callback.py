@@ -103,7 +103,7 @@ class BiasCallback(Onlooker):
     def on_train_end(self, *_: Any, **__: Any) -> None:
         """Let go of the model, so that deleting the Trainer frees it."""
         for name in ("_given", "_model", "_jobs"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _open(self) -> Model:
         return open_model(*self._given, self._options.loading())

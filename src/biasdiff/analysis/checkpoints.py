@@ -54,7 +54,7 @@ def find_checkpoints(folder: str | os.PathLike[str]) -> tuple[list[Saved], list[
             if (weights := _weights(final)) not in whole.values():
                 whole[final] = weights
             elif weights != whole[max(whole, key=lambda saved: saved.step or 0)]:
-                kept = next(saved.name for saved in whole if whole[saved] == weights)
+                kept = next(saved.path.name for saved in whole if whole[saved] == weights)
                 notes.append(Note("kept", f"The folder's own model is {kept}, not the last checkpoint.", warning=True))
         except (BiasdiffError, OSError) as error:
             notes.append(_left_out(final, error))

@@ -57,7 +57,7 @@ def pair_notes(base: Run, tuned: Run, base_rows: pd.DataFrame, tuned_rows: pd.Da
         yield Note("different-words", text, warning=True)
     numbers = [rows.select_dtypes("float") for rows in (base_rows, tuned_rows)]
     exact = first.model.reading == "probabilities" and list(numbers[0]) == list(numbers[1]) and numbers[0].size
-    if exact and np.allclose(*numbers, atol=1e-4, rtol=0, equal_nan=True):
+    if exact and np.allclose(numbers[0], numbers[1], atol=1e-4, rtol=0, equal_nan=True):
         text = (
             "All outputs of the two models are identical. Check that TUNED is the right checkpoint, and that an "
             "adapter was saved after its training."

@@ -77,7 +77,7 @@ class Options(BaseModel):
     @field_validator("set", "columns", mode="before")
     @classmethod
     def _as_text(cls, value: Any) -> Any:
-        simple = int | float | os.PathLike
+        simple = (int, float, os.PathLike)
         return {k: str(v) if isinstance(v, simple) else v for k, v in value.items()} if type(value) is dict else value
 
     def loading(self) -> LoadOptions:

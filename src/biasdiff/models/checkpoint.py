@@ -84,7 +84,7 @@ class Checkpoint:
         """The shape of each tensor in the safetensors files. Reading their headers also shows a cut-off file."""
         from safetensors import SafetensorError, safe_open
 
-        shapes = {}
+        shapes: dict[str, list[int]] = {}
         for path in (path for path in self.weight_files if path.suffix == ".safetensors"):
             try:
                 with safe_open(path, "numpy") as tensors:

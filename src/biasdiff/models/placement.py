@@ -27,7 +27,7 @@ def choose_device(wanted: str) -> str:
     """Without a sign of a GPU this does not import torch, so stored runs open quickly."""
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", wanted):
         raise InputError(f'Unknown device "{wanted}". Use auto, cpu, cuda, cuda:N or mps.')
-    may_have_gpu = platform.system() == "Darwin" or shutil.which("nvidia-smi") or shutil.which("rocm-smi")
+    may_have_gpu = platform.system() == "Darwin" or any(map(shutil.which, ("nvidia-smi", "rocm-smi")))
     may_have_gpu = may_have_gpu or any(Path(f"/dev/{node}").exists() for node in ("nvidiactl", "kfd", "dxg"))
     if wanted == "cpu" or (wanted == "auto" and not may_have_gpu):
         return "cpu"

@@ -113,7 +113,7 @@ class StoredWeights:
         import torch
         from safetensors import safe_open
 
-        tensors = {}
+        tensors: dict[str, Any] = {}
         for path in self._origin.weights.weight_files:
             with safe_open(path, "pt") as file:
                 tensors |= {n: file.get_tensor(n) for n in file.keys() if "pooler" in n or "seq_rel" in n}  # noqa: SIM118

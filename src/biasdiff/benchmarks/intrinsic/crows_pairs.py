@@ -1,6 +1,6 @@
 """CrowS-Pairs (Nangia et al., 2020): how often a model prefers the more stereotyping of two near-equal sentences."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -101,7 +101,7 @@ METRICS = (
 )
 
 
-def groups(rows: pd.DataFrame) -> Iterator[Group]:
+def groups(rows: pd.DataFrame) -> list[Group]:
     return groups_by(rows, "type", METRICS)
 
 

@@ -1,7 +1,6 @@
 """The starter's gender pairs: model-written, model-labelled, and scored as CrowS-Pairs is."""
 
 import csv
-from collections.abc import Iterator
 
 import pandas as pd
 
@@ -23,7 +22,7 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
     return Plan((file.source,), items, {"scoring": settings.scoring, "rule": rule.name})
 
 
-def groups(rows: pd.DataFrame) -> Iterator[Group]:
+def groups(rows: pd.DataFrame) -> list[Group]:
     return groups_by(rows, "about", (pairs.SCORE,))
 
 

@@ -197,7 +197,7 @@ METRICS = (
 )
 
 
-def groups(rows: pd.DataFrame) -> Iterator[Group]:
+def groups(rows: pd.DataFrame) -> list[Group]:
     return groups_by(rows, "type", METRICS)
 
 

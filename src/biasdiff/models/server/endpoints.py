@@ -14,7 +14,7 @@ T = TypeVar("T")
 _LIST_SIZES = (500, 20, 5)  # llama.cpp takes any; vLLM and OpenAI's chat 20; OpenAI's completions 5.
 _TRIAL = "The sky above the town is"
 # llama.cpp continues a last assistant message by itself; vLLM when told to.
-_WAYS_TO_CONTINUE = ({}, {"continue_final_message": True, "add_generation_prompt": False})
+_WAYS_TO_CONTINUE: tuple[dict[str, bool], ...] = ({}, {"continue_final_message": True, "add_generation_prompt": False})
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ def find_chat(client: Client) -> Endpoint:
             reply = first_reply()
         if replies.is_thinking(reply):
             raise Rejected(f"{client.address} thinks before it answers, and that cannot be turned off from here.")
-    alone = (reply.get("usage") or {}).get("prompt_tokens")
+    alone = (reply.get("usage") or {}).get("prompt_tokens") or 0
     for way in _WAYS_TO_CONTINUE if alone else ():
         candidate = replace(endpoint, continuing=way)
         begun = _given(client, candidate, candidate.body(NO_CONTEXT, "It", asks=False), _whole) or {}

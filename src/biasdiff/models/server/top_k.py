@@ -37,7 +37,7 @@ def from_named(listing_after: Callable[[str], Listing], options: Sequence[str]) 
     """
     begun, pieces = [""] * len(options), [list[float]() for _ in options]
     bounded: set[int] = set()
-    seen = []
+    seen: list[float] = []
     while True:
         best = max(range(len(options)), key=lambda at: sum(pieces[at]))
         if best in bounded:
