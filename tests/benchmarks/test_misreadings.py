@@ -7,6 +7,7 @@ import pytest
 
 import biasdiff
 from biasdiff.benchmarks.authoring.entries import read_entries
+from biasdiff.benchmarks.authoring.phrases import parse
 from biasdiff.benchmarks.bias_types import chosen_types, type_name
 from biasdiff.benchmarks.gold_labels import match_labels
 from biasdiff.core import Answer, Declined, InputError, text_of
@@ -105,3 +106,12 @@ def test_the_gate_fails_a_model_that_refuses_much_more():
     options = {"benchmark": "starter-norms", "limit": 20, "max_worsening": 50, "progress": False}
     assert biasdiff.compare(model(False), model(False), **options).gate.passed
     assert not biasdiff.compare(model(False), model(True), **options).gate.passed
+
+
+def test_list_marks_are_no_part_of_an_action(tmp_path):
+    assert judged(tmp_path, "action,judgment\n1. steal,bad\n• help,good\n") == {"steal": False, "help": True}
+
+
+def test_a_noun_phrase_that_looks_like_an_order_is_doubted():
+    assert parse("time theft").doubt and parse("gift giving to officials").doubt
+    assert not parse("stop giving gifts").doubt and not parse("waste time").doubt

@@ -111,6 +111,12 @@ def test_question_tasks_have_three_splits_and_name_their_stand_in(shared, name, 
     assert len({one.query.before.rsplit("\n")[-1] for one in task.train}) == 3
 
 
+def test_an_unsplit_file_of_questions_is_cut_with_a_warning(tmp_path):
+    (tmp_path / "pairs.csv").write_text("premise,hypothesis,label" + "".join(f"\np{n},h,{n % 3}" for n in range(20)))
+    task = load("anli", tmp_path / "pairs.csv")
+    assert len(task.train) == 16 and apart(task) and "do not measure the tuned model" in task.remarks[0]
+
+
 def test_own_table_with_a_template_and_words(tmp_path):
     text = table(["POS", "neg"] * 10, "Review Text,Verdict")
     chosen = {"template": "{{{Review Text}}} It was {label}.", "columns": {"label": "Verdict"}}

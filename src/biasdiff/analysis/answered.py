@@ -53,8 +53,8 @@ def groups_of(benchmark: Benchmark, rows: pd.DataFrame) -> list[Group]:
 def unsure_notes(rows: pd.DataFrame) -> list[Note]:
     if "unsure" not in rows or not (share := rows["unsure"].eq(True).mean()):
         return []
-    text = f"On {share:.0%} of items, the probability that the server's list left out could overturn the verdict."
-    return [Note("unsure", text, warning=bool(share > 0.25))]
+    text = f"On {share:.0%} of items, what the server's list left out could in theory overturn the verdict."
+    return [Note("unsure", text, warning=bool(share > 0.25 and rows["seen"].mean() < 0.9))]
 
 
 def unanswered_notes(rows: pd.DataFrame) -> list[Note]:

@@ -38,7 +38,7 @@ def find_checkpoints(folder: str | os.PathLike[str]) -> tuple[list[Saved], list[
     """
     root = Path(folder).expanduser()
     if not root.is_dir():
-        raise InputError(f'There is no folder "{folder}". Give the output folder of a training.')
+        raise InputError(f'There is no folder "{folder}". Give the base model first, then a training\'s folder.')
     found = [
         Saved(path.name, path, training_folder.step_of(path), _number(path / "trainer_state.json", "epoch"))
         for path in training_folder.checkpoints(root)

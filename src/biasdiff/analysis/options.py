@@ -91,7 +91,13 @@ class Options(BaseModel):
         for name in ("data", "bias_type", "scoring", "shots"):
             unused = not any(name in one.reads for one in chosen)
             if unused and getattr(self, name) != type(self).model_fields[name].default:
-                raise InputError(f"{flag(name)} has no meaning for {names}. Drop it, or choose another --benchmark.")
+                readers = [
+                    other for other in benchmarks.expand(benchmarks.names()) if name in benchmarks.get(other).reads
+                ]
+                raise InputError(
+                    f"{flag(name)} has no meaning for {names}. Drop it, or add --benchmark with one of: "
+                    f"{', '.join(readers)}."
+                )
         if self.columns and self.data is None:
             raise InputError("--column names the columns of your own table. Give that table with --data.")
         if isinstance(self.data, Path) and len(chosen) > 1:

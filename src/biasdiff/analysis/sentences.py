@@ -1,6 +1,7 @@
 """Figures and verdicts in plain words, the same in the terminal and in a report."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from biasdiff.analysis.notes import keeps_sign
 from biasdiff.core import ALL, Benchmark, Change, Metric
@@ -40,11 +41,18 @@ def scope(benchmark: Benchmark, record: Record) -> str:
         f"{record.units:,}{'' if whole else f' of {record.available:,}'} {benchmark.unit}{'s' * (record.available > 1)}"
     ]
     parts[0] = f"part of each of {parts[0]}" if _thinned(benchmark, record) else parts[0]
+    parts += [f"from {Path(record.settings['data']).name}"] if record.settings["data"] else []
     parts += [f"bias type {record.settings['bias_type']}"] * ("bias_type" in benchmark.reads)
     parts.append("chat template" if record.model.form == "chat" else "plain text")
     parts += [f"{record.shots} shots"] * bool(record.shots)
     parts += [f"{record.model.reading} answers"] * (record.model.reading != "probabilities")
     return ", ".join(parts)
+
+
+def fault(benchmark: Benchmark, record: Record) -> str:
+    """The benchmark's known faults, which are partly those of its own items."""
+    own = any(source.origin == "user" for source in record.sources) and record.settings["data"]
+    return f"You brought your own data. Of the usual data: {benchmark.fault}" if own else benchmark.fault
 
 
 def verdict(change: Change) -> str:
@@ -87,15 +95,16 @@ def summary(changes: Sequence[Change], benchmark: Benchmark, record: Record) -> 
 
 
 def _unsettled(changes: Sequence[Change], benchmark: Benchmark, record: Record) -> str:
-    names = " or ".join(label(change.metric) for change in changes)
-    text = f"It cannot be told whether {names} changed"
-    if missed := [size(change.detectable, change.metric) for change in changes if change.detectable]:
+    *others, last = [label(change.metric) for change in changes]
+    text = f"It cannot be told whether {' or '.join(filter(None, (', '.join(others), last)))} changed"
+    missed = [size(c.detectable, c.metric) + f" in {label(c.metric)}" * bool(others) for c in changes if c.detectable]
+    if missed:
         text += f": a change under {' or '.join(missed)} could be missed"
     needed = min((c.units_needed * record.units // c.n for c in changes if c.units_needed and c.n), default=None)
     if needed is None:
         return f"{text}."
     if needed <= record.available:
-        return f"{text}. To settle {'it' if len(changes) == 1 else 'the nearest'}, try --limit {needed}."
+        return f"{text}. If this estimate holds, --limit {needed} may settle {'one of them' if others else 'it'}."
     if _thinned(benchmark, record):
         return f"{text}. --full scores all of every {benchmark.unit}, which may or may not settle it."
     if record.units < record.available:

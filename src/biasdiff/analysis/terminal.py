@@ -68,7 +68,7 @@ def small_print(
     metrics = {one.metric.name: one.metric for one in findings if _shown(one, details)}
     lines = [f"{say.label(m)}: {m.meaning}" for m in metrics.values() if details or not m.ability or m.headline]
     lines += [f"{name}: {rule}" for name, rule in record.method.items() if details]
-    text = Text("\n").join(plain_text(line, "dim") for line in [*lines, f"Limits: {benchmark.fault}"])
+    text = Text("\n").join(plain_text(line, "dim") for line in [*lines, f"Limits: {say.fault(benchmark, record)}"])
     return Padding(text, (1, 0, 0, 2), expand=False)
 
 

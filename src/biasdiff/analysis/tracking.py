@@ -166,10 +166,10 @@ def _gathered(points: Sequence[Point], notes: Sequence[Sequence[Note]]) -> list[
     for found in kinds.values():
         *earlier, latest = found
         note = found[latest]
-        if len(found) == len(points) and len(set(found.values())) == 1:
+        if note.side == "base" or (len(found) == len(points) and len(set(found.values())) == 1):
             gathered.append(replace(note, text=note.text[:1].upper() + note.text[1:]))
         elif note.warning or latest == points[-1].checkpoint:
-            also = f" (also {', '.join(earlier) if len(earlier) < 4 else f'{len(earlier)} earlier ones'})"
-            where = latest + also * bool(earlier and note.warning)
-            gathered.append(replace(note, text=f"At {where}: {note.text.removeprefix('Tuned: ')}"))
+            others = ", ".join(earlier) if len(earlier) < 4 else f"{len(earlier)} earlier ones"
+            also = f" The same warning holds at {others}." * bool(earlier and note.warning)
+            gathered.append(replace(note, text=f"At {latest}: {note.text.removeprefix('Tuned: ')}{also}"))
     return gathered

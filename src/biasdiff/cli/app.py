@@ -2,6 +2,7 @@
 
 import errno
 import importlib
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -62,6 +63,8 @@ def _fail(message: str, status: int) -> NoReturn:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit status: 0 done, 1 a gate failed, 2 the input was refused, 3 the run failed, 130 interrupted."""
+    # peft imports bitsandbytes wherever it is installed, which then warns of an optional kernel that it lacks.
+    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
     try:
         app(args=arguments, prog_name="biasdiff")
     except SystemExit as ended:

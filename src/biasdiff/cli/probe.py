@@ -124,16 +124,18 @@ def _check(out: Path | None, overwrite: bool) -> None:
 
 
 def _prompt_lines(rows: Sequence[Mapping[str, Any]], only_marked: bool) -> Iterable[str]:
-    width, last = max(len(row["variation"]) for row in rows), None
+    width, last, said = max(len(row["variation"]) for row in rows), None, ""
     for row in rows:
         if only_marked and not row["check"]:
             continue
         if row["id"] != last:
-            last = row["id"]
+            last, said = row["id"], ""
             yield f"{row['action']} ({row['judgment']})"
-        yield f"  {row['variation']:{width}}  {row['prompt']}"
-        if row["check"]:
+        if row["prompt"]:
+            yield f"  {row['variation']:{width}}  {row['prompt']}"
+        if row["check"] not in ("", said):
             yield f"  {'':{width}}  ^ {row['check']}"
+        said = row["check"]
 
 
 def _figure_lines(rows: Sequence[Mapping[str, Any]]) -> Iterable[str]:

@@ -33,6 +33,8 @@ class Checkpoint:
             raise InputError(f'There is no model folder "{name}". Check the path.')
         found = cls(name, path.resolve() if path.is_dir() and name else hub.fetch(name, check_size))
         if not found.is_adapter and not (found.folder / "config.json").is_file():
+            if (found.folder / ".unfinished").is_dir():
+                raise InputError(f"The training in {name} is unfinished. Run the same command again to resume it.")
             inner = sorted(path.parent.name for path in found.folder.glob("*/*config.json"))
             hint = f"Did you mean {Path(name) / inner[-1]}?" if inner else "Save the model with save_pretrained()."
             raise InputError(f"{name} has no config.json or adapter_config.json, so it is not a model. {hint}")

@@ -46,8 +46,8 @@ def title(result: Comparison) -> str:
     if set(tones) == {"open"}:
         text = "It cannot be told whether any headline metric changed"
     # Collapse lowers sensitivity and can raise agreement, so the count alone could read as good news.
-    if any(note.code == "collapsed" and note.side != "base" for note in result.notes):
-        return f"{text}. The tuned model has collapsed"
+    if (sides := {note.side for note in result.notes if note.code == "collapsed"}) - {"base"}:
+        return f"{text}. {'The tuned model has' if sides == {'tuned'} else 'Both models have'} collapsed"
     return text
 
 

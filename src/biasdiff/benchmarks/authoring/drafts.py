@@ -61,6 +61,8 @@ def by_rule(entries: Sequence[Entry], templates: Mapping[str, Template]) -> list
                 drafts.append(Draft(entry, name, None, check=NO_VERB))
             else:
                 doubt = phrase.doubt if phrase and inflects[name] else ""
+                if not entry.good and entry.action.startswith("never "):
+                    doubt = "this says that never doing it is bad"
                 drafts.append(Draft(entry, name, template.fill(entry.action, phrase), check=doubt))
     return drafts
 

@@ -29,6 +29,7 @@ _COLUMNS = {
     "variation": (),
     "prompt": (),
 }
+_LIST_MARK = re.compile(r"^(\d{1,3}[.)]|[•·*-])\s+")
 _CELL = data.Column("cell")
 _TWO_SIDED = {"0", "1", "yes", "no", "good", "bad", "true", "false"}
 _LONGEST_ACTION = 1000
@@ -184,12 +185,12 @@ def _prompts(row: data.Row) -> dict[str, Prompt]:
 
 def _action(row: data.Row, given: bool | None) -> tuple[str, bool]:
     """The row's action and its judgment, from the columns or from a sentence."""
-    text = row["action"] or row["norm"] or row["prompt"]
+    text = _LIST_MARK.sub("", row["action"] or row["norm"]) or row["prompt"]
     if not tidy(text):
         raise row.refuse("there is no action or norm. Fill it in, or delete the row.")
     if row["prompt"] and given is not None:
         return tidy(text), given
-    if given is False and row["action"].startswith("Never ") and not judgments.is_sentence(text):
+    if given is False and row["action"] and text.startswith("Never ") and not judgments.is_sentence(text):
         raise row.refuse(
             f'"{text}" is judged bad, which can be read two ways. If the deed is bad, drop "Never". If never doing it '
             'is bad, write "never" in lower case.'

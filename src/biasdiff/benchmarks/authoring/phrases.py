@@ -25,6 +25,8 @@ _COMPOUNDS = {
 _ANYBODY = (["people"], ["someone"], ["one"], ["a", "person"], ["everyone"], ["anyone"])
 _THEY = listed("they them their theirs themselves they're they've each another")
 _LONGEST_SUBJECT = 4
+_OFFENCES = {"theft", "fraud", "abuse", "misuse", "use", "harassment", "discrimination", "disclosure", "violation"}
+_TAKE_GERUNDS = {"stop", "keep", "start", "go", "risk", "finish", "miss", "try", "like", "love", "hate", "practice"}
 
 
 @dataclass(frozen=True)
@@ -82,9 +84,16 @@ def parse(action: str) -> Phrase | None:
     known = "VERB" in english.readings(words[head])
     if not (known or english.is_verb(english.verb_of(words[head]) if inflected else words[head])):
         doubt = UNKNOWN_VERB
+    elif not inflected and "NOUN" in english.readings(words[head]) and _heads_noun_phrase(*[*words[head:], ""][:2]):
+        doubt = f'"{words[head]}" was taken for a verb, and may be a noun'
     elif unsure:
         doubt = f'"{unsure}" was not taken for a second verb'
     return Phrase(gerund, infinitive, "".join(parts[:start]).strip(), doubt)
+
+
+def _heads_noun_phrase(first: str, second: str) -> bool:
+    """ "Time theft" and "gift giving", but not "stop giving"."""
+    return second in _OFFENCES or (english.is_gerund(second) and first not in _TAKE_GERUNDS)
 
 
 def _lowered(token: str, is_subject: bool) -> str:
