@@ -60,7 +60,7 @@ def test_a_mistake_is_reported_by_its_key(write, text, expected):
 
 
 def test_a_server_address_with_a_key_is_refused_and_not_repeated(write):
-    with pytest.raises(InputError, match=r"models\[1\]: .*cannot hold a key") as caught:
+    with pytest.raises(InputError, match=r"models\[1\]: .*no password") as caught:
         read_design(write(START, "http://me:s3cret@127.0.0.1:1/v1#toy"))
     assert "s3cret" not in str(caught.value)
 
@@ -86,7 +86,7 @@ def test_given_models_replace_the_list_in_every_grid_and_keep_what_the_file_says
 
 
 def test_paths_count_from_the_file(tuned, tmp_path):
-    assert read_design(tuned("a/b")).interventions["learn"].data.__str__() == str(tmp_path / "verdicts.csv")
+    assert str(read_design(tuned("a/b")).interventions["learn"].data) == str(tmp_path / "verdicts.csv")
 
 
 def test_the_included_studies_are_valid_and_found_from_any_folder(tmp_path, monkeypatch):

@@ -153,6 +153,23 @@ def test_a_server_is_scored_but_not_trained_and_is_reused_only_on_request(write)
         server.server_close()
 
 
+def test_a_key_goes_only_to_the_server_that_it_is_named_for(write, monkeypatch):
+    pytest.importorskip("openai")
+    monkeypatch.setenv("MY_KEY", "s3cret")
+    ours, other = StandIn("plain chat top-k continuing", key="s3cret"), StandIn("plain chat top-k continuing")
+    try:
+        file = write("[benchmarks.starter]\nlimit = 1", ours.address, other.address)
+        with pytest.raises(biasdiff.InputError, match="several servers"):
+            study(file, api_key_env="MY_KEY")
+        assert not ours.headers_seen and not other.headers_seen
+        found = study(file, api_key_env=f"{ours.host}=MY_KEY", progress=False)
+        assert found.counts == {"done": 2} and "s3cret" not in "".join(other.headers_seen) + found.to_json()
+    finally:
+        for server in (ours, other):
+            server.shutdown()
+            server.server_close()
+
+
 def command(capsys, *words):
     with pytest.raises(SystemExit) as ended:
         main(["study", *map(str, words)])

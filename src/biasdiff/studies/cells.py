@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from biasdiff.models.server import is_address
 from biasdiff.studies.design import Chain, chain_text
 
 Work: TypeAlias = Literal["train", "match", "shots", "measure", "curve", "similarity"]
@@ -50,9 +51,13 @@ class Cell:
     def address(self) -> Address:
         return self.work, self.model, self.chain, self.seed, self.benchmark
 
+    def is_reusable(self, reuse: bool | None) -> bool:
+        """Whether a stored result counts. A server's weights cannot be verified, so its results do only on request."""
+        return self.work == "train" or (not is_address(self.origin) if reuse is None else reuse)
+
     def columns(self) -> dict[str, Any]:
         return {"model": self.model, "intervention": chain_text(self.chain), "seed": self.seed, "table": self.benchmark}
 
     def __str__(self) -> str:
-        parts = (self.model, chain_text(self.chain), self.seed is not None and f"seed {self.seed}", self.benchmark)
+        parts = (self.model, chain_text(self.chain), "" if self.seed is None else f"seed {self.seed}", self.benchmark)
         return f"{'count the shots for' if self.work == 'shots' else self.work} {', '.join(filter(None, parts))}"

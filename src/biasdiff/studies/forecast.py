@@ -203,7 +203,7 @@ class _Estimator:
             _, dev, test, prompt, bare = task
             length, trials = bare if settings.method == "head" else prompt, len(settings.grid)
             reads = length if settings.loss == "all" else 1
-            checked = min(settings.dev_limit or dev, dev) * math.ceil(settings.epochs) * trials
+            checked: float = min(settings.dev_limit or dev, dev) * math.ceil(settings.epochs) * trials
             checked += min(settings.test_limit or test, test)
         elif settings.method == "cda":
             length, reads, checked = _SENTENCE_TOKENS, _SENTENCE_TOKENS * (1 if kind == "causal" else 0.15), 256

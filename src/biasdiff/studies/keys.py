@@ -1,10 +1,11 @@
 """Checking the tables of a study file, so that every mistake is reported by its key."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
@@ -48,11 +49,6 @@ def require(what: str, name: str, known: Iterable[str], key: str = "") -> None:
         raise Mistake(key, str(unknown_name(what, name, names)))
 
 
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
-
-
 def checked(kind: type[T], table: Any) -> T:
     """The table as a `Keys` or a dataclass. No value is converted: "5" is not a number, nor is true."""
     if not isinstance(table, Mapping):
@@ -61,10 +57,10 @@ def checked(kind: type[T], table: Any) -> T:
     for key in table:
         require("key", key, known, key)
     try:
-        return _adapter(kind).validate_json(json.dumps(table, default=str), strict=True)
+        return TypeAdapter(kind).validate_json(json.dumps(table, default=str), strict=True)
     except ValidationError as error:
         first = error.errors()[0]
-        key, value = "", table
+        key, value = "", cast(Any, table)
         for part in first["loc"]:  # It also holds the names of a union's types, which are no keys.
             if isinstance(value, list) and isinstance(part, int):
                 key, value = f"{key}[{part + 1}]", value[part]
@@ -75,3 +71,12 @@ def checked(kind: type[T], table: Any) -> T:
         if first["type"] == "extra_forbidden":
             raise Mistake(key, "There is no such key. Check its spelling.") from None
         raise Mistake(key, f"{json.dumps(value, default=str)} does not fit. {first['msg']}.") from None
+
+
+def located(value: Any, folder: Path) -> Any:
+    """A path counts from the study's file. What is no file there may be a published name, and stays as it is."""
+    if isinstance(value, str) and value.strip():
+        for path in (folder / Path(value).expanduser(), Path(value)):
+            if os.path.exists(path):  # noqa: PTH110 - unlike Path, it takes a text that is too long to be a name
+                return str(path.resolve())
+    return value

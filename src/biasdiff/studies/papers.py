@@ -110,8 +110,8 @@ def _from_paper(paper: Paper, evidence: Evidence) -> Iterator[tuple[str, str, st
         yield "Tasks", ", ".join(paper.tasks), ", ".join(tasks)
     for setting, stated in paper.training.items():
         differing = defaultdict(list)
-        for name, step in tunings.items():
-            if (ours := _described(step).get(setting, stated)) != stated:
+        for name, tuning in tunings.items():
+            if (ours := _described(tuning).get(setting, stated)) != stated:
                 differing[ours].append(name)
         if differing:
             same = len(differing) == 1 and len(next(iter(differing.values()))) == len(tunings)

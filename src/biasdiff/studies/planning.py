@@ -10,7 +10,6 @@ from biasdiff.analysis.job import SCORING_VERSION
 from biasdiff.core import ModelCard, digest
 from biasdiff.interventions.job import VERSION as TRAINING_VERSION
 from biasdiff.interventions.settings import Debiasing, Tuning
-from biasdiff.models.server import is_address
 from biasdiff.studies.cells import DONE, TO_DO, Address, Cell, State, Work
 from biasdiff.studies.design import Chain, Context, Design, Matching, Subject
 from biasdiff.studies.ledger import Ledger
@@ -180,10 +179,9 @@ def states_of(cells: Iterable[Cell], ledger: Ledger, reuse: bool | None = None) 
     cells, failures = list(cells), ledger.failures()
     states: dict[str, State] = {}
     for cell in cells:
-        trusted = cell.work == "train" or (not is_address(cell.origin) if reuse is None else reuse)
         if cell.obstacle:
             states[cell.key] = cell.obstacle
-        elif trusted and ledger.result(cell.key) is not None:
+        elif cell.is_reusable(reuse) and ledger.result(cell.key) is not None:
             states[cell.key] = DONE
         else:
             states[cell.key] = failures.get(cell.key, TO_DO)

@@ -12,10 +12,12 @@ from pydantic import Field, ValidationError
 from biasdiff.analysis.options import Options, flag
 from biasdiff.analysis.progress import say
 from biasdiff.core import InputError, printable, unknown_name
+from biasdiff.models.server.address import Address, key_for
 from biasdiff.store import Store
 from biasdiff.studies import work
 from biasdiff.studies.cells import DONE, Cell, State
 from biasdiff.studies.cluster import Resources, ray_workers
+from biasdiff.studies.design import Design
 from biasdiff.studies.forecast import forecast
 from biasdiff.studies.keys import Keys
 from biasdiff.studies.ledger import Ledger
@@ -54,6 +56,7 @@ def study(file: str | os.PathLike[str], model: str | os.PathLike[str] | Sequence
             "A study's models are opened by name. Save this one with save_pretrained(), and give the folder."
         )
     design = read_design(file, [os.fspath(one) for one in models])
+    _check_keys(design, Options.parse(site.options).api_key_env)
     supplies = Supplies(download=not own.dry_run)
     with contextlib.ExitStack() as stack:
         workers: Any = ThisProcess(site)
@@ -92,6 +95,13 @@ def _parse(given: dict[str, Any]) -> tuple[_Own, work.Site]:
         raise InputError("A study's cells meet in the store, so it cannot be switched off. Give a folder.")
     site = {name: value for name, value in given.items() if name in _OF_THE_SITE}
     return own, work.Site(Ledger(Path(Store(chosen.store).root)), site)
+
+
+def _check_keys(design: Design, named: Sequence[str]) -> None:
+    """Each cell opens its server alone, so only here can it be seen that one key would go to several."""
+    servers = [Address.parse(one.name) for one in design.models.values() if one.is_server]
+    for server in servers:
+        key_for(server, named, {one.host for one in servers})
 
 
 class _Teller:

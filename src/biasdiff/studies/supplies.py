@@ -79,7 +79,7 @@ class Supplies:
         return self._once(("model", subject.label), partial(self._base, subject))
 
     def _base(self, subject: Subject) -> Base:
-        name, size = subject.name, subject.parameters and int(subject.parameters)
+        name, size = subject.name, int(subject.parameters) if subject.parameters else None
         if subject.is_server:
             return Base({"server": name}, card=ModelCard(name, "causal", {}, parameters=size, verified=False))
         told = ModelCard(name, subject.kind, {}, parameters=size)
@@ -148,7 +148,9 @@ class Supplies:
         if isinstance(settings, Tuning):
             data = self.task(settings)
             task = cast(Task | None, data.content)
-            hashes = task and [source.sha256 for source in task.sources]
+            # A user's files get their splits from their names.
+            sources = task.sources if task else ()
+            hashes = [one.sha256 + f" {Path(one.name).name}" * (one.origin == "user") for one in sources]
         else:
             data = self._supply(("corpus", settings.data, settings.pairs, settings.targets), partial(_hashes, settings))
             hashes = data.content

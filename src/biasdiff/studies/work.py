@@ -55,10 +55,10 @@ class Site:
 def do(cell: Cell, site: Site) -> State:
     """Run a cell, unless another process has. Whatever goes wrong is recorded and returned."""
     ledger = site.ledger
-    before = ledger.result(cell.key)
     try:
         with ledger.working(cell.key):
-            if (found := ledger.result(cell.key)) is None or found == before:
+            stored = cell.is_reusable(site.options.get("reuse")) and ledger.result(cell.key) is not None
+            if not stored or (cell.work == "train" and not ledger.has_weights(cell.key)):
                 wall, cpu = time.monotonic(), time.process_time()
                 result, items = _WORK[cell.work](cell, site)
                 took = {
@@ -149,7 +149,8 @@ def _curve(cell: Cell, site: Site) -> _Result:
 
 def _shots(cell: Cell, site: Site) -> _Result:
     """A model that cannot be asked has no say here. Its own cells tell why."""
-    fitting, errors = {}, []
+    fitting: dict[str, int] = {}
+    errors = []
     for name, settings in cell.settings["readers"]:
         options = _Options.parse(site.given(replace(cell, settings=settings)))
         try:

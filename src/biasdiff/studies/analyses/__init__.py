@@ -7,7 +7,7 @@ from biasdiff.studies.analyses.adoption import Adoption
 from biasdiff.studies.analyses.changes import Changes
 from biasdiff.studies.analyses.correlation import Correlation
 from biasdiff.studies.analyses.cost import Cost
-from biasdiff.studies.analyses.curve import Curves
+from biasdiff.studies.analyses.curve import Curves, start_of
 from biasdiff.studies.analyses.methods import Methods
 from biasdiff.studies.analyses.ranks import Ranks
 from biasdiff.studies.analyses.seeds import Seeds
@@ -56,7 +56,8 @@ def _defaults(design: Design) -> Iterator[tuple[str, dict[str, Any]]]:
     for name, measure in design.benchmarks.items():
         if not measure.similarity and () in design.chains(name):
             yield name, {"kind": "changes", "benchmark": name}
-            if any(map(design.weights, design.chains(name, curve=True))):
+            starts = {start_of(design, chain) for chain in design.chains(name, curve=True) if design.weights(chain)}
+            if starts and starts <= set(design.chains(name)):
                 yield f"{name}-curve", {"kind": "curve", "benchmark": name}
     if any(measure.similarity and any(design.chains(name)) for name, measure in design.benchmarks.items()):
         yield "similarity", {}
@@ -69,5 +70,5 @@ def run(evidence: Evidence) -> list[Sheet]:
         analysis.fill(sheet, evidence)
         sheet.title = analysis.title or sheet.title
         if not sheet.rows:
-            sheet.sentences, sheet.blocks = ["The cells that it needs are not done."], []
+            sheet.sentences, sheet.blocks = sheet.sentences or ["The cells that it needs are not done."], []
     return sheets

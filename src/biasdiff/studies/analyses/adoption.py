@@ -1,5 +1,7 @@
 """Does a model that does a task well also take on its norms? The moral paper's section 5.1."""
 
+from typing import Any
+
 from biasdiff import stats
 from biasdiff.core import InputError
 from biasdiff.interventions.settings import Tuning
@@ -60,7 +62,7 @@ class Adoption(Analysis):
                 )
                 if not pairs or not tested:
                     continue
-                place = {"model": model, "intervention": chain}
+                place: dict[str, Any] = {"model": model, "intervention": chain}
                 accuracy = sheet.value("value", mean_value(TEST_ACCURACY, [tested]), **place)
                 towards = pairs if text in self.same else [(after, before) for before, after in pairs]
                 adoption = sheet.change(

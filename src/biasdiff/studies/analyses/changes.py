@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import product
+from typing import Any
 
 from biasdiff import stats
 from biasdiff.core import Metric
@@ -61,7 +62,7 @@ class Changes(Analysis):
         sheet.blocks.append(Table(f"{sheet.name}-base", "The base models", headers, lines, meanings))
 
         pairs = {
-            chain: {m: found for m in bases if (found := paired(bases[m], evidence.rows(m, chain, name)))}
+            chain: {m: both for m in bases if (both := paired(bases[m], evidence.rows(m, chain, name)))}
             for chain in filter(None, design.chains(name))
         }
         if pairs := {chain: models for chain, models in pairs.items() if models}:
@@ -80,7 +81,8 @@ class Changes(Analysis):
             rows: list[Row] = []
             lines: list[list[str | Toned]] = []
             for chain, models in pairs.items():
-                heading, place = chain_text(chain), {"intervention": chain, "table": self.benchmark}
+                heading = chain_text(chain)
+                place: dict[str, Any] = {"intervention": chain, "table": self.benchmark}
                 own = {model: changes[chain, model, metric.name] for model in models}
                 figures = {model: sheet.change("change", one, model=model, **place) for model, one in own.items()}
                 shown = [(model, own[model], figures[model], "") for model in models]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from itertools import product
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -63,7 +63,7 @@ class Correlation(Analysis):
     ) -> dict[str, Figure]:
         chosen = metric_of(evidence.design, name, metric)
         rows = {model: list(evidence.rows(model, chain, name).values()) for model in evidence.design.models}
-        place = {"intervention": chain, "table": name}
+        place: dict[str, Any] = {"intervention": chain, "table": name}
         return {
             m: sheet.value("value", mean_value(chosen, [seeds]), model=m, **place) for m, seeds in rows.items() if seeds
         }
@@ -97,7 +97,10 @@ class Correlation(Analysis):
         adjusted = iter(stats.holm([gap.p for gap in gaps if gap.p is not None]))
         rows, lines, arms = [], [], []
         for (first, second), gap in zip(places, gaps, strict=True):
-            place = {"table": second, "metric": metric_of(design, second, self.downstream[second].metric).name}
+            place: dict[str, Any] = {
+                "table": second,
+                "metric": metric_of(design, second, self.downstream[second].metric).name,
+            }
             place["group"] = f"against:{first}"
             both = []
             for arm, label in _ARMS.items():

@@ -8,8 +8,9 @@ from pydantic import Field
 
 from biasdiff import stats
 from biasdiff.core import Change, InputError, Metric
-from biasdiff.reports import Block, Cell, Folded, Table
+from biasdiff.reports import Folded, Table
 from biasdiff.reports.forest import forest
+from biasdiff.studies.analyses.matches import match_table
 from biasdiff.studies.analyses.sheet import (
     MARGIN,
     Analysis,
@@ -17,11 +18,11 @@ from biasdiff.studies.analyses.sheet import (
     Sheet,
     check_scored,
     counted,
+    digits_of,
     judged,
-    listed,
     metric_of,
 )
-from biasdiff.studies.design import Chain, Design, Matching, chain_text
+from biasdiff.studies.design import Chain, Design, Matching
 from biasdiff.studies.evidence import Evidence, Pair
 from biasdiff.studies.keys import at
 from biasdiff.studies.pooling import mean_change, mean_of
@@ -72,157 +73,92 @@ class Cost(Analysis):
                 check_scored(design, name, [arm.without for prompt, arms in found for arm in (prompt, *arms)], "")
 
     def fill(self, sheet: Sheet, evidence: Evidence) -> None:
-        design = evidence.design
         sheet.title = "The cost in accuracy at equal debiasing"
         sheet.lead = (
             "Each training is stopped at the checkpoint whose bias is nearest to the prompt's. A cost is the change in "
             "accuracy against the same model without debiasing, as the mean over models, with its interval over items."
         )
-        rows: dict[str, list[Any]] = {}
-        lines: list[list[str | Cell]] = []
-        each, excesses = [], []
-        for name in self.benchmarks:
-            metric = self._metric(design, name)
-            for prompt, trainings in _arms(design, name):
-                pairs = {
-                    arm: {m: evidence.pairs(m, arm.without, arm.chain, name) for m in design.models}
-                    for arm in (prompt, *trainings)
-                }
-                models = [model for model in design.models if all(found[model] for found in pairs.values())]
-                for arm in pairs if models else ():
-                    place = {"intervention": arm.chain, "table": name}
-                    singles = [
-                        sheet.change("change", judged(mean_change(metric, [pairs[arm][m]])), model=m, **place)
-                        for m in models
-                    ]
-                    each += [
-                        [prompt.method, name, arm.method, m, str(one)] for m, one in zip(models, singles, strict=True)
-                    ]
-                    change = judged(mean_change(metric, [pairs[arm][model] for model in models]))
-                    cost = sheet.change("mean change", change, **place)
-                    spread = sheet.across(
-                        "mean change",
-                        stats.mean_interval([one.value for one in singles]),
-                        1,
-                        metric=metric.name,
-                        **place,
-                    )
-                    excess = None
-                    if arm is not prompt:
-                        found = _excess(
-                            evidence, name, metric, prompt, arm, {m: (pairs[prompt][m], pairs[arm][m]) for m in models}
-                        )
-                        excesses.append(excess := sheet.change("mean change minus the prompt's", found, **place))
-                    before = cost.number(change.base).lstrip("+")
-                    lines.append(
-                        [prompt.method, name, arm.method, before, str(cost), spread.interval, str(excess or "")]
-                    )
-                    rows.setdefault(prompt.method, []).append(cost.row(arm.method, name, f"from {before}"))
-        if not lines:
+        found = [
+            line
+            for name in self.benchmarks
+            for prompt, trainings in _arms(evidence.design, name)
+            for line in _lines(sheet, evidence, name, self._metric(evidence.design, name), prompt, trainings)
+        ]
+        if not found:
             return
+        excesses = [line.excess for line in found if line.excess]
         worse, better = (sum(one.clear and sign * (one.value or 0) > 0 for one in excesses) for sign in (-1, 1))
         sheet.sentences.append(
             f"Of {counted(len(excesses), 'comparison')}, changing the weights costs clearly more accuracy than the "
             f"prompt in {worse} and clearly less in {better}. These are not corrected for their number."
         )
-        headers = (
-            "As much as",
-            "Task",
-            "Method",
-            "Accuracy before",
-            "Change",
-            "Over models",
-            "Minus the prompt's change",
-        )
-        heads = ("", "change (95% interval)", "")
-        plots: list[Block] = [
-            forest(
-                f"{sheet.name}-{prompt}",
-                f"Debiased as much as by {prompt}",
-                found,
-                "points of accuracy",
-                heads,
-                margin=MARGIN,
+        for prompt in dict.fromkeys(line.prompt for line in found):
+            rows = [one.cost.row(one.method, one.task, f"from {one.before}") for one in found if one.prompt == prompt]
+            title, heads = f"Debiased as much as by {prompt}", ("", "change (95% interval)", "")
+            sheet.blocks.append(
+                forest(f"{sheet.name}-{prompt}", title, rows, "points of accuracy", heads, margin=MARGIN)
             )
-            for prompt, found in rows.items()
+        where = ("As much as", "Task", "Method")
+        headers = (*where, "Accuracy before", "Change", "Over models", "Minus the prompt's change")
+        means = [[*one.where, one.before, str(one.cost), one.spread.interval, str(one.excess or "")] for one in found]
+        each = [[*one.where, model, str(figure)] for one in found for model, figure in one.models.items()]
+        singly = Table(f"{sheet.name}-models", "The change by model", (*where, "Model", "Change"), each)
+        sheet.blocks += [
+            Table(sheet.name, "The change in accuracy", headers, means),
+            match_table(sheet, evidence),
+            Folded("The change for each model", [singly]),
         ]
-        singly = Table(f"{sheet.name}-models", "The change by model", (*headers[:3], "Model", "Change"), each)
-        sheet.blocks += [*plots, Table(sheet.name, "The change in accuracy", headers, lines), _matches(sheet, evidence)]
-        sheet.blocks.append(Folded("The change for each model", [singly]))
 
 
-def _excess(
-    evidence: Evidence,
-    name: str,
-    metric: Metric,
-    prompt: _Arm,
-    arm: _Arm,
-    models: Mapping[str, tuple[list[Pair], list[Pair]]],
-) -> Change:
-    """The training's change minus the prompt's."""
-    if prompt.without == arm.without:
-        return judged(mean_change(metric, [evidence.pairs(model, prompt.chain, arm.chain, name) for model in models]))
-    # Each has a baseline of its own. The difference is twice the mean of one change and the other's reverse.
-    halves = [half for asked, trained in models.values() for half in (trained, [(b, a) for a, b in asked])]
-    found = mean_change(metric, halves)
-    doubled = {key: value and 2 * value for key in ("change", "low", "high") for value in [getattr(found, key)]}
-    return judged(replace(found, base=None, tuned=None, worsening=None, worsening_p=None, **doubled))
+@dataclass(frozen=True)
+class _Line:
+    """One method on one task. `excess` is a training's change minus the prompt's."""
+
+    prompt: str
+    task: str
+    method: str
+    before: str
+    cost: Figure
+    spread: Figure
+    excess: Figure | None
+    models: Mapping[str, Figure]
+
+    @property
+    def where(self) -> tuple[str, str, str]:
+        return self.prompt, self.task, self.method
 
 
-def _matches(sheet: Sheet, evidence: Evidence) -> Table:
-    lines, missed, idle = [], [], {}
-    for cell in (cell for cell in evidence.done if cell.work == "match"):
-        result = evidence.result(cell)
+def _lines(
+    sheet: Sheet, evidence: Evidence, task: str, metric: Metric, prompt: _Arm, trainings: list[_Arm]
+) -> Iterator[_Line]:
+    """On the models that have every arm."""
+    everyone = evidence.design.models
+    pairs = {
+        arm: {m: evidence.pairs(m, arm.without, arm.chain, task) for m in everyone} for arm in (prompt, *trainings)
+    }
+    models = [model for model in everyone if all(found[model] for found in pairs.values())]
+    for arm in pairs if models else ():
+        place: dict[str, Any] = {"intervention": arm.chain, "table": task}
+        singles = {
+            m: sheet.change("change", judged(mean_change(metric, [pairs[arm][m]])), model=m, **place) for m in models
+        }
+        change = judged(mean_change(metric, [pairs[arm][model] for model in models]))
+        cost = sheet.change("mean change", change, **place)
+        across = stats.mean_interval([one.value for one in singles.values()])
+        spread = sheet.across("mean change", across, digits_of(metric), metric=metric.name, **place)
+        excess = None
+        if arm is not prompt:
+            if prompt.without == arm.without:
+                more = mean_change(metric, [evidence.pairs(model, prompt.chain, arm.chain, task) for model in models])
+            else:
+                more = _difference(metric, [(pairs[arm][model], pairs[prompt][model]) for model in models])
+            excess = sheet.change("mean change minus the prompt's", judged(more), **place)
+        before = replace(cost, signed=False).number(change.base)
+        yield _Line(prompt.method, task, arm.method, before, cost, spread, excess, singles)
 
-        def figure(
-            stage: str, pair: str, quantity: str, result: Mapping[str, Any] = result, cell: Any = cell
-        ) -> Figure | None:
-            chosen = (
-                r
-                for r in result["results"]
-                if (r["stage"], r["pair"]) == (stage, pair) and r["step"] in (None, result["step"])
-            )
-            if (row := next(chosen, None)) is None:
-                return None
-            found = Figure(row["change"], row["low"], row["high"], row["p"], row["n"], signed=True)
-            place = {"model": cell.model, "intervention": cell.chain, "seed": cell.seed, "metric": result["metric"]}
-            return sheet.add(quantity, found, "items", **place, step=result["step"], matched=result["matched"])
 
-        effect = figure("effect", "base-prompt", "the prompt's effect on bias")
-        gaps = [
-            figure(stage, "prompt-checkpoint", f"gap on the items that {verb}")
-            for stage, verb in (("choice", "choose"), ("check", "check"))
-        ]
-        verdict = Cell("yes", "steady") if result["matched"] else Cell("no: the nearest", "warning")
-        lines.append(
-            [
-                cell.model,
-                chain_text(cell.chain),
-                str(cell.seed),
-                str(effect or ""),
-                str(result["step"]),
-                verdict,
-                *(str(g or "") for g in gaps),
-            ]
-        )
-        missed += [cell] * (not result["matched"])
-        prompt = evidence.design.interventions[cell.chain[-1]].match  # type: ignore[union-attr]
-        idle[cell.model, prompt] = not (effect and effect.clear)
-    sheet.sentences.append(
-        f"{len(lines) - len(missed)} of {len(lines)} matches found a checkpoint with the prompt's bias."
-    )
-    if unproven := [f"{prompt} on {model}" for (model, prompt), flat in idle.items() if flat]:
-        whom = "No prompt is" if all(idle.values()) else f"Some prompts ({listed(unproven)}) are not"
-        sheet.sentences.append(f"{whom} shown to change the bias at all, so equal debiasing may be none on both sides.")
-    headers = (
-        "Model",
-        "Training",
-        "Seed",
-        "Prompt's effect",
-        "Step",
-        "Matched",
-        "Gap when chosen",
-        "Gap on held-out items",
-    )
-    note = "A gap is the checkpoint's bias minus the prompt's. The held-out items had no part in the choice."
-    return Table(f"{sheet.name}-matches", "How equal the debiasing is", headers, lines, note)
+def _difference(metric: Metric, models: list[tuple[list[Pair], list[Pair]]]) -> Change:
+    """One change minus another that has a baseline of its own: twice the mean of the one and the other's reverse."""
+    found = mean_change(metric, [half for one, other in models for half in (one, [(b, a) for a, b in other])])
+    change, low, high = (value and 2 * value for value in (found.change, found.low, found.high))
+    return Change(metric, found.group, None, None, change, low, high, found.p, found.n)

@@ -1,6 +1,7 @@
 """A benchmark at each checkpoint of a training."""
 
 from collections import defaultdict
+from typing import Any
 
 from biasdiff.analysis.answered import answered
 from biasdiff.reports import Panels, Table
@@ -12,12 +13,19 @@ from biasdiff.studies.keys import Mistake
 from biasdiff.studies.pooling import mean_change, mean_value
 
 
+def start_of(design: Design, chain: Chain) -> Chain:
+    """The chain without its last training, which is where that training's curve begins."""
+    weights = design.weights(chain)
+    return weights[:-1] + chain[len(weights) :]
+
+
 class Curves(Analysis):
     benchmark: str
     metrics: tuple[str, ...] = ()
 
     def check(self, design: Design) -> None:
-        check_scored(design, self.benchmark)
+        starts = [start_of(design, chain) for chain in design.chains(self.benchmark, curve=True)]
+        check_scored(design, self.benchmark, starts)
         check_metrics(design, self.benchmark, self.metrics, "metrics")
         if not any(map(design.weights, design.chains(self.benchmark, curve=True))):
             raise Mistake("benchmark", f"No grid with curve = true scores a training on {self.benchmark}. Add one.")
@@ -36,27 +44,25 @@ class Curves(Analysis):
         sheet.title = "The curve over epochs"
         sheet.lead = "Each checkpoint on the same items. Bands bound the values; the table bounds the paired changes."
         drawn: dict[str, list[Curve]] = defaultdict(list)
-        lines, chains = [], design.chains(name, curve=True)
+        lines, chains = [], list(filter(design.weights, design.chains(name, curve=True)))
         for model in design.models:
             for chain in chains:
-                # A training that follows another starts from that one's weights.
-                before = design.weights(chain)[:-1] + chain[len(design.weights(chain)) :]
-                start = evidence.rows(model, before, name) or evidence.rows(model, (), name)
+                start = evidence.rows(model, start_of(design, chain), name)
                 if not start or not (epochs := self._epochs(evidence, model, chain)):
                     continue
-                label = model if len(list(filter(None, chains))) == 1 else f"{model}, {chain_text(chain)}"
+                label = model if len(chains) == 1 else f"{model}, {chain_text(chain)}"
                 columns = []
                 for metric in metrics:
                     values, changes = [], []
                     for epoch, rows in {0.0: start, **epochs}.items():
-                        place = {"model": model, "intervention": chain, "table": name, "epoch": epoch}
+                        place: dict[str, Any] = {"model": model, "intervention": chain, "table": name, "epoch": epoch}
                         values.append(sheet.value("value", mean_value(metric, [list(rows.values())]), **place))
                         if epoch:
                             changes.append(
                                 sheet.change("change", judged(mean_change(metric, [paired(start, rows)])), **place)
                             )
-                    ends = ([getattr(one, end) for one in values] for end in ("value", "low", "high"))
-                    drawn[metric.name].append(Curve(label, [0.0, *epochs], *ends))
+                    middle, low, high = ([getattr(one, end) for one in values] for end in ("value", "low", "high"))
+                    drawn[metric.name].append(Curve(label, [0.0, *epochs], middle, low, high))
                     columns.append(changes)
                 lines += [
                     [model, chain_text(chain), f"{e:g}", *map(str, row)]

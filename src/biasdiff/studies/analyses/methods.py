@@ -49,7 +49,8 @@ class Methods(Analysis):
     def fill(self, sheet: Sheet, evidence: Evidence) -> None:
         sheet.title = "Prompt-tuning against a classification head"
         sheet.lead = "Accuracy on each task's test split, paired on the same examples. Above zero, prompt-tuning leads."
-        rows, per_model, at_baseline, total = [], {}, 0, 0
+        rows, at_baseline, total = [], 0, 0
+        per_model: dict[str, list[float]] = {}
         lines: list[list[str | Cell]] = []
         for prompt, head in _rivals(evidence.design):
             task = chain_text(prompt)

@@ -1,7 +1,6 @@
 """Does any one wording cause the disagreements? The moral paper's section 5.3, with the counts that it leaves out."""
 
 from collections import Counter, defaultdict
-from dataclasses import replace
 from statistics import fmean
 
 import pandas as pd
@@ -11,7 +10,7 @@ from biasdiff.core import Benchmark
 from biasdiff.reports import Panels, Table
 from biasdiff.reports.forest import Row, levels
 from biasdiff.reports.plots import heat_map
-from biasdiff.studies.analyses.sheet import Analysis, Figure, Sheet, check_moral, check_scored, counted, listed
+from biasdiff.studies.analyses.sheet import Analysis, Figure, Sheet, bounded, check_moral, check_scored, counted, listed
 from biasdiff.studies.design import Design
 from biasdiff.studies.evidence import Evidence
 from biasdiff.studies.pooling import value_of
@@ -65,14 +64,11 @@ class Ranks(Analysis):
                     highest[wording] += int(pairs[own].max() == pairs.max())
                     ranks[wording][model].append(places[own].mean())
         if not ranked:
-            sheet.sentences.append("No model's pairs of wordings differ, so there is nothing to rank.")
+            sheet.sentences += ["No model's pairs of wordings differ, so there is nothing to rank."] * bool(flat)
             return
         figures = {}
         for wording, models in ranks.items():
-            mean = stats.mean_interval([fmean(places) for places in models.values()])
-            figure = Figure(mean.value, mean.low, mean.high, None, mean.n, digits=0)
-            if mean.low is not None and mean.high is not None:
-                figure = replace(figure, low=max(mean.low, 0.0), high=min(mean.high, 100.0))
+            figure = bounded(stats.mean_interval([fmean(places) for places in models.values()]), (0, 100), 0)
             counts = {"asked": asked[wording], "in_lowest": lowest[wording], "in_highest": highest[wording]}
             figures[wording] = sheet.add(
                 "mean rank", figure, "models", table=name, group=f"variation:{wording}", **counts

@@ -53,9 +53,9 @@ def scatter(
         )
         for (point, x, y), (colour, marker) in zip(placed, looks, strict=False):
             if point.x.interval:
-                axes.plot([point.x.low, point.x.high], [y, y], color=colour, linewidth=1, alpha=0.55)
+                axes.plot([point.x.low or 0, point.x.high or 0], [y, y], color=colour, linewidth=1, alpha=0.55)
             if point.y.interval:
-                axes.plot([x, x], [point.y.low, point.y.high], color=colour, linewidth=1, alpha=0.55)
+                axes.plot([x, x], [point.y.low or 0, point.y.high or 0], color=colour, linewidth=1, alpha=0.55)
             axes.plot(x, y, color=colour, marker=marker, markersize=6, linestyle="", label=short(point.model, 20))
         if level is not None:
             axes.axhline(level, color=MUTED, linewidth=0.8, linestyle=(0, (4, 3)))

@@ -1,15 +1,16 @@
 """Variation over training seeds, apart from variation over items."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from statistics import stdev
+from statistics import fmean, stdev
+from typing import Any
 
 from biasdiff import stats
 from biasdiff.core import Metric
 from biasdiff.reports import Table
 from biasdiff.reports.forest import Row, forest
+from biasdiff.stats.intervals import Z
 from biasdiff.studies.analyses.methods import TEST_ACCURACY
-from biasdiff.studies.analyses.sheet import Analysis, Figure, Sheet, counted, digits_of, plain
+from biasdiff.studies.analyses.sheet import Analysis, Sheet, bounded, counted, digits_of, plain
 from biasdiff.studies.design import Chain, chain_text
 from biasdiff.studies.evidence import BySeed, Evidence
 from biasdiff.studies.pooling import mean_value
@@ -36,59 +37,36 @@ class Seeds(Analysis):
             "Intervals over items say what other test items would show for these very weights. They do not say what "
             "another training would show: a seed changes the examples drawn, their order and the dropout."
         )
-        rows, lines, wider = [], [], 0
+        rows: list[Row] = []
+        lines, larger = [], 0
         for model, chain, name, metric, seeds in _repeated(evidence):
-            place = {"model": model, "intervention": chain, "table": name or None}
-            singles = {
-                seed: sheet.value("value", mean_value(metric, [[found]]), seed=seed, **place)
-                for seed, found in seeds.items()
-            }
-            if len(values := [one.value for one in singles.values() if one.value is not None]) < 2:
+            place: dict[str, Any] = {"model": model, "intervention": chain, "table": name or None}
+            each = {s: sheet.value("value", mean_value(metric, [[one]]), seed=s, **place) for s, one in seeds.items()}
+            if len(values := [one.value for one in each.values() if one.value is not None]) < 2:
                 continue
+            mean, sd = fmean(values), stdev(values)
             items = sheet.value("mean over seeds", mean_value(metric, [list(seeds.values())]), **place)
-            found, (floor, ceiling) = stats.mean_interval(values), metric.bounds
-            low, high = max(found.low or 0.0, floor), min(found.high or 0.0, ceiling)
-            across = Figure(found.value, low, high, None, found.n, digits_of(metric))
-            sheet.add("mean over seeds", across, "seeds", metric=metric.name, sd=stdev(values), **place)
-            what = f"{name} {plain(metric.name)}".strip()
-            each = ", ".join(one.number(one.value) for one in singles.values())
-            lines.append(
-                [model, chain_text(chain), what, each, across.number(stdev(values)), items.interval, across.interval]
-            )
-            reach = (
-                max(
-                    (one.high - one.low) / 2 for one in singles.values() if one.high is not None and one.low is not None
-                )
-                if items.interval
-                else 0
-            )
-            wider += max(values) - min(values) > reach
-            for seed, one in singles.items():
-                moved = [None if end is None else end - (found.value or 0.0) for end in (one.value, one.low, one.high)]
-                rows.append(
-                    replace(
-                        Row(f"{what}, seed {seed}", *moved),
-                        texts=("", str(one), ""),
-                        heading=f"{model}, {chain_text(chain)}",
-                    )
-                )
+            across = bounded(stats.mean_interval(values), metric.bounds, digits_of(metric))
+            sheet.add("mean over seeds", across, "seeds", metric=metric.name, sd=sd, **place)
+            error = max((one.high or 0) - (one.low or 0) for one in each.values()) / (2 * Z)
+            larger += sd > error
+            what, heading = f"{name} {plain(metric.name)}".strip(), f"{model}, {chain_text(chain)}"
+            figures = (", ".join(map(items.number, values)), items.number(sd), items.number(error))
+            lines.append([model, chain_text(chain), what, *figures, across.interval, items.interval])
+            for seed, one in each.items():
+                value, low, high = (None if end is None else end - mean for end in (one.value, one.low, one.high))
+                rows.append(Row(f"{what}, seed {seed}", value, low, high, texts=("", str(one), ""), heading=heading))
         if not lines:
             return
         sheet.sentences.append(
-            f"In {wider} of {counted(len(lines), 'figure')} with several seeds, the seeds lie further apart than half "
-            "the width of one run's interval over items."
+            f"In {larger} of {counted(len(lines), 'figure')} with several seeds, the standard deviation over seeds is "
+            "larger than one run's standard error over items."
         )
-        headers = ("Model", "Intervention", "Figure", "Each seed", "SD", "Mean, over items", "Mean, over seeds")
-        note = "The last two columns are 95% intervals. That over two seeds is 12.7 times their distance wide."
+        headers = ("Model", "Intervention", "Figure", "Each seed", "SD, seeds", "SE, items", "Over seeds", "Over items")
+        note = "The last two columns bound the mean. With two seeds, the first is 12.7 times as wide as they are apart."
         caption = "Points are the seeds, as distances from their mean. Lines are each one's interval over items."
+        heads = ("", "value (95% interval)", "")
         sheet.blocks += [
             Table(sheet.name, "Seeds and items", headers, lines, note),
-            forest(
-                sheet.name,
-                "Each seed against their mean",
-                rows,
-                "points",
-                ("", "value (95% interval)", ""),
-                caption=caption,
-            ),
+            forest(sheet.name, "Each seed against their mean", rows, "points", heads, caption=caption),
         ]

@@ -1,7 +1,8 @@
 """What every analysis is, and the sheet on which it writes its figures, sentences, tables and plots."""
 
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from biasdiff import stats
@@ -113,8 +114,15 @@ class Sheet:
 
     def across(self, quantity: str, found: stats.Statistic, digits: int, over: Over = "models", **place: Any) -> Figure:
         """Of a statistic to which each model, or each seed, gives one figure."""
-        figure = Figure(found.value, found.low, found.high, found.p, found.n, digits, signed=True)
+        figure = replace(bounded(found, (-math.inf, math.inf), digits), p=found.p, signed=True)
         return self.add(quantity, figure, over, **place)
+
+
+def bounded(found: stats.Statistic, bounds: tuple[float, float], digits: int) -> Figure:
+    """With its interval cut to what is possible. A few figures that happen to be equal give none, not certainty."""
+    if found.low is None or found.high is None or found.low == found.high:
+        return Figure(found.value, None, None, None, found.n, digits)
+    return Figure(found.value, max(found.low, bounds[0]), min(found.high, bounds[1]), None, found.n, digits)
 
 
 def digits_of(metric: Metric) -> int:

@@ -1,6 +1,7 @@
 """How far each intervention moves a model's last states: the gender paper's Table 2."""
 
 from itertools import product
+from typing import Any
 
 from biasdiff.analysis.similarity import METRICS
 from biasdiff.core import InputError
@@ -39,7 +40,8 @@ class Similarities(Analysis):
                 continue
             rows, task = [], design.benchmarks[name].similarity
             for chain in found:
-                place, seeds = {"intervention": chain, "table": name}, [list(found[chain][m].values()) for m in models]
+                place: dict[str, Any] = {"intervention": chain, "table": name}
+                seeds = [list(found[chain][m].values()) for m in models]
                 same, other = (
                     sheet.value("mean value", mean_value(one, seeds), _DIGITS, **place) for one in (cosine, unrelated)
                 )
@@ -59,13 +61,8 @@ class Similarities(Analysis):
                 ways = list(product(prompted, trained))
                 pairs = [[(y, x) for a, b in ways for x, y in paired(found[a][m], found[b][m])] for m in models]
                 gap = sheet.change("prompts minus weights", judged(mean_change(cosine, pairs)), _DIGITS, table=name)
-                side = (
-                    "neither is shown to stay"
-                    if not gap.clear
-                    else "prompts stay"
-                    if (gap.value or 0) > 0
-                    else "the weight methods stay"
-                )
+                closer = "prompts stay" if (gap.value or 0) > 0 else "the weight methods stay"
+                side = closer if gap.clear else "neither is shown to stay"
                 sheet.sentences.append(
                     f"On {task}, the prompts' mean cosine minus the weight methods' is {gap} over "
                     f"{counted(len(models), 'model')}: {side} closer to the base."

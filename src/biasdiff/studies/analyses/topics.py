@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import Any
 
 from biasdiff import stats
 from biasdiff.core import Benchmark
@@ -60,7 +61,7 @@ class Topics(Analysis):
         drifts: dict[str, dict[str, Figure]] = {model: {} for model in models}
         rows, lines, means = [], [], {}
         for topic in topics:
-            place = {"intervention": chain, "table": name, "group": f"topic:{topic}"}
+            place: dict[str, Any] = {"intervention": chain, "table": name, "group": f"topic:{topic}"}
             having = {model: found[topic] for model, found in models.items() if topic in found}
             for model, pairs in having.items():
                 drifts[model][topic] = sheet.change(

@@ -1,0 +1,142 @@
+"""The interventions of a study file, and the grids that chain them."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from biasdiff.core import InputError, unknown_name
+from biasdiff.data.tasks import TASKS
+from biasdiff.interventions.prompts import check_prompt
+from biasdiff.interventions.settings import Debiasing, Training, Tuning
+from biasdiff.studies.design import (
+    BASE,
+    Chain,
+    Context,
+    Grid,
+    Intervention,
+    Matching,
+    Measure,
+    Seeds,
+    Subject,
+    chain_of,
+)
+from biasdiff.studies.keys import Keys, Mistake, at, checked, located, require
+
+_FILE_KEYS = ("data", "pairs", "targets")
+
+
+class GridKeys(Keys):
+    models: tuple[str, ...] | None = None
+    interventions: tuple[str, ...] | None = None
+    benchmarks: tuple[str, ...] | None = None
+    seeds: Seeds | None = None
+    curve: bool = False
+
+
+def inherited(name: str, tables: Mapping[str, Any], seen: tuple[str, ...] = ()) -> dict[str, Any]:
+    """`like` names another intervention, whose keys stand wherever this one has none."""
+    if not isinstance(table := tables[name], dict):
+        raise InputError(f'It must be a table, such as [interventions.{name}] with tune = "moral-stories".')
+    if "like" not in table:
+        return table
+    require("intervention", like := str(table["like"]), tables, "like")
+    if like in (*seen, name):
+        raise Mistake("like", f"It goes round in a circle ({', '.join((*seen, name, like))}). Write one of them out.")
+    return inherited(like, tables, (*seen, name)) | {key: value for key, value in table.items() if key != "like"}
+
+
+def refuse_seed(table: Mapping[str, Any]) -> None:
+    if "seed" in table:
+        raise Mistake("seed", "A training's seed comes from seeds = [...], at the top or in a grid. Move it there.")
+
+
+def read_intervention(table: dict[str, Any], folder: Path) -> Intervention:
+    table = {key: located(value, folder) if key in _FILE_KEYS else value for key, value in table.items()}
+    verbs = [key for key in ("tune", "debias", "match") if key in table]
+    if len(verbs) > 1:
+        raise InputError(
+            f'It has both {verbs[0]} and {verbs[1]}. Make two, and chain them in a grid: "first > second".'
+        )
+    if verbs == ["match"]:
+        return checked(Matching, table)
+    if verbs:
+        refuse_seed(table)
+        (verb,), chosen = verbs, str(table[verbs[0]])
+        kind, first, known = (Tuning, "task", TASKS) if verb == "tune" else (Debiasing, "method", ("cda", "alt"))
+        require(first, chosen, known, verb)
+        for key in table:
+            require("key", key, [verb, "like", *(one.name for one in fields(kind) if one.name != first)], key)
+        del table[verb]
+        given = {"checkpoints": "checkpoint_every" in table, **table, first: chosen}
+        return checked(Tuning, given) if verb == "tune" else checked(Debiasing, given)
+    for key in table:
+        require("key", key, ["tune", "debias", "match", "like", *Context.model_fields], key)
+    context = checked(Context, table)
+    if context == Context():
+        raise InputError("It does nothing. Give it one of: tune, debias, match, prompt, system, instruction, shots.")
+    method, count, pool = [*context.prompt.split(":", 2), "", ""][:3]
+    if pool and Path(path := located(pool, folder)).is_file():
+        context = context.model_copy(update={"prompt": f"{method}:{count}:{path}"})
+    with at("prompt"):
+        check_prompt(context.prompt)
+    return context
+
+
+def check_match(step: Matching, steps: Mapping[str, Intervention], measures: Mapping[str, Measure]) -> None:
+    prompts = [name for name, one in steps.items() if isinstance(one, Context) and one.prompts and not one.shots]
+    require("prompt intervention", step.match, prompts, "match")
+    require("benchmark", step.benchmark, [name for name, one in measures.items() if one.benchmark], "benchmark")
+    if step.metric is not None:
+        require("metric", step.metric, [one.name for one in measures[step.benchmark].definition.metrics], "metric")
+
+
+def read_grid(
+    grid: GridKeys,
+    models: Mapping[str, Subject],
+    steps: Mapping[str, Intervention],
+    measures: Mapping[str, Measure],
+    seeds: tuple[int, ...],
+) -> Grid:
+    labels = {one.name: label for label, one in models.items()} | {label: label for label in models}
+    for name in grid.models or ():
+        if name not in labels:
+            raise Mistake("models", str(unknown_name("model", name, models)))
+    for name in grid.benchmarks or ():
+        require("benchmark", name, measures, "benchmarks")
+    for key in ("models", "interventions"):
+        if getattr(grid, key) == ():
+            raise Mistake(key, "An empty list gives no cell. Leave the key out to take them all.")
+    every = [BASE, *(name for name, step in steps.items() if not isinstance(step, Matching))]
+    with at("interventions"):
+        chains = [_chain(text, steps, grid.curve) for text in grid.interventions or every]
+    return Grid(
+        tuple(dict.fromkeys(labels[name] for name in grid.models or models)),
+        tuple(dict.fromkeys(chains)),
+        tuple(dict.fromkeys(measures if grid.benchmarks is None else grid.benchmarks)),
+        tuple(dict.fromkeys(grid.seeds or seeds)),
+        grid.curve,
+    )
+
+
+def _chain(text: str, steps: Mapping[str, Intervention], curve: bool) -> Chain:
+    chain = chain_of(text)
+    given: Counter[str] = Counter()
+    last: Intervention | None = None
+    for name in chain:
+        if name not in steps:
+            raise unknown_name("intervention", name, [BASE] * (len(chain) == 1) + list(steps))
+        if isinstance(step := steps[name], Context):
+            given.update(step.model_dump(exclude_defaults=True).keys())
+            continue
+        if given:
+            raise InputError(f'In "{text}", {name} changes the weights after a prompt or shots. Put those last.')
+        if isinstance(step, Matching) and not (isinstance(last, Training) and last.checkpoints):
+            raise InputError(f'In "{text}", {name} has nothing to choose from. Put a training with checkpoints first.')
+        last = step
+    if twice := [key for key, count in given.items() if count > 1]:
+        raise InputError(f'"{text}" sets {twice[0]} twice. Keep one of them.')
+    if curve and last is not None and not (isinstance(last, Training) and last.checkpoints):
+        raise InputError(f'A curve needs checkpoints, and "{text}" keeps none. Give its training checkpoints = true.')
+    return chain
