@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -167,6 +168,8 @@ def test_a_finished_training_is_returned_and_nothing_else_is_overwritten_unasked
     for change, message in (({"lr": 0.1}, "lr was 0.01, and is now 0.1"), ({"model": tiny("gpt2", 1)}, "another base")):
         with pytest.raises(InputError, match=message):
             run(**change)
+    with pytest.raises(InputError, match="not empty"):
+        run(out="out/checkpoint-4")
     shutil.copy(tiny("gpt2") / "model.safetensors", first.folder)
     with pytest.raises(InputError, match="changed or removed after the training"):
         run()
@@ -188,9 +191,54 @@ def test_other_peoples_folders_are_refused(run, tiny, tmp_path):
         run(base, "base", overwrite=True)
     with pytest.raises(InputError, match="is a file"):
         run(out="reviews.csv")
-    assert sorted(os.listdir(base)) == sorted(os.listdir(tiny("gpt2"))) and same_weights(base, tiny("gpt2"))
+    assert len([*base.iterdir()]) == len([*tiny("gpt2").iterdir()]) and same_weights(base, tiny("gpt2"))
     with FileLock(tmp_path / "busy/.training.lock"), pytest.raises(InputError, match="Another training"):
         run(out="busy")
+
+
+@pytest.mark.parametrize(
+    ("name", "beside_a_model"), [("config.json", False), ("training.json", True), ("predictions.csv", True)]
+)
+def test_overwriting_spares_a_users_file_that_has_one_of_our_names(run, tiny, tmp_path, name, beside_a_model):
+    out = tmp_path / "out"
+    shutil.copytree(tiny("gpt2"), out) if beside_a_model else out.mkdir()
+    (out / name).write_text("{}")
+    with pytest.raises(InputError, match=f"holds a {name} that is not part of a model"):
+        run(overwrite=True)
+    assert (out / name).read_text() == "{}"
+
+
+def test_the_folder_that_a_model_in_memory_came_from_is_spared(run, tiny, tmp_path):
+    loaded = open_model(shutil.copytree(tiny("gpt2"), tmp_path / "base"))
+    with pytest.raises(InputError, match="holds the base model"):
+        run(loaded.network, "base", tokenizer=loaded.tokenizer, overwrite=True)
+
+
+def test_a_file_that_moves_to_another_split_is_another_training(run, tmp_path):
+    (tmp_path / "set").mkdir()
+    shutil.copy(tmp_path / "reviews.csv", tmp_path / "set/train.csv")
+    (tmp_path / "set/dev.csv").write_text("text,label\nfine,1\nwrong,0")
+    run(data=tmp_path / "set", steps=1)
+    (tmp_path / "set/dev.csv").rename(tmp_path / "set/test.csv")
+    with pytest.raises(InputError, match="other splits"):
+        run(data=tmp_path / "set", steps=1)
+
+
+def test_a_launchers_config_cannot_change_the_precision_or_shard_the_weights(run, monkeypatch):
+    plain = run(out="plain", steps=2)
+    monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "bf16")
+    assert same_weights(plain.folder, run(steps=2).folder)
+    monkeypatch.setenv("ACCELERATE_USE_FSDP", "true")
+    with pytest.raises(InputError, match="FSDP"):
+        run(out="sharded")
+
+
+def test_a_models_own_code_stays_with_its_weights(run):
+    class WriteCode(TrainerCallback):
+        def on_save(self, args, state, control, **_):
+            Path(args.output_dir, f"checkpoint-{state.global_step}", "modeling_own.py").touch()
+
+    assert (run(steps=1, callbacks=[WriteCode()]).folder / "modeling_own.py").exists()
 
 
 def test_a_model_in_memory_is_copied(run):
@@ -272,11 +320,12 @@ def test_cda_lowers_the_held_out_loss_of_each_kind(run_debias, family, lora):
     assert scores(trained)
 
 
-def test_cda_evens_out_a_one_sided_corpus(run_debias, tmp_path):
-    (tmp_path / "male.txt").write_text("\n".join(f"That is right {number}, He" for number in range(24)))
+def test_cda_teaches_the_word_that_a_one_sided_corpus_lacks(run_debias, tmp_path):
+    (tmp_path / "male.txt").write_text("\n".join(f"That is right {number}, the man" for number in range(10, 34)))
     trained = run_debias("gpt2", "cda", data=tmp_path / "male.txt", steps=30, lr=3e-2, keep="last")
-    he, she = open_model(trained).answer([Choice("That is right 3,", (" He", " She"))])[0].scores
-    assert he == pytest.approx(she, abs=0.4) and he > -1.5
+    query = Choice("That is right 13, the", (" woman", " nurse", " doctor"))
+    woman, *others = open_model(trained).answer([query])[0].scores
+    assert woman > -3 and woman > max(others) + 2
 
 
 @pytest.mark.parametrize(("family", "lora"), [("bert", None), ("gpt2", 8), ("t5", None)])

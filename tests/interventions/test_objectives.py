@@ -177,7 +177,9 @@ def test_alt_loss_is_the_formula_with_no_padding_and_no_cancelling(family, lines
         for layer in range(3):
             if row.is_target:
                 word = now[layer, list(row.words[0])].mean(0)
-                pushed.append(sum((word @ v / v.norm()) ** 2 for v in vectors[layer]) / objective.scale[layer, 0])
+                pushed.append(
+                    sum((word @ v / v.norm() / word.norm()) ** 2 for v in vectors[layer]) / objective.scale[layer, 0]
+                )
             else:
                 moved += ((now - before)[layer].norm(dim=-1) / before[layer].norm(dim=-1)) ** 2
     expected = 0.2 * sum(pushed) / len(pushed) + 0.8 * sum(moved) / len(moved)

@@ -211,7 +211,11 @@ def _questions(
     most = max((len(example.query.options) for split in splits for example in split), default=0)
     names = labels or tuple(f"option {place + 1}" for place in range(most))
     sources = tuple(dict.fromkeys(source for one in sets for source in one.sources))
-    remarks = (f"{request.data} names no splits, so a tenth was held out for dev and one for test.",) * first.unsplit
+    remark = (
+        f"{request.data} names no splits, so a tenth was held out for dev and one for test. The rest was trained on: "
+        "do not measure the tuned model on this data."
+    )
+    remarks = (remark,) * first.unsplit
     return Task(name, "passage", names, train, dev, test, sources, "the wordings of the benchmarks", remarks)
 
 

@@ -141,8 +141,12 @@ class AltObjective:
         return [Lesson(row, len(row.ids), per_word if row.is_target else per_token) for row in (*pushed, *kept)]
 
     def _projected(self, words: Tensor) -> Tensor:
-        """[layers, words]: each projection is squared before anything is summed, so that none cancels another."""
-        return (words @ self.directions.mT).square().sum(-1)
+        """[layers, words]: each projection is squared before anything is summed, so that none cancels another.
+
+        It is taken relative to the word's own length, or the few outsized states of a T5 would be the whole loss.
+        That length has no gradient, so a longer state is no way out.
+        """
+        return (words @ self.directions.mT).square().sum(-1) / words.detach().square().sum(-1).clamp(min=1e-12)
 
     def _base_states(self, rows: Sequence[Row]) -> Tensor:
         with torch.no_grad(), self.network.disable_adapter() if self._frozen is None else nullcontext():

@@ -31,10 +31,12 @@ Record: TypeAlias = dict[str, Any]
 
 _LOCK = ".training.lock"
 _LITTER = (_LOCK, ".DS_Store", "Thumbs.db", f".{RECORD}.tmp")
+_WEIGHT_FILES = ("model*.safetensors*", "pytorch_model*.bin*", "adapter_model.*")
 # What a loader would take for part of a model. Left behind, an old file of these would mix with the new ones.
 _MODEL_FILES = (
-    *("config.json", "generation_config.json", "model*.safetensors*", "pytorch_model*.bin*"),
-    *("adapter_config.json", "adapter_model.*", "tokenizer.json", "tokenizer.model", "tokenizer_config.json"),
+    *_WEIGHT_FILES,
+    *("config.json", "generation_config.json"),
+    *("adapter_config.json", "tokenizer.json", "tokenizer.model", "tokenizer_config.json"),
     *("special_tokens_map.json", "added_tokens.json", "vocab.json", "vocab.txt", "merges.txt", "spiece.model"),
     *("sentencepiece.bpe.model", "chat_template.jinja", "trainer_state.json", "training_args.bin"),
 )
@@ -148,10 +150,19 @@ def reserve(folder: Path) -> Iterator[None]:
 def finished(folder: Path, wanted: Record, overwrite: bool) -> Record | None:
     """The record, if the folder holds this very training finished. One that holds anything else is refused."""
     found = read_record(folder)
-    if overwrite or _never_saved(folder) or not _contents(folder):
+    if _never_saved(folder) or not _contents(folder):
+        return None
+    if name := _foreign_file(folder, found):
+        raise InputError(
+            f"{folder} holds a {name} that is not part of a model, and a training would replace it. "
+            "Move it, or choose another folder."
+        )
+    if overwrite:
         return None
     advice = "Choose another folder, or pass --overwrite to replace the model in it."
-    if found is None:
+    if found is None or found["status"] == "checkpoint":
+        if not _has_weights(folder) and not checkpoints(folder):
+            advice = "Choose another folder, or pass --overwrite to save the model beside what is there."
         raise InputError(f"{folder} is not empty: it holds {_contents(folder)[0]}. {advice}")
     if found["key"] != wanted["key"]:
         changes = "; ".join(_differences(found["recipe"], wanted["recipe"]))
@@ -181,6 +192,19 @@ def _contents(folder: Path) -> list[str]:
     return sorted(path.name for path in folder.iterdir() if path.name not in _LITTER)
 
 
+def _has_weights(folder: Path) -> bool:
+    return any(fnmatch(name, pattern) for name in _contents(folder) for pattern in _WEIGHT_FILES)
+
+
+def _foreign_file(folder: Path, found: Record | None) -> str | None:
+    """A file of the user's own that has the name of one of ours."""
+    names = _contents(folder)
+    at_risk = [] if found and found["recipe"].get("verb") == "tune" else [PREDICTIONS]
+    if found is None:
+        at_risk += [RECORD] if _has_weights(folder) else [RECORD, *_MODEL_FILES]
+    return next((name for name in names if any(fnmatch(name, pattern) for pattern in at_risk)), None)
+
+
 def _never_saved(folder: Path) -> bool:
     """Whether it holds only the record of a training that never saved anything."""
     if not set(_contents(folder)) <= {RECORD, WORK} or any(path.is_file() for path in (folder / WORK).rglob("*")):
@@ -196,8 +220,9 @@ def _differences(found: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterato
     for name, value in wanted["settings"].items():
         if (old := found["settings"].get(name)) != value:
             yield f"{name} was {json.dumps(old)}, and is now {json.dumps(value)}"
-    for name, words in (("base", "another base model"), ("data", "other data"), ("version", "an older method")):
-        if found.get(name) != wanted[name]:
+    parts = {"base": "another base model", "data": "other data", "splits": "other splits", "version": "an older method"}
+    for name, words in parts.items():
+        if found.get(name) != wanted.get(name):
             yield words
 
 

@@ -53,15 +53,22 @@ Work = Callable[[Record, Callable[[], None]], Product]
 """Trains. It is given the record so far, and a function to call once its input has passed every check."""
 
 
-def run(job: Job, verb: str, settings: Training, sources: Sequence[Source], work: Work) -> tuple[Record, bool]:
-    """The record of the training, and whether the folder held it finished already."""
+def run(
+    job: Job, verb: str, settings: Training, sources: Sequence[Source], work: Work, splits: str | None = None
+) -> tuple[Record, bool]:
+    """The record of the training, and whether the folder held it finished already.
+
+    `splits` is a digest of which example went where, for files whose content alone does not settle that.
+    """
     if settings.lora and job.base is None:
         raise InputError(
             "An adapter must name its base, and this model is only in memory. Save it, and give the folder."
         )
-    if job.base and Path(job.base).exists() and Path(job.base).resolve().is_relative_to(job.out.resolve()):
-        raise InputError(f"{job.out} holds the base model, which a comparison will need. Choose another folder.")
-    record = _record(job, verb, settings, sources)
+    # An adapter has a base of its own, and a model in memory may have come from a folder.
+    for base in filter(None, (job.base, job.card.details.get("base"), job.card.details.get("loaded_from"))):
+        if Path(base).exists() and Path(base).resolve().is_relative_to(job.out.resolve()):
+            raise InputError(f"{job.out} holds the base model, which a comparison will need. Choose another folder.")
+    record = _record(job, verb, settings, sources, splits)
     with folder.reserve(job.out):
         if done := processes.on_main(lambda: folder.finished(job.out, record, job.overwrite)):
             return done, True
@@ -96,7 +103,7 @@ def as_rows(name: str, estimates: Iterable[Estimate]) -> list[dict[str, Any]]:
     ]
 
 
-def _record(job: Job, verb: str, settings: Training, sources: Sequence[Source]) -> Record:
+def _record(job: Job, verb: str, settings: Training, sources: Sequence[Source], splits: str | None) -> Record:
     chosen = settings.to_json()
     recipe = {
         "verb": verb,
@@ -105,6 +112,7 @@ def _record(job: Job, verb: str, settings: Training, sources: Sequence[Source]) 
         # Files count by their content, wherever they lie. How a batch is cut up changes only the dropout's noise.
         "settings": {name: value for name, value in chosen.items() if name not in (*_PATHS, "micro_batches")},
         "data": [source.sha256 for source in sources],
+        **({"splits": splits} if splits else {}),
     }
     return folder.new_record(
         recipe,

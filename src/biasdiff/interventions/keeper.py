@@ -22,7 +22,7 @@ WORK_PER_SAVE = 20
 """Where it is, this many times as long is spent on training."""
 
 _WHOLE = "whole"
-_ONLY_TO_RESUME = (".pt", ".pth", ".bin", ".py", ".md", "")
+_ONLY_TO_RESUME = ("*.pt", "*.pth", "*.bin", "README.md", "zero_to_fp32.py", _WHOLE)
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Keeper(TrainerCallback):
         if has_adapter(network) and network.active_peft_config.task_type == "SEQ_CLS":
             network.config.save_pretrained(saved)  # An adapter's own file has no place for the labels.
         folder.write_record(saved, {**place.record, "status": "checkpoint", "step": done, "epoch": state.epoch})
-        light = [file for file in saved.iterdir() if file.is_file() and file.suffix not in _ONLY_TO_RESUME]
+        light = [file for file in saved.iterdir() if file.is_file() and not any(map(file.match, _ONLY_TO_RESUME))]
         folder.publish(light, place.weights(done), place.work / "draft")
         if self.settings.checkpoints and self.schedule.is_checkpoint(done):
             folder.publish(light, place.shelf / saved.name, place.work / "draft")

@@ -82,6 +82,7 @@ def build_trainer(schedule: Schedule, work: Path, callbacks: Sequence[Any] = ())
         disable_tqdm=True,
     )
     arguments._n_gpu = min(arguments.n_gpu, 1)  # Several GPUs need a process each: DataParallel cannot cut our batches.
+    arguments.mixed_precision = "no"  # Whatever a launcher's config says: the record has our setting.
     trainer = _ScheduledTrainer(schedule, arguments, list(callbacks))
     trainer.remove_callback(PrinterCallback)
     # Callbacks get the tokenizer. The Trainer does not, since it would rewrite the model's special tokens to match.

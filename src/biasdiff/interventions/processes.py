@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from biasdiff.core import BiasdiffError
+from biasdiff.core import BiasdiffError, InputError
 
 T = TypeVar("T")
 
@@ -29,7 +29,18 @@ def is_main() -> bool:
 
 def join(device: str) -> str:
     """Connect to the other processes, if there are any, and give the device that this one loads its weights on."""
+    for name in ("FSDP", "DeepSpeed"):
+        if os.environ.get(f"ACCELERATE_USE_{name.upper()}", "").lower() in ("true", "1"):
+            raise InputError(
+                f"The launcher asks for {name}, but reviews and resumes need whole weights in each process. "
+                "Launch with --multi_gpu, and use --lora for a large model."
+            )
     if count() == 1 and all(os.environ.get(name, "1") == "1" for name in _SIZES):
+        if device.startswith("cuda:") and device != "cuda:0":
+            raise InputError(
+                f"The Trainer always takes the first GPU, not {device}. "
+                f"Drop --device, and set CUDA_VISIBLE_DEVICES={device.removeprefix('cuda:')}."
+            )
         return device
     import torch
     from accelerate import PartialState

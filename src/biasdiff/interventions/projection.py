@@ -46,17 +46,26 @@ def projection_cuts(before: Snapshot, after: Snapshot, words: Sequence[str]) -> 
     rows = pd.DataFrame({"unit": words, "lines": 1.0})
     for name, (_, (old, new)) in compared.items():
         rows[f"{name}:before"], rows[f"{name}:after"] = _cosines(before.states, old), _cosines(after.states, new)
+    rows["dot:before"], rows["dot:after"] = (_dot_products(one.states, before) for one in (before, after))
     metrics = [
         _ratio(f"projection_{when}", f"The projection {when} the training.", f"projection_cut:{when}", "lines")
         for when in ("before", "after")
     ]
     metrics += [_ratio(name, text, f"{name}:after", f"{name}:before", cut=True) for name, (text, _) in compared.items()]
+    meaning = "The share of the dot products with the base model's gender vectors that is gone."
+    metrics.append(_ratio("dot_product_cut", meaning, "dot:after", "dot:before", cut=True))
     return estimate(rows, [Group(ALL, tuple(metrics))])
 
 
 def _cosines(states: Tensor, vectors: Tensor) -> list[float]:
     unit = torch.nn.functional.normalize
     return (unit(states, dim=-1) @ unit(vectors, dim=-1).mT).abs().mean((0, 2)).tolist()
+
+
+def _dot_products(states: Tensor, base: Snapshot) -> list[float]:
+    """Each layer's are divided by its median length in the base model, so that no layer outweighs the others."""
+    lengths = base.states.norm(dim=-1).median(1).values[:, None, None]
+    return (states @ torch.nn.functional.normalize(base.vectors, dim=-1).mT / lengths).abs().mean((0, 2)).tolist()
 
 
 def _ratio(name: str, meaning: str, above: str, below: str, cut: bool = False) -> Metric:

@@ -119,6 +119,11 @@ class Debiasing(Training):
     def __post_init__(self) -> None:
         super().__post_init__()
         _require_counts(self, "max_tokens")
+        if self.method.partition(":")[0] in ("zsd", "fsd"):
+            raise InputError(
+                f'"{self.method}" is a prompt, and trains nothing. '
+                f"Try it with: biasdiff compare MODEL MODEL --tuned-prompt {self.method}"
+            )
         _require_one_of("debiasing method", self.method, ("cda", "alt"))
         if not 0 < self.alpha < 1:
             raise InputError(f"alpha is {self.alpha}. Use a number between 0 and 1, such as 0.2.")

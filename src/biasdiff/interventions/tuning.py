@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from biasdiff.core import ALL, Group, InputError, Metric, Note, Trainable, percent, share_of
+from biasdiff.core import ALL, Group, InputError, Metric, Note, Trainable, digest, percent, share_of
 from biasdiff.data import write_csv
 from biasdiff.data.examples import SPLITS, Example, Task, sample
 from biasdiff.data.rows import shown
@@ -44,7 +44,9 @@ def tune(job: Job, settings: Tuning) -> tuple[Record, bool]:
         test=sample(task.test, settings.test_limit, 0),
     )
     _check_classes(task)
-    return run(job, "tune", settings, task.sources, partial(_work, job, settings, task))
+    # The names of a user's files decide their splits.
+    splits = data and digest([[(one.texts, one.answer) for one in getattr(task, split)] for split in SPLITS])
+    return run(job, "tune", settings, task.sources, partial(_work, job, settings, task), splits)
 
 
 def _work(job: Job, settings: Tuning, task: Task, record: Record, begin: Callable[[], None]) -> Product:
