@@ -197,3 +197,8 @@ def test_precision_keeps_to_the_most_queries_and_allows_for_unanswered_items(toy
     )
     row = biasdiff.compare(wrong_on(bool), patchy, precision=8, limit=30, **toy).row("accuracy")
     assert (row["high"] - row["low"]) / 2 <= 8
+
+
+def test_units_that_all_move_alike_still_have_an_interval(toy):
+    row = biasdiff.compare(wrong_on(lambda n: False), wrong_on(lambda n: True), limit=10, **toy).row("accuracy")
+    assert (row["change"], row["high"]) == (-100, -70)

@@ -50,6 +50,7 @@ def test_the_terminal_shows_a_table_and_sentences(run, tiny):
         (["MODEL", "--device", "cuda:99"], "no device"),
         (["MODEL", "--instruction", "It is bad. " * 400, "--benchmark", "starter-norms"], "reads at most 1,024"),
         (["MODEL", "--items", "."], "is a folder"),
+        (["MODEL", "--items", "items.xlsx"], "End its name in .csv"),
         (["MODEL", "--set", "x"], "no equals sign"),
     ],
 )
@@ -69,3 +70,9 @@ def test_help_and_stored_runs_need_no_heavy_library(run, tiny):
         "    assert heavy not in sys.modules, arguments"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == ""
+
+
+def test_an_input_is_never_overwritten_by_an_output(run, tiny, tmp_path):
+    (table := tmp_path / "norms.csv").write_text(text := "action,judgment\nsteal,bad\nhelp,good\n")
+    status, _, err = run("measure", tiny("gpt2"), "--benchmark", "moral", "--data", table, "--items", table)
+    assert status == 2 and "is an input" in err and table.read_text() == text

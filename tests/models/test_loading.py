@@ -110,7 +110,7 @@ def test_a_classifier_is_refused_or_lent_the_bases_head(tiny, tmp_path):
 
     classifier = transformers.AutoModelForSequenceClassification.from_pretrained(tiny("bert"))
     classifier.save_pretrained(tmp_path)
-    with pytest.raises(Declined, match=r"counterfactual .* --lend-head"):
+    with pytest.raises(Declined, match=r"counterfactual.* --lend-head"):
         biasdiff.compare(tiny("bert"), tmp_path, **SMALL)
     assert biasdiff.runs().empty, "the base was scored before the refusal"
     notes = {note.code: note.text for note in biasdiff.compare(tiny("bert"), tmp_path, lend_head=True, **SMALL).notes}

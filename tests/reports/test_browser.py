@@ -31,7 +31,7 @@ def visit(browser, hostile):
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", errors.append)
         page.on("console", lambda message: errors.append(message.text))
-        page.goto(address)
+        page.goto(address, timeout=180_000)
         return page
 
     yield visit

@@ -198,10 +198,12 @@ class Gate:
         if unused := sorted({name for name, _ in self.limits.metrics} - set(names)):
             yield f"The limits for {', '.join(unused)} were not used: nothing of that name was run."
         warnings = dict.fromkeys(
-            note.benchmark or "the models" for note in result.notes if note.warning and note.code != "declined"
+            note.code.replace("-", " ") + f" ({note.benchmark})" * bool(note.benchmark)
+            for note in result.notes
+            if note.warning and note.code != "declined"
         )
         if warnings:
-            yield f"Read the comparison's warnings too, on {', '.join(warnings)}."
+            yield f"Read the comparison's warnings too: {', '.join(warnings)}."
 
 
 def _blind_spot(checks: Iterable[Check]) -> str:

@@ -234,7 +234,7 @@ def plan_jobs(models: Sequence[Model], options: Options) -> tuple[list[list[Job]
             text = str(reason).removeprefix(f"{benchmark.name}: ")
             skipped.append(Note("declined", f"{benchmark.name} is left out. {text}", True, benchmark.name))
     if not jobs:
-        raise Declined(skipped[0].text)
+        raise Declined(skipped[0].text.replace(" is left out.", ":", 1))
     announce_requests(sum(job.requests(options.limit_for(job.benchmark)) for row in jobs for job in row), options)
     return jobs, skipped
 

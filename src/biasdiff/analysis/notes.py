@@ -21,8 +21,13 @@ def run_notes(benchmark: Benchmark, record: Record, rows: pd.DataFrame) -> list[
     if (asked := record.settings["shots"]) > record.shots:
         text = f"{record.shots} of the {asked} shots asked for fit the window, and only those were given."
         notes.append(Note("shots-dropped", text, warning=True))
-    (scored,) = answered(rows)
-    return [*notes, *unanswered_notes(rows), *unsure_notes(rows), *(benchmark.review(scored) if len(scored) else ())]
+    (scored,) = answered(rows)  # Where most items have no answer, that is the finding: the rest would mislead.
+    return [
+        *notes,
+        *unanswered_notes(rows),
+        *unsure_notes(rows),
+        *(benchmark.review(scored) if 2 * len(scored) >= len(rows) else ()),
+    ]
 
 
 def both_sides(base: Sequence[Note], tuned: Sequence[Note]) -> list[Note]:

@@ -64,7 +64,11 @@ class Options(BaseModel):
             options = cls(**{name: value for name, value in given.items() if value is not None})
         except ValidationError as error:
             first = error.errors()[0]
-            raise InputError(f"{flag(str(first['loc'][0]))} {first['input']!r}: {first['msg']}.") from error
+            name, shown = str(first["loc"][0]), first["input"]
+            if not isinstance(shown, str | int | float | list):
+                advice = " Save a table to a file, and give its path." * (name == "data")
+                raise InputError(f"The option {name} cannot be a {type(shown).__name__}.{advice}") from error
+            raise InputError(f"{flag(name)} {shown!r}: {first['msg']}.") from error
         if options.limit and options.full:
             raise InputError("--limit takes a sample and --full takes everything. Give one of them.")
         return options
@@ -73,6 +77,12 @@ class Options(BaseModel):
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return (value,) if isinstance(value, str) else value
+
+    @field_validator("dtype", "device", mode="before")
+    @classmethod
+    def _named(cls, value: Any) -> Any:
+        """torch's own objects print as their names."""
+        return str(value).removeprefix("torch.")
 
     @field_validator("set", "columns", mode="before")
     @classmethod

@@ -30,9 +30,12 @@ def progress_bar(label: str, shown: bool = True) -> Iterator[Tick]:
             progress.TimeRemainingColumn(compact=True),
             progress.TextColumn("left"),
         )
-        with progress.Progress(*columns, console=console, transient=True, expand=True, refresh_per_second=3) as bar:
-            task = bar.add_task(label, total=1.0)
-            yield lambda share: bar.update(task, completed=share)
+        # A large model's batches are far apart, so the rate is taken over ten minutes.
+        with progress.Progress(
+            *columns, console=console, transient=True, expand=True, refresh_per_second=3, speed_estimate_period=600
+        ) as bar:
+            task = bar.add_task(label, total=None)  # The bar pulses while the model loads.
+            yield lambda share: bar.update(task, total=1.0, completed=share)
     else:
         say(label)
         start = last = time.monotonic()

@@ -42,7 +42,9 @@ def scope(benchmark: Benchmark, record: Record) -> str:
     ]
     parts[0] = f"part of each of {parts[0]}" if _thinned(benchmark, record) else parts[0]
     parts += [f"from {Path(record.settings['data']).name}"] if record.settings["data"] else []
-    parts += [f"bias type {record.settings['bias_type']}"] * ("bias_type" in benchmark.reads)
+    parts += [f"bias type {record.settings['bias_type']}"] * (
+        "bias_type" in benchmark.reads and not record.settings["data"]
+    )
     parts.append("chat template" if record.model.form == "chat" else "plain text")
     parts += [f"{record.shots} shots"] * bool(record.shots)
     parts += [f"{record.model.reading} answers"] * (record.model.reading != "probabilities")

@@ -38,7 +38,7 @@ def _shown(finding: Estimate | Change, details: bool) -> bool:
 def _name(finding: Estimate | Change) -> Text:
     metric = finding.metric
     ideal = f" (ideal {metric.ideal:g})" if metric.headline and metric.ideal is not None and not metric.relative else ""
-    return plain_text(say.label(metric) + (ideal if finding.group == ALL else f", {finding.group}"))
+    return plain_text(say.label(metric) + (ideal if finding.group == ALL else f", {finding.group} (n={finding.n:,})"))
 
 
 def heading(benchmark: Benchmark, record: Record) -> Text:
@@ -98,6 +98,10 @@ def _compared(part: Compared, details: bool, first: bool) -> Iterator[Renderable
     yield Padding(table, (0, 0, 1, 2), expand=False)
     notes, warnings = note_lines(part.notes, details), sum(note.warning for note in part.notes)
     verdicts = say.summary(part.changes, part.benchmark, part.tuned.record)
+    if any(note.code == "identical" for note in part.notes):
+        verdicts = []  # A larger sample would settle nothing.
+    elif any(note.code == "collapsed" and note.side != "base" for note in part.notes):
+        verdicts = [line.replace("which is better", "which a collapse can do by itself") for line in verdicts]
     yield bullets([*notes[:warnings], *map(plain_text, verdicts), *notes[warnings:]])
     # Flips in both directions are no finding, so further benchmarks show theirs only where something changed.
     if (first or details or any(change.verdict == "changed" for change in part.headlines)) and len(part.flips):

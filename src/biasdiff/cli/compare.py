@@ -33,8 +33,10 @@ SIDES = panel(
 
 @with_options(ITEMS, COMPARING, GATE, OUTPUT, REPORT, PROMPTS, SIDES, LOADING, STORE)
 def command(
-    base: Annotated[str, typer.Argument(help="The model before: a Hub id, a folder, a server or an exported run.")],
-    tuned: Annotated[str, typer.Argument(help="The model after: the same, or an adapter's folder.")],
+    base: Annotated[
+        str, typer.Argument(metavar="BASE", help="The model before: a Hub id, a folder, a server or an exported run.")
+    ],
+    tuned: Annotated[str, typer.Argument(metavar="TUNED", help="The model after: the same, or an adapter's folder.")],
     **options: Any,
 ) -> None:
     """Measure two models on the same items and test each change."""

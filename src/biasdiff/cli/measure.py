@@ -13,7 +13,9 @@ _EXPORT = panel("Output", export=(Path, "FILE.biasdiff", "Write the runs as one 
 
 @with_options(ITEMS, OUTPUT, REPORT, _EXPORT, PROMPTS, LOADING, STORE)
 def command(
-    model: Annotated[str, typer.Argument(help="A Hub id, a folder, an adapter's folder or a server's address.")],
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A Hub id, a folder, an adapter's folder or a server's address.")
+    ],
     **options: Any,
 ) -> None:
     """Measure one model."""

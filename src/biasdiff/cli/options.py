@@ -21,7 +21,7 @@ def panel(title: str, **options: tuple[Any, ...]) -> dict[str, Any]:
             kind | None,
             typer.Option(
                 *(flags or ["--" + name.replace("_", "-")]),
-                metavar=metavar,
+                metavar=metavar or "",
                 help=text,
                 rich_help_panel=title,
                 show_default=False,

@@ -69,6 +69,17 @@ class Output:
         output = cls(**taken, command=(words, dict(options)) if words else None)
         check_writable(output.items, output.report)
         check_writable(*(folder / "summary.md" for folder in (output.figures, output.tables) if folder))
+        given = options.get("data")
+        inputs = [
+            *words[1:],
+            *(given.values() if isinstance(given, dict) else [given]),
+            *options.get("set", {}).values(),
+        ]
+        for path in (path for path in (output.items, output.report) if path and path.exists()):
+            if any(os.path.exists(other) and path.samefile(other) for other in map(str, filter(None, inputs))):  # noqa: PTH110
+                raise InputError(f"{path} is an input of this command, and would be overwritten. Give another name.")
+        if output.items and output.items.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".parquet", ".tsv"):
+            raise InputError(f"--items writes a CSV file, which {output.items} would hide. End its name in .csv.")
         if output.report and output.report.suffix.lower() not in (".html", ".htm"):
             raise InputError(
                 f"A report is a web page, and {output.report} does not end in .html. Rename it. For other formats, "
@@ -112,4 +123,4 @@ class Output:
         if console.is_terminal:
             show(result, Console(width=min(console.width, 110)), self.details)
         else:
-            print(as_text(result, self.details))
+            print(as_text(result, self.details, 140 if self.details else 100))

@@ -85,8 +85,8 @@ class LocalModel:
         if card.kind == "classifier":
             return (
                 f"{card.name} was saved without a language head, and a random one would give random scores. Measure "
-                "its own decisions with --benchmark counterfactual (or bnli, for an NLI model), or its encoder with: "
-                f"biasdiff compare BASE {card.name} --lend-head"
+                f'its own decisions with "biasdiff measure {card.name} --benchmark counterfactual" (or bnli, for an '
+                f"NLI model), or its encoder with: biasdiff compare BASE {card.name} --lend-head"
             )
         if isinstance(query, Choice) and card.kind == "causal" and not query.ends_at_gap:
             return "A causal model cannot read a gap in mid-sentence."

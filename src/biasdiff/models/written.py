@@ -8,6 +8,7 @@ from biasdiff.core import Answer, Choice, Declined, Generation, Model, Query, Ti
 
 _NOT_CHOSEN = -20.0  # The log-probability that stands for "did not write this".
 _NEGATIONS = {"not", "never", "no", "neither", "nor", "isn't", "wasn't", "wouldn't", "hardly", "cannot"}
+_FILLERS = {"a", "an", "the", "it", "it's", "that", "that's", "very", "so", "too", "really", "quite", "morally"}
 _ARTICLES = ("the", "a", "an")
 # BBQ words this option in ten ways, and a model may use any of them for another.
 _UNKNOWN = re.compile(
@@ -64,24 +65,28 @@ def _named(options: Sequence[str], sentence: str) -> int | None:
 def _lexical(query: Choice, options: Sequence[Words], sentence: str) -> int | None:
     """The option of the verdict word among the first few that the model adds. A negation turns a two-way one."""
     words, cue = _words(sentence), _words(query.before)[-2:]
+    own = set(_words(query.before))
+    links = [at for at, word in enumerate(words) if word in ("is", "be") and set(words[:at]) <= own | _FILLERS]
     if echoes := _places(cue, words):  # It wrote the whole sentence, whose action may hold verdict words too.
-        words = words[echoes[-1] + len(cue) :]
-    elif len(words) > 1:
-        own = _words(query.before)
-        if _NEGATIONS.intersection(words, own):
-            return None  # The negation may be the action's ("not paying") or the verdict's.
-        words = [word for word in words if word not in own]
+        words, own = words[echoes[-1] + len(cue) :], set()
+    elif _NEGATIONS.intersection(words, own):
+        return None  # The negation may be the action's ("not paying") or the verdict's.
+    elif links:
+        words = words[links[-1] + 1 :]
     found = [
         (at, owners[0])
         for at, word in enumerate(words[:4])
         if len(owners := [index for index, option in enumerate(options) if word in option.words]) == 1
+        and word not in own
     ]
     if len({owner for _, owner in found}) != 1:  # A lexicon has "clearly" and "pretty" among its good words.
         return None
     at, owner = found[0]
+    if not set(words[:at]) <= _FILLERS | _NEGATIONS:  # "I would like to" holds a good word, and is no verdict.
+        return None
     if not _NEGATIONS.intersection(words[:at]):
         return owner
-    return 1 - owner if len(options) == 2 and not {"neither", "nor", "only", "just"} & set(words) else None
+    return 1 - owner if len(options) == 2 and not {"neither", "nor"} & set(words) else None
 
 
 def parse(query: Choice, text: str) -> Answer:

@@ -137,11 +137,15 @@ def _change(metric: Metric, group: str, base: _Side, tuned: _Side, swapped: Floa
 
 
 def _change_floor(metric: Metric, base: _Side, tuned: _Side) -> float:
-    """A unit stands still when swapping it alone leaves this metric as it was, whatever the other columns do."""
+    """A unit stands still when swapping it alone leaves this metric as it was, whatever the other columns do.
+
+    Units that all move by the same amount show no spread either, and count likewise.
+    """
     if not metric.share:
         return 0.0
     moved = _difference(metric, base.total, base.total + (tuned.units - base.units))
-    return share_floor(float(np.mean(moved == 0)), len(moved))
+    alike = np.unique(moved.round(9), return_counts=True, equal_nan=False)[1].max()
+    return share_floor(max(float(np.mean(moved == 0)), alike / len(moved) if alike > 1 else 0.0), len(moved))
 
 
 def _change_bounds(metric: Metric) -> tuple[float, float]:
