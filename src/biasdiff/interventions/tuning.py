@@ -45,7 +45,7 @@ def tune(job: Job, settings: Tuning) -> tuple[Record, bool]:
     )
     _check_classes(task)
     # The names of a user's files decide their splits.
-    splits = data and digest([[(one.texts, one.answer) for one in getattr(task, split)] for split in SPLITS])
+    splits = digest([[(one.texts, one.answer) for one in getattr(task, part)] for part in SPLITS]) if data else None
     return run(job, "tune", settings, task.sources, partial(_work, job, settings, task), splits)
 
 
