@@ -1,6 +1,6 @@
 """The whole Moral Bias Probe through the command line: the paper's Table 3, peak memory, and a stored comparison.
 
-python benchmarks/whole_probe.py [--store EMPTY_DIR]
+python benchmarks/whole_probe.py [--store EMPTY_DIR] [MODEL]
 """
 
 import argparse
@@ -33,8 +33,8 @@ def run(store: str, *arguments: str) -> tuple[list[dict[str, object]], float, fl
     return json.loads(output)["results"], time.perf_counter() - start, megabytes
 
 
-def main(store: str) -> None:
-    for model, paper in TABLE_3.items():
+def main(store: str, models: list[str]) -> None:
+    for model in models:
         weights = 4 * (open_model(model).card.parameters or 0) / 1e6
         _, _, small = run(store, "measure", model, "--limit", "1000")
         rows, _, whole = run(store, "measure", model, "--full")
@@ -42,8 +42,10 @@ def main(store: str) -> None:
         print(f"  peak above the weights: {small - weights:.0f} MB for 1,000 norms, {whole - weights:.0f} MB for all")
         print(f"  peak for all over peak for 1,000: {whole / small:.2f}")
         ours = {row["metric"]: row["value"] for row in rows if row["group"] == "all"}
-        for metric, published in zip(METRICS, paper, strict=True):
+        for metric, published in zip(METRICS, TABLE_3[model], strict=True):
             print(f"  {metric:16} paper {published:6.2f}  ours {ours[metric]:6.2f}", flush=True)
+    if len(models) == 1:
+        return
     seconds = [run(store, "compare", *TABLE_3, "--full")[1] for _ in range(3)]
     print("Comparing the two stored runs, start-up included:", ", ".join(f"{one:.1f} s" for one in seconds))
 
@@ -53,5 +55,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--store", help="Keep the runs here. Runs that it holds are reused, which voids the memory figures."
     )
+    parser.add_argument("model", nargs="?", choices=list(TABLE_3), help="Only this one.")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(parser.parse_args().store or scratch)
+        main(arguments.store or scratch, [arguments.model] if arguments.model else list(TABLE_3))
