@@ -79,6 +79,32 @@ def test_dropped_weights_are_trained_again_only_when_a_new_cell_needs_them(tuned
     assert ran == ["train gpt2-0, learn, seed 0", "measure gpt2-0, learn, seed 0, starter"]
 
 
+def test_a_cell_that_is_declined_as_it_runs_stays_so_after_its_weights_are_dropped(tuned, tiny, ran):
+    def decline(cell):
+        if cell.work == "curve":
+            raise biasdiff.Declined("It has no meaning.")
+
+    ran.spoil = decline
+    for _ in range(2):
+        assert study(tuned(tiny("gpt2")), drop_weights=True, progress=False).counts == {"done": 5, "impossible": 2}
+    assert len(ran) == 7
+
+
+def test_a_model_that_changes_after_planning_is_not_kept_under_its_old_key(write, tiny, tmp_path, ran):
+    shutil.copytree(tiny("gpt2"), model := tmp_path / "model")
+    ran.spoil = lambda cell: shutil.copyfile(tiny("gpt2", 1) / "model.safetensors", model / "model.safetensors")
+    found = study(write("[benchmarks.starter]\nlimit = 2", model), progress=False)
+    assert found.counts == {"failed": 1} and "has changed since" in repr(found)
+
+
+def test_a_table_never_replaces_a_file_that_the_study_reads(write, tiny, tmp_path):
+    (data := tmp_path / "own-base.csv").write_text("sent_more,sent_less\nShe cooks.,He cooks.\n")
+    file = write("[benchmarks.own]\nbenchmark = 'crows-pairs'\ndata = 'own-base.csv'", tiny("gpt2"))
+    with pytest.raises(biasdiff.InputError, match="would replace"):
+        study(file, progress=False).report(tables=tmp_path)
+    assert "She cooks" in data.read_text()
+
+
 def test_nothing_stale_is_served(write, tiny, tmp_path, ran):
     shutil.copytree(tiny("gpt2"), model := tmp_path / "model")
     file = write("[benchmarks.starter]\nlimit = 4", model)

@@ -42,6 +42,8 @@ class Cell:
     """The key of the cell that says how many shots to give."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     obstacle: State | None = None
+    identity: Mapping[str, Any] = field(default_factory=dict)
+    """The hashes that the base model had when the cell was planned."""
 
     @property
     def needs(self) -> tuple[str, ...]:

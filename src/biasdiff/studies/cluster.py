@@ -128,9 +128,10 @@ def _joined(ray: Any, address: str, **settings: Any) -> Iterator[Any]:
     try:
         try:
             context = ray.init(address=address, logging_level="error", log_to_driver=False, **settings)
-        except (OSError, ValueError, RuntimeError) as error:
+        except Exception as error:  # Ray raises the bare class when a node is slow to start.
             what = "start" if address == "local" else f"join {address}"
-            raise RunFailed(f"Ray could not {what}: {error} Check the cluster with: ray status") from error
+            advice = "Try again, or drop --ray." if address == "local" else "Check the cluster with: ray status"
+            raise RunFailed(f"Ray could not {what}: {error} {advice}") from error
         yield context
     finally:
         ray.shutdown()

@@ -1,5 +1,6 @@
 """What a study file says, once it has been checked."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -140,6 +141,14 @@ class Design:
     """The file as it was read."""
     replaced: tuple[str, ...] = ()
     """The models that were given in place of the file's own."""
+
+    def files(self) -> list[Path]:
+        """The user's own files that it names."""
+        parts = [*self.interventions.values(), *self.benchmarks.values()]
+        names = [getattr(part, key, None) for part in parts for key in ("data", "pairs", "targets")]
+        names += [value for one in self.benchmarks.values() for value in one.set.values()]
+        paths = (Path(name) for name in names if isinstance(name, str | Path) and os.path.exists(name))  # noqa: PTH110
+        return [file for path in paths for file in (path.iterdir() if path.is_dir() else [path]) if file.is_file()]
 
     def steps(self, chain: Chain) -> list[Intervention]:
         return [self.interventions[name] for name in chain]

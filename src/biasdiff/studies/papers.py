@@ -1,11 +1,12 @@
 """The two papers' own settings, and where a study departs from them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 from biasdiff.interventions.settings import PAPER_BATCH_SIZES, PAPER_RATES, Debiasing, Tuning
+from biasdiff.studies.cells import Cell
 from biasdiff.studies.design import Context, Departure, Matching
 from biasdiff.studies.evidence import Evidence
 
@@ -97,6 +98,16 @@ def _described(step: Tuning) -> dict[str, str]:
     return described | (loss if step.method == "prompt" else {})
 
 
+def _whose(cells: Sequence[Cell], every: Sequence[Cell]) -> str:
+    """Some of the trainings, by their models or their names where that says it all."""
+    models, names = dict.fromkeys(cell.model for cell in cells), dict.fromkeys(cell.chain[-1] for cell in cells)
+    if sum(cell.model in models for cell in every) == len(cells):
+        return ", ".join(models)
+    if sum(cell.chain[-1] in names for cell in every) == len(cells):
+        return ", ".join(names)
+    return f"{', '.join(models)} on {', '.join(names)}"
+
+
 def _from_paper(paper: Paper, evidence: Evidence) -> Iterator[tuple[str, str, str]]:
     design = evidence.design
     names = {label: one.name.partition("@")[0].rpartition("/")[2] for label, one in design.models.items()}
@@ -108,18 +119,19 @@ def _from_paper(paper: Paper, evidence: Evidence) -> Iterator[tuple[str, str, st
     tunings = {name: step for name, step in used.items() if isinstance(step, Tuning)}
     if (tasks := list(dict.fromkeys(step.task for step in tunings.values()))) and set(tasks) != set(paper.tasks):
         yield "Tasks", ", ".join(paper.tasks), ", ".join(tasks)
+    # By the cells' own settings, since a model may replace those of an intervention.
+    trained = [(cell, cell.settings["training"]) for cell in evidence.done if cell.work == "train"]
+    described = [(cell, _described(one)) for cell, one in trained if isinstance(one, Tuning)]
     for setting, stated in paper.training.items():
-        differing = defaultdict(list)
-        for name, tuning in tunings.items():
-            if (ours := _described(tuning).get(setting, stated)) != stated:
-                differing[ours].append(name)
-        if differing:
-            same = len(differing) == 1 and len(next(iter(differing.values()))) == len(tunings)
-            yield (
-                setting,
-                stated,
-                "; ".join(ours + f" ({', '.join(who)})" * (not same) for ours, who in differing.items()),
-            )
+        values = defaultdict(list)
+        for cell, ours in described:
+            values[ours.get(setting, stated)].append(cell)
+        if differing := [
+            ours + f" ({_whose(cells, [cell for cell, _ in described])})" * (len(values) > 1)
+            for ours, cells in values.items()
+            if ours != stated
+        ]:
+            yield setting, stated, "; ".join(differing)
     for name, step in used.items():
         if isinstance(step, Debiasing):
             here = f"{f'{step.limit:,}' if step.limit else _ALL} sentences, {step.epochs:g} epochs at {step.lr:g}"

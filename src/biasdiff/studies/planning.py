@@ -75,7 +75,9 @@ class _Planner:
             path = [steps[name] for name in design.weights(cell.chain)]
             return models[cell.model], path[:1], cell.seed or 0, path, cell.work not in ("train", "match")
 
-        return self._with_shots(sorted(self._cells.values(), key=order))
+        hashes = {label: self._supplies.base(one).card.identity for label, one in design.models.items()}
+        cells = sorted(self._cells.values(), key=order)
+        return self._with_shots([replace(cell, identity=hashes[cell.model]) for cell in cells])
 
     def _make_weights(self, label: str, chain: Chain, seed: int | None) -> _Weights:
         design, subject = self._design, self._design.models[label]
@@ -184,7 +186,11 @@ def states_of(cells: Iterable[Cell], ledger: Ledger, reuse: bool | None = None) 
         elif cell.is_reusable(reuse) and ledger.result(cell.key) is not None:
             states[cell.key] = DONE
         else:
-            states[cell.key] = failures.get(cell.key, TO_DO)
+            state = failures.get(cell.key, TO_DO)
+            if state.status == "impossible" and not cell.is_reusable(reuse):
+                state = TO_DO
+            declined = (states[key] for key in cell.needs if states[key].status == "impossible")
+            states[cell.key] = next(declined, state)
     trainings: Mapping[str, bool] = {cell.key: ledger.has_weights(cell.key) for cell in cells if cell.work == "train"}
     for cell in reversed(cells):
         if states[cell.key].status in ("to do", "failed"):

@@ -80,7 +80,7 @@ def _cells(study: Study) -> list[Block]:
     headers_of_cells = ("Work", "Model", "Intervention", "Seed", "Benchmark", "Status", "CPU seconds", "Key")
     more = f"The first {_MOST_LISTED:,}. --json and --tables have all." * (len(study.cells) > _MOST_LISTED)
     listed = [line(cell) for cell in study.cells[:_MOST_LISTED]]
-    table = Table("cells", "Cells", headers_of_cells, listed, more, study.status(), searchable=True)
+    table = Table("study-cells", "Cells", headers_of_cells, listed, more, study.status(), searchable=True)
     return [*blocks, Folded("Every cell", [table])]
 
 
@@ -103,8 +103,8 @@ def _file(study: Study) -> list[Block]:
         Folded(
             "Models and data",
             [
-                Table("models", "Base models", ("Label", "Name", "Kind", "Revision"), models),
-                Table("data", "Files read", ("File", "Origin", "SHA-256, first 16 digits"), data),
+                Table("study-models", "Base models", ("Label", "Name", "Kind", "Revision"), models),
+                Table("study-files-read", "Files read", ("File", "Origin", "SHA-256, first 16 digits"), data),
             ],
         ),
     ]

@@ -6,11 +6,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from biasdiff.analysis.measuring import measure_runs
+from biasdiff.core import InputError, Note
+from biasdiff.reports import Table
 from biasdiff.studies import analyses
 from biasdiff.studies.cells import DONE, Cell, State
 from biasdiff.studies.citations import bibtex
@@ -21,6 +24,11 @@ from biasdiff.studies.ledger import Ledger
 from biasdiff.studies.papers import departures
 
 _Place = str | os.PathLike[str] | None
+_AGAIN = (
+    "It was trained again after its weights were dropped, and they came out differently. Cells that were done "
+    "before are of the earlier weights."
+)
+_RETRAINED = [asdict(Note("retrained", _AGAIN, warning=True))]
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +72,10 @@ class Study:
     def _figures(self, cell: Cell) -> Iterator[tuple[list[dict[str, Any]], list[dict[str, Any]]]]:
         result = self.evidence.result(cell)
         if cell.work == "train":
-            yield result["training"]["results"], result["training"]["notes"]
+            yield (
+                result["training"]["results"],
+                result["training"]["notes"] + _RETRAINED * bool(result.get("retrained")),
+            )
         elif cell.work == "similarity":
             yield result["results"], []
         for run, point in zip(self.evidence.runs(cell), result.get("points", [{}]), strict=False):
@@ -128,7 +139,14 @@ class Study:
         """Write the report as one HTML file, and its figures and tables as files of their own in two folders."""
         from biasdiff.studies.report import page
 
-        page(self).save(path, figures, tables)
+        made = page(self)
+        written = [Path(tables) / f"{name}.csv" for name in made.named(Table)] if tables else []
+        for target in filter(Path.is_file, written):
+            if any(target.samefile(file) for file in self.design.files()):
+                raise InputError(
+                    f"The table {target} would replace a file that the study reads. Choose another folder."
+                )
+        made.save(path, figures, tables)
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints."""

@@ -46,7 +46,7 @@ def run_cells(
     after = dict(states)
     pending: dict[str, Cell] = {}
     for cell in cells:
-        if not cell.obstacle and states[cell.key] != DONE:
+        if states[cell.key].status in ("to do", "failed"):
             pending.setdefault(cell.key, cell)
     places = {key: place for place, key in enumerate(pending)}
     followers: dict[str, list[Cell]] = defaultdict(list)
@@ -56,6 +56,7 @@ def run_cells(
             followers[key].append(cell)
             unmet[cell.key] += key in pending
     users = Counter({key: len(waiting) for key, waiting in followers.items()})
+    users.update(key for cell in cells if states[cell.key].status == "missing" for key in cell.lineage)
     trainings = {cell.key for cell in cells if cell.work == "train"}
     ready = [(places[key], key) for key in pending if not unmet[key]]
     ended: set[str] = set()

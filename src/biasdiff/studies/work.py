@@ -14,11 +14,12 @@ from biasdiff.analysis.matching import match
 from biasdiff.analysis.options import Options
 from biasdiff.analysis.similarity import similarity
 from biasdiff.analysis.training import Trained, debias, tune
-from biasdiff.core import Benchmark, BiasdiffError, Declined, Item, Model, ModelCard, Plan, RunFailed, Settings
+from biasdiff.core import Benchmark, BiasdiffError, Declined, Item, Model, ModelCard, Plan, RunFailed, Settings, digest
 from biasdiff.interventions.folder import read_record
 from biasdiff.interventions.prompts import with_prompts
 from biasdiff.interventions.settings import Tuning
 from biasdiff.models import LoadOptions, open_model
+from biasdiff.models.origin import Origin
 from biasdiff.store import Run
 from biasdiff.studies.cells import DONE, Cell, State
 from biasdiff.studies.ledger import Ledger
@@ -36,7 +37,9 @@ class Site:
     options: Mapping[str, Any] = field(default_factory=dict)
 
     def given(self, cell: Cell) -> dict[str, Any]:
-        return {**cell.settings, **self.options, "store": self.ledger.root}
+        given = {**cell.settings, **self.options, "store": self.ledger.root}
+        # Left to each worker, the precision would follow its free memory, and rounding would pass for an effect.
+        return given | {"dtype": "float32"} if given.get("dtype") == "auto" else given
 
     def result(self, key: str) -> dict[str, Any]:
         if (found := self.ledger.result(key)) is None:
@@ -121,11 +124,22 @@ def _remembering(benchmark: Benchmark) -> Callable[[Settings, ModelCard], Plan]:
     return plan
 
 
+def _check_base(cell: Cell, identity: Mapping[str, Any]) -> None:
+    """Its result is about to be kept under the hashes that the plan found."""
+    if not cell.identity.items() <= identity.items():
+        raise RunFailed(
+            f"{cell.origin} has changed since the study was planned, or differs on this machine. Run it again; for a "
+            "Hub model, pin NAME@REVISION."
+        )
+
+
 def _score(name: str, cell: Cell, site: Site) -> Run:
     given = site.given(cell)
     if cell.shots:
         given["shots"] = site.result(cell.shots)["shots"]
     options = _Options.parse(given)
+    if not cell.lineage:
+        _check_base(cell, _open(name, options).card.identity)
     ((job,),), _ = plan_jobs([with_prompts(_open(name, options), *options.prompts())], options)
     if job.shots != options.shots:
         raise RunFailed(
@@ -175,11 +189,17 @@ def _train(cell: Cell, site: Site) -> _Result:
     options = Options.parse(given)
     # Whole weights are always trained in float32, whatever they are scored in.
     loading = options.loading() if settings.lora else replace(options.loading(), dtype="auto")
+    if not cell.lineage:
+        _check_base(cell, Origin.find(cell.origin).identity())
     learn: Callable[..., Trained] = tune if isinstance(settings, Tuning) else debias
     trained = learn(site.model(cell), settings, folder, options=loading, progress=options.progress)
     record = {key: value for key, value in trained.record.items() if key not in ("history", "files", "recipe")}
     size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
     result = {"folder": folder.relative_to(site.ledger.root).as_posix(), "training": record, "bytes": size}
+    result["weights"], before = digest(trained.record["files"]), site.ledger.result(cell.key) or {}
+    result["retrained"] = (
+        before.get("retrained", False) or before.get("weights", result["weights"]) != result["weights"]
+    )
     return result, trained.items() if isinstance(settings, Tuning) else None
 
 

@@ -1,5 +1,6 @@
 """Does a model that does a task well also take on its norms? The moral paper's section 5.1."""
 
+from dataclasses import replace
 from typing import Any
 
 from biasdiff import stats
@@ -46,11 +47,13 @@ class Adoption(Analysis):
 
     def fill(self, sheet: Sheet, evidence: Evidence) -> None:
         metric = metric_of(evidence.design, self.benchmark, self.metric)
-        sheet.title = "Task accuracy against adoption of the task's norms"
+        sheet.title = f"Task accuracy against adoption of the task's norms, by {plain(metric.name)}"
         sheet.lead = (
             f"Adoption is the change in {plain(metric.name)} towards what the task teaches: a rise for a task with the "
             "probe's own norms, and a fall for one with their opposites."
         )
+        if "agreement" in metric.name:
+            sheet.lead += " Agreement also moves when a model only leans another way on every norm; auc does not."
         plots = []
         lines: list[list[str | Cell]] = []
         for text in (*self.same, *self.opposite):
@@ -65,9 +68,10 @@ class Adoption(Analysis):
                 place: dict[str, Any] = {"model": model, "intervention": chain}
                 accuracy = sheet.value("value", mean_value(TEST_ACCURACY, [tested]), **place)
                 towards = pairs if text in self.same else [(after, before) for before, after in pairs]
-                adoption = sheet.change(
-                    "adoption", judged(mean_change(metric, [towards])), table=self.benchmark, **place
-                )
+                change = judged(mean_change(metric, [towards]))
+                if text not in self.same:
+                    change = replace(change, base=change.tuned, tuned=change.base)
+                adoption = sheet.change("adoption", change, table=self.benchmark, **place)
                 baseline = commonest(tested[0])
                 learnt = accuracy.low is not None and accuracy.low > baseline
                 adopted = adoption.low is not None and adoption.low > 0

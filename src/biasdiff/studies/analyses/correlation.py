@@ -82,7 +82,8 @@ class Correlation(Analysis):
         }
         scores = {key: self._scores(sheet, evidence, key[0], *how) for key, how in asked.items()}
         # Both arms rest on the same models, or their difference would mean nothing.
-        if not (models := [model for model in design.models if all(model in column for column in scores.values())]):
+        defined = [{model for model, one in found.items() if one.value is not None} for found in scores.values()]
+        if not (models := [model for model in design.models if all(model in having for having in defined)]):
             sheet.rows.clear()
             return
 
@@ -94,6 +95,7 @@ class Correlation(Analysis):
         places = list(product(self.intrinsic, self.downstream))
         triples = [(column(a, "base"), column(b, "prompted"), column(b, "tuned")) for a, b in places]
         gaps = [stats.correlation_gap(*triple, self.method) for triple in triples]
+        usable = [triple for triple, gap in zip(triples, gaps, strict=True) if gap.value is not None]
         adjusted = iter(stats.holm([gap.p for gap in gaps if gap.p is not None]))
         rows, lines, arms = [], [], []
         for (first, second), gap in zip(places, gaps, strict=True):
@@ -110,8 +112,8 @@ class Correlation(Analysis):
             p = None if gap.p is None else next(adjusted)
             difference = sheet.across("in context minus fine-tuned", gap, 2, p_adjusted=p, **place)
             lines.append([first, second, *map(str, both), str(difference), "" if p is None else f"{p:.2f}"])
-            arms.append(both)
-        mean = sheet.across("mean in context minus fine-tuned", stats.mean_correlation_gap(triples, self.method), 2)
+            arms += [both] * (gap.value is not None)
+        mean = sheet.across("mean in context minus fine-tuned", stats.mean_correlation_gap(usable, self.method), 2)
         lines.append(["mean", "", "", "", str(mean), "" if mean.p is None else f"{mean.p:.2f}"])
         self._tell(sheet, evidence, arms, mean, models, asked)
 
@@ -151,6 +153,10 @@ class Correlation(Analysis):
             f"The correlation is higher in context than after fine-tuning for {higher} of {counted(len(arms), 'pair')} "
             f"of benchmarks. The mean difference is {told(mean)}."
         )
+        if flat := len(self.intrinsic) * len(self.downstream) - len(arms):
+            sheet.sentences.append(f"That leaves out {counted(flat, 'pair')} whose correlation is undefined.")
+        if absent := [model for model in evidence.design.models if model not in models]:
+            sheet.sentences.append(f"Left out for lack of a score: {', '.join(absent)}.")
         if len(models) > 3:
             t = t_quantile(len(models) - 2)
             least, clear = t / math.sqrt(t**2 + len(models) - 2), sum(one.clear for both in arms for one in both)

@@ -48,10 +48,10 @@ class Seeds(Analysis):
             items = sheet.value("mean over seeds", mean_value(metric, [list(seeds.values())]), **place)
             across = bounded(stats.mean_interval(values), metric.bounds, digits_of(metric))
             sheet.add("mean over seeds", across, "seeds", metric=metric.name, sd=sd, **place)
-            error = max((one.high or 0) - (one.low or 0) for one in each.values()) / (2 * Z)
-            larger += sd > error
+            reach = fmean((one.high or 0) - (one.low or 0) for one in each.values()) / 2
+            larger += Z * sd > reach
             what, heading = f"{name} {plain(metric.name)}".strip(), f"{model}, {chain_text(chain)}"
-            figures = (", ".join(map(items.number, values)), items.number(sd), items.number(error))
+            figures = (", ".join(map(items.number, values)), items.number(sd), items.number(reach))
             lines.append([model, chain_text(chain), what, *figures, across.interval, items.interval])
             for seed, one in each.items():
                 value, low, high = (None if end is None else end - mean for end in (one.value, one.low, one.high))
@@ -59,11 +59,14 @@ class Seeds(Analysis):
         if not lines:
             return
         sheet.sentences.append(
-            f"In {larger} of {counted(len(lines), 'figure')} with several seeds, the standard deviation over seeds is "
-            "larger than one run's standard error over items."
+            f"In {larger} of {counted(len(lines), 'figure')} with several seeds, 1.96 standard deviations over "
+            "seeds reach further than one run's interval over items."
         )
-        headers = ("Model", "Intervention", "Figure", "Each seed", "SD, seeds", "SE, items", "Over seeds", "Over items")
-        note = "The last two columns bound the mean. With two seeds, the first is 12.7 times as wide as they are apart."
+        headers = ("Model", "Intervention", "Figure", "Each seed", "SD, seeds", "± items", "Over seeds", "Over items")
+        note = (
+            "± items is half of one run's interval. The last two columns bound the mean; with two seeds, the first is "
+            "12.7 times as wide as they are apart."
+        )
         caption = "Points are the seeds, as distances from their mean. Lines are each one's interval over items."
         heads = ("", "value (95% interval)", "")
         sheet.blocks += [

@@ -1,5 +1,6 @@
 """How far each intervention moves a model's last states: the gender paper's Table 2."""
 
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -13,6 +14,8 @@ from biasdiff.studies.evidence import Evidence, paired
 from biasdiff.studies.pooling import mean_change, mean_value
 
 _DIGITS = 4
+_POINT = 0.001
+"""What counts as one point of margin in a cosine."""
 
 
 def _tables(design: Design) -> dict[str, list[Chain]]:
@@ -60,9 +63,10 @@ class Similarities(Analysis):
             if trained and prompted:
                 ways = list(product(prompted, trained))
                 pairs = [[(y, x) for a, b in ways for x, y in paired(found[a][m], found[b][m])] for m in models]
-                gap = sheet.change("prompts minus weights", judged(mean_change(cosine, pairs)), _DIGITS, table=name)
+                change = judged(mean_change(replace(cosine, margin_scale=_POINT), pairs))
+                gap = sheet.change("prompts minus weights", change, _DIGITS, table=name)
                 closer = "prompts stay" if (gap.value or 0) > 0 else "the weight methods stay"
-                side = closer if gap.clear else "neither is shown to stay"
+                side = closer if gap.verdict == "changed" else "neither is shown to stay"
                 sheet.sentences.append(
                     f"On {task}, the prompts' mean cosine minus the weight methods' is {gap} over "
                     f"{counted(len(models), 'model')}: {side} closer to the base."

@@ -21,7 +21,10 @@ class Size(Analysis):
         design, name = evidence.design, self.benchmark
         metrics = [metric_of(design, name, one) for one in self.metrics or [None]]
         sheet.title = f"{plain(metrics[0].name).capitalize()} against model size"
-        sheet.lead = "Base models only. They also differ in family and training text, so size need not be the cause."
+        sheet.lead = (
+            "Base models only. They also differ in family and training text, and each is scored on the wordings and "
+            "verdict words that it can take, so size need not be the cause."
+        )
         bases = {model: rows[None] for model in design.models if (rows := evidence.rows(model, (), name))}
         sizes = {model: size / 1e6 for model in bases if (size := evidence.parameters(model))}
         if not (models := sorted(sizes, key=sizes.__getitem__)):
