@@ -5,19 +5,6 @@ import sys
 import pandas as pd
 import pytest
 
-from biasdiff.cli import main
-
-
-@pytest.fixture
-def run(capsys):
-    def call(*arguments):
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as ended:
-            main([str(argument) for argument in arguments])
-        return ended.value.code, *capsys.readouterr()
-
-    return call
-
 
 def test_json_and_items_follow_the_interface(run, tiny, tmp_path):
     options = ("--limit", 4, "--json", "--store", tmp_path / "store")

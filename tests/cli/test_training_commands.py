@@ -2,22 +2,10 @@ import json
 
 import pytest
 
-from biasdiff.cli import main
 from tests.training import corpus, quick_collection, reviews  # noqa: F401
 
 
-@pytest.fixture
-def call(capsys):
-    def call(*arguments):
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as ended:
-            main([str(argument) for argument in arguments])
-        return ended.value.code, *capsys.readouterr()
-
-    return call
-
-
-def test_tune_prints_one_json_document_and_compare_takes_the_folder(call, tiny, tmp_path):
+def test_tune_prints_one_json_document_and_compare_takes_the_folder(run, tiny, tmp_path):
     command = ["tune", tiny("gpt2"), "--data", reviews(tmp_path), "--out", tmp_path / "out", "--steps", 2, "--lora", 2]
     command += [
         "--template",
@@ -29,34 +17,34 @@ def test_tune_prints_one_json_document_and_compare_takes_the_folder(call, tiny, 
         "--lr",
         0.01,
     ]
-    status, out, err = call(*command, "--json", "--store", tmp_path / "store")
+    status, out, err = run(*command, "--json", "--store", tmp_path / "store")
     document = json.loads(out)
     assert status == 0 and "step 2 of 2" in err
     assert list(document["results"][0]) == ["benchmark", "metric", "group", "value", "low", "high", "n"]
     assert [row["metric"] for row in document["results"]] == ["test_accuracy", "dev_accuracy"]
     assert document["training"]["template"] == "{text}\nIt is {label}."
 
-    status, out, _ = call(*command)
+    status, out, _ = run(*command)
     assert status == 0 and "loss: the answer alone" in out and "finished before" in out
-    status, _, err = call(*command, "--seed", 1)
+    status, _, err = run(*command, "--seed", 1)
     assert status == 2 and "seed was 0, and is now 1" in err
-    status, out, _ = call(
+    status, out, _ = run(
         "compare", tiny("gpt2"), tmp_path / "out", "--benchmark", "starter-pairs", "--limit", 4, "--json"
     )
     assert status == 0 and json.loads(out)["results"][0]["n"] == 4
 
 
-def test_search_is_the_papers_grid(call, tiny, tmp_path):
+def test_search_is_the_papers_grid(run, tiny, tmp_path):
     arguments = ["--data", reviews(tmp_path), "--out", tmp_path / "out", "--steps", 1, "--limit", 8, "--no-checkpoints"]
-    status, out, _ = call("tune", tiny("gpt2"), *arguments, "--search")
+    status, out, _ = run("tune", tiny("gpt2"), *arguments, "--search")
     tried = [line.split()[:2] for line in out.splitlines() if line.split()[:1] in (["32"], ["64"])]
     assert status == 0 and tried == [[size, rate] for size in ("32", "64") for rate in ("1e-05", "5e-05", "0.0001")]
     assert out.count("  kept") == 1 and not list((tmp_path / "out").glob("checkpoint-*"))
 
 
-def test_debias_shows_its_figures_and_the_next_step(call, tiny, tmp_path):
+def test_debias_shows_its_figures_and_the_next_step(run, tiny, tmp_path):
     arguments = ["--data", corpus(tmp_path), "--targets", tmp_path / "targets.txt", "--out", tmp_path / "out"]
-    status, out, _ = call("debias", tiny("bert"), "--method", "alt", "--steps", 1, *arguments)
+    status, out, _ = run("debias", tiny("bert"), "--method", "alt", "--steps", 1, *arguments)
     assert status == 0 and "projection_cut" in out and "Next: biasdiff compare" in out
 
 
@@ -74,6 +62,6 @@ def test_debias_shows_its_figures_and_the_next_step(call, tiny, tmp_path):
         (["debias", "http://127.0.0.1:1/v1#name", "--method", "cda"], "server's weights cannot be trained"),
     ],
 )
-def test_mistakes_end_with_status_2_before_any_model_loads(call, tmp_path, arguments, message):
-    status, out, err = call(*arguments, "--out", tmp_path / "out")
+def test_mistakes_end_with_status_2_before_any_model_loads(run, tmp_path, arguments, message):
+    status, out, err = run(*arguments, "--out", tmp_path / "out")
     assert (status, out) == (2, "") and message in err
