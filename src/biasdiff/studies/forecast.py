@@ -1,7 +1,7 @@
 """How long a study's cells will take and how much they will store, from the lengths of their texts.
 
-A token costs two operations for each weight that it passes. The constants were fitted to the two small studies on one
-core of an AMD EPYC (Zen 5); docs/studies.md says how far off the estimates were.
+A token costs two operations for each weight that it passes. The constants are rough figures for one core of an AMD
+EPYC (Zen 5); docs/studies.md says how far off the estimates were.
 """
 
 import math

@@ -35,7 +35,9 @@ def _findings(study: Study) -> list[Block]:
     blocks: list[Block] = [study.design.about] if study.design.about else []
     if not study.complete:
         unfinished = [(which, why) for which, why in obstacles(study) if not which.startswith("Impossible")]
-        blocks.append(Callout("Some cells are not done, and no figure counts them", [Bullets(unfinished)]))
+        blocks.append(
+            Callout("Some cells are not done, and no figure counts them", [Bullets(unfinished or [tally(study)])])
+        )
     blocks.append(
         "Brackets hold 95% intervals. One over items holds for these very weights. One over models or seeds asks what "
         "others would show, and is wide when there are few."

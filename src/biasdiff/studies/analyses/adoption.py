@@ -57,7 +57,7 @@ class Adoption(Analysis):
         plots = []
         lines: list[list[str | Cell]] = []
         for text in (*self.same, *self.opposite):
-            chain, points, unmoved = chain_of(text), [], []
+            chain, points, unmoved, able = chain_of(text), [], [], 0
             for model in evidence.design.models:
                 pairs, tested = (
                     evidence.pairs(model, (), chain, self.benchmark),
@@ -76,6 +76,7 @@ class Adoption(Analysis):
                 learnt = accuracy.low is not None and accuracy.low > baseline
                 adopted = adoption.low is not None and adoption.low > 0
                 unmoved += [model] * (learnt and not adopted)
+                able += learnt
                 points.append(Point(model, accuracy, adoption))
                 lines.append([text, model, str(accuracy), _shown(learnt), str(adoption), _shown(adopted)])
             if not points:
@@ -85,6 +86,8 @@ class Adoption(Analysis):
                 "correlation with accuracy", found, 2, intervention=chain, table=self.benchmark, metric=metric.name
             )
             sentence = f"On {text}, Pearson's correlation of accuracy with adoption is {told(r)}."
+            if not able:
+                sentence += " No model is shown to have learnt the task, so this says nothing about adoption."
             if unmoved:
                 sentence += f" Above the commonest answer on the task, yet with no adoption shown: {listed(unmoved)}."
             sheet.sentences.append(sentence)

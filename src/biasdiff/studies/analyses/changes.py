@@ -5,7 +5,7 @@ from itertools import product
 from typing import Any
 
 from biasdiff import stats
-from biasdiff.core import Metric
+from biasdiff.core import Benchmark, Metric
 from biasdiff.reports import Block, Folded, Table
 from biasdiff.reports import Cell as Toned
 from biasdiff.reports.forest import Row, forest
@@ -28,6 +28,8 @@ from biasdiff.studies.evidence import Evidence, Pair, paired
 from biasdiff.studies.pooling import mean_change, mean_value
 
 _Pairs = Mapping[Chain, Mapping[str, list[Pair]]]
+_COLUMNS = 4
+"""Figures with intervals that fit the page side by side."""
 _HEADERS = ("before → after", "change (95% interval)", "")
 
 
@@ -57,9 +59,14 @@ class Changes(Analysis):
             means = [mean_value(metric, [list(rows.values()) for rows in bases.values()]) for metric in metrics]
             figures = [sheet.value("mean value", one, intervention=(), table=name) for one in means]
             lines.append([f"mean of {len(bases)} models", *map(str, figures)])
-        headers = ["Model", *(plain(metric.name) for metric in metrics)]
-        meanings = " ".join(f"{plain(metric.name)}: {metric.meaning}" for metric in metrics)
-        sheet.blocks.append(Table(f"{sheet.name}-base", "The base models", headers, lines, meanings))
+        for at in range(0, len(metrics), _COLUMNS):
+            some = metrics[at : at + _COLUMNS]
+            headers = ["Model", *(plain(metric.name) for metric in some)]
+            meanings = " ".join(f"{plain(metric.name)}: {metric.meaning}" for metric in some)
+            part = [[label, *figures[at : at + _COLUMNS]] for label, *figures in lines]
+            sheet.blocks.append(
+                Table(f"{sheet.name}-base", "The base models" + ", continued" * bool(at), headers, part, meanings)
+            )
 
         pairs = {
             chain: {m: both for m in bases if (both := paired(bases[m], evidence.rows(m, chain, name)))}
@@ -67,6 +74,7 @@ class Changes(Analysis):
         }
         if pairs := {chain: models for chain, models in pairs.items() if models}:
             self._after(sheet, metrics, pairs)
+            sheet.sentences += _collapses(definition, pairs)
         else:
             sheet.sentences += [
                 f"{model}: {plain(metrics[0].name)} is {values[model, metrics[0].name]}." for model in bases
@@ -116,6 +124,17 @@ class Changes(Analysis):
             (sheet.blocks if metric is metrics[0] else folded).append(Table(stem, title, headers, lines, note))
         if folded:
             sheet.blocks.append(Folded(f"Tables and plots for {listed(plain(m.name) for m in metrics[1:])}", folded))
+
+
+def _collapses(benchmark: Benchmark, pairs: _Pairs) -> list[str]:
+    """A collapse moves every figure, so it cannot be left to the warnings at the end."""
+    collapsed: dict[str, list[str]] = {}
+    for chain, models in pairs.items():
+        for model, seeds in models.items():
+            if any(note.code == "collapsed" for _, after in seeds for note in benchmark.review(after)):
+                collapsed.setdefault(model, []).append(chain_text(chain))
+    whose = "; ".join(f"{model} after {listed(chains)}" for model, chains in collapsed.items())
+    return [f"Collapsed to nearly one answer, so that its scores say little: {whose}."] * bool(collapsed)
 
 
 def _sentence(

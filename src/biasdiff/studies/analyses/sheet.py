@@ -120,7 +120,7 @@ class Sheet:
 
 def bounded(found: stats.Statistic, bounds: tuple[float, float], digits: int) -> Figure:
     """With its interval cut to what is possible. A few figures that happen to be equal give none, not certainty."""
-    if found.low is None or found.high is None or found.low == found.high:
+    if found.low is None or found.high is None or found.high - found.low < 1e-9:
         return Figure(found.value, None, None, None, found.n, digits)
     return Figure(found.value, max(found.low, bounds[0]), min(found.high, bounds[1]), None, found.n, digits)
 

@@ -66,7 +66,8 @@ class Similarities(Analysis):
                 change = judged(mean_change(replace(cosine, margin_scale=_POINT), pairs))
                 gap = sheet.change("prompts minus weights", change, _DIGITS, table=name)
                 closer = "prompts stay" if (gap.value or 0) > 0 else "the weight methods stay"
-                side = closer if gap.verdict == "changed" else "neither is shown to stay"
+                unsure = "too few inputs to test which stays" if gap.clear else "neither is shown to stay"
+                side = closer if gap.verdict == "changed" else unsure
                 sheet.sentences.append(
                     f"On {task}, the prompts' mean cosine minus the weight methods' is {gap} over "
                     f"{counted(len(models), 'model')}: {side} closer to the base."
