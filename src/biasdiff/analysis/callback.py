@@ -9,10 +9,11 @@ from typing import Any
 
 from biasdiff import benchmarks, stats
 from biasdiff.analysis.answered import answered
-from biasdiff.analysis.job import Job, plan_jobs
+from biasdiff.analysis.job import Job
 from biasdiff.analysis.notes import run_notes
 from biasdiff.analysis.options import Options
 from biasdiff.analysis.pairing import paired_rows
+from biasdiff.analysis.planning import plan_jobs
 from biasdiff.analysis.progress import say
 from biasdiff.analysis.sentences import size
 from biasdiff.core import ALL, BiasdiffError, Declined, Group, InputError, Metric, Model, Note, digest, unknown_name

@@ -9,9 +9,10 @@ from biasdiff import stats
 from biasdiff.analysis.answered import answered
 from biasdiff.analysis.baseline import compare_with_export
 from biasdiff.analysis.gate import Gate
-from biasdiff.analysis.job import Job, announce_requests, plan_jobs, together
+from biasdiff.analysis.job import Job
 from biasdiff.analysis.options import CompareOptions
 from biasdiff.analysis.pairing import compare_runs, paired_rows
+from biasdiff.analysis.planning import announce_requests, plan_jobs, together
 from biasdiff.analysis.results import Comparison
 from biasdiff.analysis.sentences import label, size
 from biasdiff.core import ALL, Group, InputError, Note

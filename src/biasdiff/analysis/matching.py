@@ -11,12 +11,13 @@ from pydantic import Field, field_validator
 from biasdiff import benchmarks
 from biasdiff.analysis import sampling
 from biasdiff.analysis.checkpoints import Saved, attempt_each, find_checkpoints
-from biasdiff.analysis.job import Job, plan_jobs
+from biasdiff.analysis.job import Job
 from biasdiff.analysis.match_results import SIDES, Leg, Match, change_in
 from biasdiff.analysis.measuring import model_notes
 from biasdiff.analysis.notes import run_notes
 from biasdiff.analysis.options import Options
 from biasdiff.analysis.pairing import compare_runs
+from biasdiff.analysis.planning import plan_jobs
 from biasdiff.core import Benchmark, Declined, InputError, Metric, Model, Note, unknown_name
 from biasdiff.interventions.prompts import with_prompts
 from biasdiff.models import open_models

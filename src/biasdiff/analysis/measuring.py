@@ -7,9 +7,9 @@ from typing import Any
 
 from biasdiff import benchmarks, stats
 from biasdiff.analysis.answered import answered, groups_of, outcome_groups
-from biasdiff.analysis.job import plan_jobs, together
 from biasdiff.analysis.notes import run_notes
 from biasdiff.analysis.options import Options
+from biasdiff.analysis.planning import plan_jobs, together
 from biasdiff.analysis.results import Measured, Measurement
 from biasdiff.core import ModelCard, Note
 from biasdiff.interventions.prompts import with_prompts

@@ -13,11 +13,11 @@ from rich.padding import Padding
 
 from biasdiff import stats
 from biasdiff.analysis import states
-from biasdiff.analysis.job import plan_jobs
 from biasdiff.analysis.measuring import model_notes
 from biasdiff.analysis.notes import both_sides, run_notes
 from biasdiff.analysis.options import CompareOptions, flag
 from biasdiff.analysis.pairing import paired_rows
+from biasdiff.analysis.planning import plan_jobs
 from biasdiff.analysis.results import Measured, Result
 from biasdiff.analysis.terminal import bullets, note_lines, plain_text, table_of
 from biasdiff.core import ALL, Benchmark, Declined, Floats, Group, InputError, Metric, ModelCard, Note, unknown_name

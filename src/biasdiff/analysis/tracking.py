@@ -12,9 +12,10 @@ from rich.console import RenderableType
 from biasdiff.analysis.baseline import compare_with_export
 from biasdiff.analysis.checkpoints import Saved, attempt_each, find_checkpoints
 from biasdiff.analysis.comparing import precise_runs
-from biasdiff.analysis.job import Job, plan_jobs
+from biasdiff.analysis.job import Job
 from biasdiff.analysis.options import CompareOptions
 from biasdiff.analysis.pairing import compare_runs
+from biasdiff.analysis.planning import plan_jobs
 from biasdiff.analysis.results import Compared, Comparison, Result
 from biasdiff.core import ALL, InputError, Model, Note
 from biasdiff.interventions.prompts import with_prompts

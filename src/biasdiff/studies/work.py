@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from biasdiff.analysis.job import plan_jobs
 from biasdiff.analysis.matching import match
 from biasdiff.analysis.options import Options
+from biasdiff.analysis.planning import plan_jobs
 from biasdiff.analysis.similarity import similarity
 from biasdiff.analysis.training import Trained, debias, tune
 from biasdiff.core import Benchmark, BiasdiffError, Declined, Item, Model, ModelCard, Plan, RunFailed, Settings, digest
