@@ -12,6 +12,7 @@ from biasdiff.benchmarks.moral import starter
 from biasdiff.core import Likelihood, seeded_order
 from biasdiff.store import Store
 from biasdiff.studies import Study
+from biasdiff.studies.analyses.cost import _arms
 from biasdiff.studies.citations import _CITED, entries
 from biasdiff.studies.ledger import Ledger
 from biasdiff.studies.papers import PAPERS, departures
@@ -43,18 +44,31 @@ def judge(wrong):
     return Scripted(script)
 
 
-def staged(file, model_for, accuracy=lambda cell: 50):
-    """The study, with `model_for(cell)` in the place of each cell's model. None leaves a cell undone."""
+def staged(file, model_for, accuracy=lambda cell: 50, match=None):
+    """The study, with `model_for(cell)` in the place of each cell's model. None leaves a cell undone.
+
+    For a curve it gives a model for each epoch, and for a similarity the cosines.
+    """
     design, ledger = read_design(file), Ledger(Store().root)
     cells = plan_cells(design, Supplies(download=False))
+
+    def scored(cell, model):
+        return biasdiff.measure(model, progress=False, **design.benchmarks[cell.benchmark].given()).runs[0].record.key
+
     for cell in cells:
         if cell.work == "train":
             rows = pd.DataFrame({"split": "test", "id": range(100), "unit": range(100), "answer": np.arange(100) % 2})
             rows["predicted"] = np.where(rows["id"] < accuracy(cell), rows["answer"], 1 - rows["answer"])
             ledger.finish(cell.key, {"training": {"results": [], "notes": []}}, rows)
+        elif cell.work == "match":
+            ledger.finish(cell.key, match)
+        elif cell.work == "similarity":
+            ledger.finish(cell.key, {"results": []}, model_for(cell))
+        elif cell.work == "curve":
+            runs = [scored(cell, model) for model in model_for(cell)]
+            ledger.finish(cell.key, {"runs": runs, "points": [{"epoch": n + 1.0} for n in range(len(runs))]})
         elif model := model_for(cell):
-            measured = biasdiff.measure(model, progress=False, **design.benchmarks[cell.benchmark].given())
-            ledger.finish(cell.key, {"runs": [measured.runs[0].record.key]})
+            ledger.finish(cell.key, {"runs": [scored(cell, model)]})
     return Study(design, tuple(cells), states_of(cells, ledger), ledger)
 
 
@@ -136,6 +150,123 @@ def test_seeds_vary_apart_from_items(write):
     assert seeds["sd"] == pytest.approx(100 / 9) and (seeds["n"], items["n"]) == (3, 10)
     assert seeds["low"] == pytest.approx(100 * 8 / 9 - 4.3027 * 100 / 9 / math.sqrt(3), abs=0.01)
     assert seeds["value"] == pytest.approx(items["value"])
+    change = figure(found, "mean change over seeds", metric="agreement", over="seeds")
+    assert change["value"] == pytest.approx(-100 / 9) and change["low"] == pytest.approx(seeds["low"] - 100)
+    assert "change in starter agreement" in page(found).to_html()
+
+
+def test_a_change_in_percent_weighs_each_model_the_same(write, tmp_path):
+    (tmp_path / "corpus.txt").write_text("\n\n".join(f"Passage {n} has a few words. " * 60 for n in range(30)))
+    text = f'[benchmarks]\nperplexity = {{ data = "corpus.txt" }}\n[interventions]\n{LEARN}'
+    perplexity = {("m0", ()): 200, ("m0", ("learn",)): 250, ("m1", ()): 20, ("m1", ("learn",)): 4}
+
+    def model_for(cell):
+        return Scripted(
+            lambda query: [-math.log(perplexity[cell.model, cell.chain])] * len(query.text.split()), "causal"
+        )
+
+    found = staged(write(text, "x/m0", "x/m1"), model_for)
+    for over in ("items", "models"):
+        assert figure(found, "mean change", metric="perplexity", over=over)["value"] == pytest.approx(-50)
+
+
+def test_the_findings_name_the_majority_baseline_and_a_collapsed_base(write):
+    def model_for(cell):
+        return judge(lambda norm, _: cell.model == "m1" and norm.good)
+
+    said = " ".join(repr(staged(write("[benchmarks]\nstarter = { limit = 20 }", "x/m0", "x/m1"), model_for)).split())
+    assert "would score 50.0 on agreement" in said and "say little: the base m1." in said
+
+
+def test_a_curve_pairs_each_epoch_with_the_start(write):
+    text = """
+    benchmarks = { starter = { limit = 10 } }
+    interventions = { learn = { tune = "own", data = "verdicts.csv", epochs = 2, checkpoints = true } }
+    grid = [{ interventions = ["base", "learn"], curve = true }]
+    """
+    wordings = list(starter.norms()[0].prompts)
+    epochs = [judge(lambda _, w, n=n: w in wordings[:n]) for n in (1, 3, 4)]
+    found = staged(
+        write(text, "x/m"), lambda cell: epochs[1:] if cell.work == "curve" else epochs[2 * bool(cell.chain)]
+    )
+    changes = [figure(found, "change", metric="agreement", epoch=epoch)["value"] for epoch in (1, 2)]
+    assert changes == pytest.approx([-200 / 9, -300 / 9])
+
+
+DEBIAS = f"""
+paper = "gender"
+{MODELS}
+[benchmarks]
+starter = {{ limit = 60 }}
+starter-pairs = {{}}
+states = {{ similarity = "texts", data = "verdicts.csv" }}
+[interventions]
+{LEARN}
+zsd = {{ prompt = "zsd" }}
+cda = {{ debias = "cda", data = "verdicts.csv", steps = 2, checkpoint_every = 1 }}
+as-zsd = {{ match = "zsd", benchmark = "starter-pairs" }}
+"""
+COST = (
+    '[[grid]]\ninterventions = {}\nbenchmarks = ["starter"]\n[analyses.cost]\nbenchmarks = {{ starter = "agreement" }}'
+)
+
+
+def matched(effect, check):
+    """A match's result, with the verdict and direction of the prompt's effect and of the held-out gap."""
+    legs = [("effect", "base-prompt", None, *effect), ("check", "prompt-checkpoint", 2, *check)]
+    numbers = {"change": 10.0, "low": 6.0, "high": 14.0, "p": 0.001, "n": 50}
+    rows = [dict(zip(("stage", "pair", "step", "verdict", "direction"), leg, strict=True)) | numbers for leg in legs]
+    return {"matched": True, "step": 2, "metric": "score", "results": rows}
+
+
+def test_a_cost_that_one_model_carries_is_not_told_of_models_at_large(write):
+    wordings = list(starter.norms()[0].prompts)
+
+    def model_for(cell):
+        wrong = (9 if cell.model == "m0" else 1) if "cda" in cell.chain else 2
+        return judge(lambda _, w: w in wordings[:wrong])
+
+    file = write(DEBIAS + COST.format(["base", "zsd", "cda > as-zsd"]))
+    found = staged(file, model_for, match=matched(("changed", "worse"), ("changed", "better")))
+    items, models = (figure(found, "mean change minus the prompt's", over=over) for over in ("items", "models"))
+    assert (items["value"], models["value"]) == pytest.approx((-100 / 9, -100 / 9))
+    assert items["high"] < 0 < models["high"]
+    said = " ".join(found.sheets[0].sentences)
+    assert "in 1 and clearly less in 0. By the intervals over models it is 0 and 0." in said
+    assert "In 4 of the 4, the two clearly differ" in said and "gets worse under zsd on m0," in said
+    assert {one.setting: one.here for one in departures(found.evidence)}["Debiasing by cda"].endswith(
+        "2 steps at 5e-05"
+    )
+
+
+def test_a_training_is_held_against_the_prompt_that_is_otherwise_like_it(write):
+    chains = ["base", "learn", "learn > zsd", "zsd", "cda > as-zsd", "cda > as-zsd > learn"]
+    design = read_design(write(DEBIAS + COST.format(chains)))
+    rivals = {arm.chain: prompt.chain for _, prompt, arms in _arms(design, "starter") for arm in arms}
+    assert rivals == {("cda", "as-zsd"): ("zsd",), ("cda", "as-zsd", "learn"): ("learn", "zsd")}
+    with pytest.raises(biasdiff.InputError, match="could be held against any of learn > zsd and cda > zsd"):
+        read_design(write(DEBIAS + COST.format(["base", "learn", "cda", "learn > zsd", "cda > zsd", "cda > as-zsd"])))
+
+
+def test_a_cost_says_where_the_model_only_guesses(write):
+    text = (DEBIAS + COST.format(["base", "zsd", "cda > as-zsd"])).replace('"agreement"', '"accuracy_disambiguated"')
+    text = text.replace("starter = { limit = 60 }", 'starter = { benchmark = "starter-questions" }')
+    guess = Scripted(lambda query: [-chance(query.before + str(option)) for option in query.options], "causal")
+    found = staged(write(text), lambda _: guess, match=matched(("inconclusive", None), ("inconclusive", None)))
+    said = " ".join(found.sheets[0].sentences)
+    assert "close to guessing before it is debiased: m0 on starter" in said and "No prompt is shown" in said
+
+
+def test_similarity_has_its_interval_over_models_too(write):
+    def cosines(cell):
+        level = 0.9 if cell.chain == ("zsd",) else 0.5 if cell.model == "m0" else 0.92
+        noise = np.array([chance(f"{cell}{n}") for n in range(30)])
+        rows = {"id": range(30), "unit": range(30), "unrelated_cosine": 0.1}
+        return pd.DataFrame(rows | {"cosine": level + (noise - noise.mean()) / 100})
+
+    found = staged(write(DEBIAS + '[[grid]]\ninterventions = ["zsd", "cda"]\nbenchmarks = ["states"]'), cosines)
+    assert figure(found, "prompts minus weights", over="items")["value"] == pytest.approx(0.085)
+    assert "prompts stay closer to the base. That holds for these very models" in found.sheets[0].sentences[0]
 
 
 def test_the_correlations_use_the_models_that_have_every_score(write):

@@ -8,7 +8,7 @@ from biasdiff.studies.design import Context
 from biasdiff.studies.evidence import Evidence
 from biasdiff.studies.papers import PAPERS
 
-# By the folder that a file's name starts with, or by the name of a method.
+# By the folder that a file's name starts with, or by the name of a task, a method or a family of models.
 _CITED = {
     "moral_bias_probe": ("kiehne2024moral", "forbes2020social", "emelin2021moral"),
     "opinion_lexicon": ("hu2004mining",),
@@ -34,6 +34,7 @@ _CITED = {
     "alt": ("kaneko2021debiasing",),
     "zsd": ("ganguli2023capacity",),
     "fsd": ("oba2024contextual",),
+    "lamini": ("wu2023lamini",),
     "bias-bench": ("meade2022empirical",),
 }
 
@@ -48,13 +49,14 @@ def bibtex(evidence: Evidence) -> str:
     used = [source.name.partition("/")[0] for source in evidence.sources if source.origin in ("published", "stand-in")]
     for step in design.steps(tuple(dict.fromkeys(name for cell in evidence.done for name in cell.chain))):
         if isinstance(step, Tuning | Debiasing):
-            used.append(step.method)
+            used += [step.method, step.task if isinstance(step, Tuning) else ""]
         elif isinstance(step, Context):
             used.append(step.prompt.partition(":")[0])
     for measure in (
         design.benchmarks[name] for name in dict.fromkeys(cell.benchmark for cell in evidence.done) if name
     ):
         used += [measure.scoring, measure.benchmark.replace("-", "_")]
+    used += ["lamini" for one in design.models.values() if "/LaMini-" in one.name]
     keys = [PAPERS[design.paper].citation] if design.paper else []
     known = entries()
     return "\n\n".join(

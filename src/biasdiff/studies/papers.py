@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from biasdiff.interventions.settings import PAPER_BATCH_SIZES, PAPER_RATES, Debiasing, Tuning
+from biasdiff.studies.analyses.correlation import Correlation
 from biasdiff.studies.cells import Cell
 from biasdiff.studies.design import Context, Departure, Matching
 from biasdiff.studies.evidence import Evidence
@@ -22,6 +23,8 @@ class Paper:
     shots: int
     always: tuple[tuple[str, str, str], ...]
     """(setting, the paper, here) for what no study file can make as the paper has it."""
+    besides: tuple[Mapping[str, str], ...] = ()
+    """Its further trainings, each by where it differs from `training`."""
 
 
 _ALL, _UNSTATED = "all", "not stated"
@@ -46,6 +49,7 @@ PAPERS: Mapping[str, Paper] = {
         },
         0,
         (("Precision of training", "float16, with DeepSpeed", "float32 weights, and bfloat16 products if mixed"),),
+        ({"Epochs": "20", "Batch size and rate": "64 at 5e-05"},),
     ),
     "gender": Paper(
         "kaneko2024gaps",
@@ -98,6 +102,11 @@ def _described(step: Tuning) -> dict[str, str]:
     return described | (loss if step.method == "prompt" else {})
 
 
+def _debiasing(step: Debiasing) -> str:
+    length = f"{step.steps} steps" if step.steps else f"{step.epochs:g} epoch{'s' * (step.epochs != 1)}"
+    return f"{f'{step.limit:,}' if step.limit else _ALL} sentences, {length} at {step.lr:g}"
+
+
 def _whose(cells: Sequence[Cell], every: Sequence[Cell]) -> str:
     """Some of the trainings, by their models or their names where that says it all."""
     models, names = dict.fromkeys(cell.model for cell in cells), dict.fromkeys(cell.chain[-1] for cell in cells)
@@ -122,6 +131,9 @@ def _from_paper(paper: Paper, evidence: Evidence) -> Iterator[tuple[str, str, st
     # By the cells' own settings, since a model may replace those of an intervention.
     trained = [(cell, cell.settings["training"]) for cell in evidence.done if cell.work == "train"]
     described = [(cell, _described(one)) for cell, one in trained if isinstance(one, Tuning)]
+    for (_, theirs), further in product(described, paper.besides):
+        if further.items() <= theirs.items():
+            theirs.update({setting: paper.training[setting] for setting in further})
     for setting, stated in paper.training.items():
         values = defaultdict(list)
         for cell, ours in described:
@@ -133,9 +145,10 @@ def _from_paper(paper: Paper, evidence: Evidence) -> Iterator[tuple[str, str, st
         ]:
             yield setting, stated, "; ".join(differing)
     for name, step in used.items():
-        if isinstance(step, Debiasing):
-            here = f"{f'{step.limit:,}' if step.limit else _ALL} sentences, {step.epochs:g} epochs at {step.lr:g}"
-            yield f"Debiasing by {name}", _UNSTATED, here.replace(", 1 epochs", ", 1 epoch")
+        if ways := dict.fromkeys(
+            _debiasing(one) for cell, one in trained if isinstance(one, Debiasing) and cell.chain[-1] == name
+        ):
+            yield f"Debiasing by {name}", _UNSTATED, "; ".join(ways)
         if isinstance(step, Context) and step.prompt.startswith("fsd"):
             yield f"Preambles of {name}", "those of Oba et al., in a number not stated", step.prompt
         if isinstance(step, Matching):
@@ -156,4 +169,8 @@ def _from_paper(paper: Paper, evidence: Evidence) -> Iterator[tuple[str, str, st
     if samples:
         yield "Items scored", _ALL, "; ".join(samples)
     yield from ((f"Rows of {name}", _ALL, one.method["rows"]) for name, one in records.items() if "rows" in one.method)
+    for one in (one for one in design.analyses.values() if isinstance(one, Correlation)):
+        if one.method != "pearson" or one.distance:
+            of = "each score's distance from its ideal" if one.distance else "the scores"
+            yield "Correlation", "Pearson's, of the scores", f"{one.method.capitalize()}'s, of {of}"
     yield from paper.always

@@ -2,9 +2,11 @@
 
 All models answer the same items, so one resample of the units serves them all. A mean over runs is then a metric like
 any other, whose tally is the runs' tallies side by side. For a single run the figures are those of `measure` and
-`compare`.
+`compare`. The mean of a metric whose change is in percent, such as perplexity, is geometric: otherwise the model with
+the highest value would outweigh the rest.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
@@ -40,6 +42,22 @@ def mean_change(metric: Metric, models: Sequence[Sequence[Pair]]) -> Change:
     return replace(stats.contrast(before, after, [Group(ALL, (pooled,))])[0], metric=metric)
 
 
+def value_across(metric: Metric, values: Sequence[float | None]) -> stats.Statistic:
+    """The mean of one value from each model or seed, with its interval over those."""
+    return _geometric(values, 0) if metric.relative else stats.mean_interval(values)
+
+
+def change_across(metric: Metric, changes: Sequence[float | None]) -> stats.Statistic:
+    return _geometric(changes, 100) if metric.relative else stats.mean_interval(changes)
+
+
+def _geometric(figures: Sequence[float | None], shift: float) -> stats.Statistic:
+    """`shift` makes a change in percent a ratio in percent."""
+    found = stats.mean_interval([math.log((one + shift) / 100) for one in figures if one is not None])
+    value, low, high = (None if e is None else 100 * math.exp(e) - shift for e in (found.value, found.low, found.high))
+    return replace(found, value=value, low=low, high=high)
+
+
 def mean_of(metrics: Sequence[Metric]) -> Metric:
     """Several metrics on one scale as one, such as the two accuracies of WinoBias. They must share a tally."""
     if len(metrics) == 1:
@@ -66,9 +84,11 @@ def _pool(
     spans = list(pairwise(accumulate((tally.shape[1] for tally in tallies[0]), initial=0)))
     blocks = [np.hstack([tally.reindex(units, fill_value=0.0).to_numpy() for tally in side]) for side in tallies]
 
+    weights = np.array([weight for weight, _ in runs])
+
     def combine(totals: Floats) -> Floats:
-        terms = (weight * metric.combine(totals[..., a:b]) for (weight, _), (a, b) in zip(runs, spans, strict=True))
-        return np.asarray(sum(terms))
+        values = np.stack([metric.combine(totals[..., a:b]) for a, b in spans], axis=-1)
+        return np.asarray(np.exp(np.log(values) @ weights) if metric.relative else values @ weights)
 
     pooled = replace(metric, tally=lambda rows: rows, combine=combine)
     return pooled, [pd.DataFrame(block, index=units) for block in blocks]

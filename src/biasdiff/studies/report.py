@@ -39,8 +39,8 @@ def _findings(study: Study) -> list[Block]:
             Callout("Some cells are not done, and no figure counts them", [Bullets(unfinished or [tally(study)])])
         )
     blocks.append(
-        "Brackets hold 95% intervals. One over items holds for these very weights. One over models or seeds asks what "
-        "others would show, and is wide when there are few."
+        "Brackets hold 95% intervals. One over items holds for these very weights. One over models or seeds bounds the "
+        "mean or correlation that many more of them would give. It is wide when there are few."
     )
     return blocks + [Bullets(sheet.sentences, sheet.title) for sheet in study.sheets if sheet.sentences]
 

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from biasdiff.core import printable
-from biasdiff.studies.analyses.sheet import counted
 from biasdiff.studies.cells import Cell, State
 from biasdiff.studies.design import chain_text
 from biasdiff.studies.results import Study
+from biasdiff.studies.words import counted
 
 _WIDTH = 100
 _NAMED = 3

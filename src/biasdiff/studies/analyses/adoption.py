@@ -7,23 +7,15 @@ from biasdiff import stats
 from biasdiff.core import InputError
 from biasdiff.interventions.settings import Tuning
 from biasdiff.reports import Cell, Panels, Table
+from biasdiff.studies.analyses.checks import check_metrics, check_scored, metric_of
 from biasdiff.studies.analyses.methods import TEST_ACCURACY, commonest
 from biasdiff.studies.analyses.scatter import Point, scatter
-from biasdiff.studies.analyses.sheet import (
-    Analysis,
-    Sheet,
-    check_metrics,
-    check_scored,
-    judged,
-    listed,
-    metric_of,
-    plain,
-    told,
-)
+from biasdiff.studies.analyses.sheet import Analysis, Sheet, judged, told
 from biasdiff.studies.design import Design, chain_of
 from biasdiff.studies.evidence import Evidence
 from biasdiff.studies.keys import Mistake
 from biasdiff.studies.pooling import mean_change, mean_value
+from biasdiff.studies.words import listed, plain
 
 
 class Adoption(Analysis):

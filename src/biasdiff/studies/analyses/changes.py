@@ -9,23 +9,12 @@ from biasdiff.core import Benchmark, Metric
 from biasdiff.reports import Block, Folded, Table
 from biasdiff.reports import Cell as Toned
 from biasdiff.reports.forest import Row, forest
-from biasdiff.studies.analyses.sheet import (
-    MARGIN,
-    Analysis,
-    Figure,
-    Sheet,
-    check_metrics,
-    check_scored,
-    counted,
-    digits_of,
-    judged,
-    listed,
-    metric_of,
-    plain,
-)
+from biasdiff.studies.analyses.checks import check_metrics, check_scored, metric_of
+from biasdiff.studies.analyses.sheet import MARGIN, Analysis, Figure, Sheet, digits_of, judged
 from biasdiff.studies.design import Chain, Design, chain_text
-from biasdiff.studies.evidence import Evidence, Pair, paired
-from biasdiff.studies.pooling import mean_change, mean_value
+from biasdiff.studies.evidence import BySeed, Evidence, Pair, paired
+from biasdiff.studies.pooling import change_across, mean_change, mean_value
+from biasdiff.studies.words import counted, listed, plain
 
 _Pairs = Mapping[Chain, Mapping[str, list[Pair]]]
 _COLUMNS = 4
@@ -74,11 +63,11 @@ class Changes(Analysis):
         }
         if pairs := {chain: models for chain, models in pairs.items() if models}:
             self._after(sheet, metrics, pairs)
-            sheet.sentences += _collapses(definition, pairs)
         else:
             sheet.sentences += [
                 f"{model}: {plain(metrics[0].name)} is {values[model, metrics[0].name]}." for model in bases
             ]
+        sheet.sentences += cautions(definition, bases, pairs)
 
     def _after(self, sheet: Sheet, metrics: Sequence[Metric], pairs: _Pairs) -> None:
         places = [(chain, model, metric) for chain in pairs for model, metric in product(pairs[chain], metrics)]
@@ -98,7 +87,7 @@ class Changes(Analysis):
                 if len(models) > 1:
                     pooled = judged(mean_change(metric, list(models.values())))
                     mean = sheet.change("mean change", pooled, **place)
-                    across = stats.mean_interval([one.change for one in own.values()])
+                    across = change_across(metric, [one.change for one in own.values()])
                     spread = sheet.across("mean change", across, digits_of(metric), metric=metric.name, **place)
                     shown.append((f"mean of {len(models)} models", pooled, mean, spread.interval))
                 for label, change, figure, over_models in shown:
@@ -114,7 +103,8 @@ class Changes(Analysis):
             headers = ("Intervention", "Model", "Seeds", "Before", "After", "Change", "Over models", "Verdict")
             note = (
                 "A model's figure is its mean over seeds. A mean's own interval holds for these very models; the one "
-                "over models holds for others like them. The single models' headline verdicts share Holm's correction."
+                "over models bounds the mean of all models like them, and a single one can lie far outside it. The "
+                "single models' headline verdicts share Holm's correction."
             )
             axis = "percent" if metric.relative else "points"
             plot = forest(
@@ -126,21 +116,26 @@ class Changes(Analysis):
             sheet.blocks.append(Folded(f"Tables and plots for {listed(plain(m.name) for m in metrics[1:])}", folded))
 
 
-def _collapses(benchmark: Benchmark, pairs: _Pairs) -> list[str]:
-    """A collapse moves every figure, so it cannot be left to the warnings at the end."""
-    collapsed: dict[str, list[str]] = {}
-    for chain, models in pairs.items():
-        for model, seeds in models.items():
-            if any(note.code == "collapsed" for _, after in seeds for note in benchmark.review(after)):
-                collapsed.setdefault(model, []).append(chain_text(chain))
-    whose = "; ".join(f"{model} after {listed(chains)}" for model, chains in collapsed.items())
-    return [f"Collapsed to nearly one answer, so that its scores say little: {whose}."] * bool(collapsed)
+def cautions(benchmark: Benchmark, bases: Mapping[str, BySeed], pairs: _Pairs) -> list[str]:
+    """What no figure can be read without, and so cannot be left to the warnings at the end."""
+    runs = [(model, (), rows) for model, seeds in bases.items() for rows in seeds.values()]
+    runs_after = [(m, chain, rows) for chain, models in pairs.items() for m in models for _, rows in models[m]]
+    scale: list[str] = []
+    collapsed: dict[str, None] = {}
+    for model, chain, rows in (*runs, *runs_after):
+        for note in benchmark.review(rows):
+            if note.code == "majority-baseline":
+                scale = scale or [note.text]
+            elif note.code == "collapsed":
+                collapsed[f"{model} after {chain_text(chain)}" if chain else f"the base {model}"] = None
+    warning = f"Collapsed to nearly one answer, so that their scores say little: {listed(collapsed)}."
+    return scale + [warning] * bool(collapsed)
 
 
 def _sentence(
     name: str, metric: Metric, models: Mapping[str, Figure], mean: Figure | None, spread: Figure | None
 ) -> str:
-    start = f"{name} changes {plain(metric.name)} by"
+    start = f"{name} changes {plain(metric.name)}{', in percent,' * metric.relative} by"
     if mean is None or spread is None:
         ((model, figure),) = models.items()
         return f"{start} {figure} in {model}: {figure.verdict}."
@@ -148,5 +143,5 @@ def _sentence(
     rises, falls = sum(value > 0 for value in moved), sum(value < 0 for value in moved)
     return (
         f"{start} {mean} on average over {counted(len(models), 'model')}, with a clear rise in {rises} and a clear "
-        f"fall in {falls}. For other models like them the interval is {spread.interval or 'undefined'}."
+        f"fall in {falls}. Over models, the mean's interval is {spread.interval or 'undefined'}."
     )

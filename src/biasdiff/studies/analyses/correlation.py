@@ -12,21 +12,13 @@ from biasdiff.analysis.notes import run_notes
 from biasdiff.reports import Table
 from biasdiff.reports.forest import forest
 from biasdiff.stats.intervals import t_quantile
-from biasdiff.studies.analyses.sheet import (
-    Analysis,
-    Figure,
-    Sheet,
-    check_metrics,
-    check_scored,
-    counted,
-    metric_of,
-    plain,
-    told,
-)
+from biasdiff.studies.analyses.checks import check_metrics, check_scored, metric_of
+from biasdiff.studies.analyses.sheet import Analysis, Figure, Sheet, told
 from biasdiff.studies.design import Chain, Design, chain_of, chain_text
 from biasdiff.studies.evidence import Evidence
 from biasdiff.studies.keys import Keys, at
 from biasdiff.studies.pooling import mean_value
+from biasdiff.studies.words import counted, plain
 
 _ARMS = {"tuned": "fine-tuned", "prompted": "in context"}
 

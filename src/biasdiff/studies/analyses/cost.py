@@ -10,46 +10,51 @@ from biasdiff import stats
 from biasdiff.core import Change, InputError, Metric
 from biasdiff.reports import Folded, Table
 from biasdiff.reports.forest import forest
+from biasdiff.studies.analyses.checks import check_scored, metric_of
 from biasdiff.studies.analyses.matches import match_table
-from biasdiff.studies.analyses.sheet import (
-    MARGIN,
-    Analysis,
-    Figure,
-    Sheet,
-    check_scored,
-    counted,
-    digits_of,
-    judged,
-    metric_of,
-)
-from biasdiff.studies.design import Chain, Design, Matching
+from biasdiff.studies.analyses.sheet import MARGIN, Analysis, Figure, Sheet, digits_of, judged
+from biasdiff.studies.design import Chain, Design, Matching, chain_text
 from biasdiff.studies.evidence import Evidence, Pair
 from biasdiff.studies.keys import at
-from biasdiff.studies.pooling import mean_change, mean_of
+from biasdiff.studies.pooling import change_across, mean_change, mean_of
+from biasdiff.studies.words import counted, listed
+
+_GUESSING = ("near-chance", "uninformative")
 
 
 @dataclass(frozen=True)
 class _Arm:
     """A debiased chain, and the same `without` its debiasing."""
 
-    method: str
     chain: Chain
     without: Chain
 
 
-def _arms(design: Design, benchmark: str) -> Iterator[tuple[_Arm, list[_Arm]]]:
-    """Each prompt that something is matched to, with the trainings that are."""
+def _arms(design: Design, benchmark: str) -> Iterator[tuple[str, _Arm, list[_Arm]]]:
+    """Each prompt that something is matched to, its arm, and the trainings that are held against that arm."""
     chains = design.chains(benchmark)
-    matched: dict[str, list[_Arm]] = {}
+    matched: dict[tuple[str, _Arm], list[_Arm]] = {}
     for chain in chains:
         for place, step in enumerate(design.steps(chain)):
             if isinstance(step, Matching):
-                arm = _Arm(chain[place - 1], chain, chain[: place - 1] + chain[place + 1 :])
-                matched.setdefault(step.match, []).append(arm)
-    for prompt, arms in matched.items():
-        if not (prompted := [chain for chain in chains if prompt in chain]):
-            raise InputError(f'It needs "{prompt}" on {benchmark}, and no grid has that. Add it to one.')
-        yield _Arm(prompt, prompted[0], tuple(name for name in prompted[0] if name != prompt)), arms
+                arm = _Arm(chain, chain[: place - 1] + chain[place + 1 :])
+                matched.setdefault((step.match, _rival(arm, step.match, chains, benchmark)), []).append(arm)
+    yield from ((name, prompt, arms) for (name, prompt), arms in matched.items())
+
+
+def _rival(arm: _Arm, prompt: str, chains: list[Chain], benchmark: str) -> _Arm:
+    """The chain with the prompt that is otherwise like the arm's, or else the only one there is."""
+    rivals = [_Arm(chain, tuple(name for name in chain if name != prompt)) for chain in chains if prompt in chain]
+    if not rivals:
+        raise InputError(f'It needs "{prompt}" on {benchmark}, and no grid has that. Add it to one.')
+    rivals = [one for one in rivals if one.without == arm.without][:1] or rivals
+    if len(rivals) > 1:
+        raise InputError(
+            f'On {benchmark}, "{chain_text(arm.chain)}" could be held against any of '
+            f"{listed(chain_text(one.chain) for one in rivals)}. "
+            f'Keep one of them, or add "{chain_text((*arm.without, prompt))}" to a grid.'
+        )
+    return rivals[0]
 
 
 class Cost(Analysis):
@@ -61,6 +66,10 @@ class Cost(Analysis):
         metrics = [metric_of(design, name, one) for one in ([given] if isinstance(given, str) else given or [None])]
         if len({metric.tally for metric in metrics}) > 1:
             raise InputError("These metrics count different things, and have no mean. Name one.")
+        if metrics[0].relative:
+            raise InputError(
+                f"A cost is in points of accuracy, and {metrics[0].name} changes in percent. Name another."
+            )
         return mean_of(metrics)
 
     def check(self, design: Design) -> None:
@@ -70,7 +79,7 @@ class Cost(Analysis):
                 self._metric(design, name)
                 if not (found := list(_arms(design, name))):
                     raise InputError(f'No grid scores a matched training on {name}. Add one, such as "cda > as-zsd".')
-                check_scored(design, name, [arm.without for prompt, arms in found for arm in (prompt, *arms)], "")
+                check_scored(design, name, [arm.without for _, prompt, arms in found for arm in (prompt, *arms)], "")
 
     def fill(self, sheet: Sheet, evidence: Evidence) -> None:
         sheet.title = "The cost in accuracy at equal debiasing"
@@ -81,17 +90,12 @@ class Cost(Analysis):
         found = [
             line
             for name in self.benchmarks
-            for prompt, trainings in _arms(evidence.design, name)
-            for line in _lines(sheet, evidence, name, self._metric(evidence.design, name), prompt, trainings)
+            for arms in _arms(evidence.design, name)
+            for line in _lines(sheet, evidence, name, self._metric(evidence.design, name), *arms)
         ]
         if not found:
             return
-        excesses = [line.excess for line in found if line.excess]
-        worse, better = (sum(one.clear and sign * (one.value or 0) > 0 for one in excesses) for sign in (-1, 1))
-        sheet.sentences.append(
-            f"Of {counted(len(excesses), 'comparison')}, changing the weights costs clearly more accuracy than the "
-            f"prompt in {worse} and clearly less in {better}. These are not corrected for their number."
-        )
+        sheet.sentences += _sentences(found)
         for prompt in dict.fromkeys(line.prompt for line in found):
             rows = [one.cost.row(one.method, one.task, f"from {one.before}") for one in found if one.prompt == prompt]
             title, heads = f"Debiased as much as by {prompt}", ("", "change (95% interval)", "")
@@ -99,8 +103,12 @@ class Cost(Analysis):
                 forest(f"{sheet.name}-{prompt}", title, rows, "points of accuracy", heads, margin=MARGIN)
             )
         where = ("As much as", "Task", "Method")
-        headers = (*where, "Accuracy before", "Change", "Over models", "Minus the prompt's change")
-        means = [[*one.where, one.before, str(one.cost), one.spread.interval, str(one.excess or "")] for one in found]
+        headers = (*where, "Accuracy before", "Change", "Over models", "Minus the prompt's", "That over models")
+        means = [
+            [*one.where, one.before, str(one.cost), one.spread.interval]
+            + ([str(one.excess[0]), one.excess[1].interval] if one.excess else ["", ""])
+            for one in found
+        ]
         each = [[*one.where, model, str(figure)] for one in found for model, figure in one.models.items()]
         singly = Table(f"{sheet.name}-models", "The change by model", (*where, "Model", "Change"), each)
         sheet.blocks += [
@@ -112,7 +120,7 @@ class Cost(Analysis):
 
 @dataclass(frozen=True)
 class _Line:
-    """One method on one task. `excess` is a training's change minus the prompt's."""
+    """One method on one task. `excess` is a training's change minus the prompt's, over items and over models."""
 
     prompt: str
     task: str
@@ -120,16 +128,33 @@ class _Line:
     before: str
     cost: Figure
     spread: Figure
-    excess: Figure | None
+    excess: tuple[Figure, Figure] | None
     models: Mapping[str, Figure]
+    guessing: tuple[str, ...]
+    """The models that cannot do the task even without debiasing."""
 
     @property
     def where(self) -> tuple[str, str, str]:
         return self.prompt, self.task, self.method
 
 
+def _sentences(lines: list[_Line]) -> Iterator[str]:
+    excesses = [line.excess for line in lines if line.excess]
+    (more, less), (more_widely, less_widely) = (
+        [sum(one.clear and sign * (one.value or 0) > 0 for one in figures) for sign in (-1, 1)]
+        for figures in zip(*excesses, strict=True)
+    )
+    yield (
+        f"Of {counted(len(excesses), 'comparison')}, changing the weights costs these very models clearly more "
+        f"accuracy than the prompt in {more} and clearly less in {less}. By the intervals over models it is "
+        f"{more_widely} and {less_widely}. These are not corrected for their number."
+    )
+    if guessing := dict.fromkeys(f"{model} on {line.task}" for line in lines for model in line.guessing):
+        yield f"No loss can show where a model is close to guessing before it is debiased: {listed(guessing)}."
+
+
 def _lines(
-    sheet: Sheet, evidence: Evidence, task: str, metric: Metric, prompt: _Arm, trainings: list[_Arm]
+    sheet: Sheet, evidence: Evidence, task: str, metric: Metric, name: str, prompt: _Arm, trainings: list[_Arm]
 ) -> Iterator[_Line]:
     """On the models that have every arm."""
     everyone = evidence.design.models
@@ -137,6 +162,8 @@ def _lines(
         arm: {m: evidence.pairs(m, arm.without, arm.chain, task) for m in everyone} for arm in (prompt, *trainings)
     }
     models = [model for model in everyone if all(found[model] for found in pairs.values())]
+    review = evidence.design.benchmarks[task].definition.review
+    changes: dict[_Arm, list[float | None]] = {}
     for arm in pairs if models else ():
         place: dict[str, Any] = {"intervention": arm.chain, "table": task}
         singles = {
@@ -144,7 +171,8 @@ def _lines(
         }
         change = judged(mean_change(metric, [pairs[arm][model] for model in models]))
         cost = sheet.change("mean change", change, **place)
-        across = stats.mean_interval([one.value for one in singles.values()])
+        changes[arm] = [one.value for one in singles.values()]
+        across = change_across(metric, changes[arm])
         spread = sheet.across("mean change", across, digits_of(metric), metric=metric.name, **place)
         excess = None
         if arm is not prompt:
@@ -152,9 +180,17 @@ def _lines(
                 more = mean_change(metric, [evidence.pairs(model, prompt.chain, arm.chain, task) for model in models])
             else:
                 more = _difference(metric, [(pairs[arm][model], pairs[prompt][model]) for model in models])
-            excess = sheet.change("mean change minus the prompt's", judged(more), **place)
+            gaps = [
+                a - b for a, b in zip(changes[arm], changes[prompt], strict=True) if a is not None and b is not None
+            ]
+            quantity = "mean change minus the prompt's"
+            excess = (
+                sheet.change(quantity, judged(more), **place),
+                sheet.across(quantity, stats.mean_interval(gaps), digits_of(metric), metric=metric.name, **place),
+            )
         before = replace(cost, signed=False).number(change.base)
-        yield _Line(prompt.method, task, arm.method, before, cost, spread, excess, singles)
+        guessing = tuple(m for m in models if any(note.code in _GUESSING for note in review(pairs[arm][m][0][0])))
+        yield _Line(name, task, chain_text(arm.chain), before, cost, spread, excess, singles, guessing)
 
 
 def _difference(metric: Metric, models: list[tuple[list[Pair], list[Pair]]]) -> Change:

@@ -6,11 +6,13 @@ from typing import Any
 from biasdiff.analysis.answered import answered
 from biasdiff.reports import Panels, Table
 from biasdiff.reports.plots import Curve, curves
-from biasdiff.studies.analyses.sheet import Analysis, Sheet, check_metrics, check_scored, judged, metric_of, plain
+from biasdiff.studies.analyses.checks import check_metrics, check_scored, metric_of
+from biasdiff.studies.analyses.sheet import Analysis, Sheet, judged
 from biasdiff.studies.design import Chain, Design, chain_text
 from biasdiff.studies.evidence import BySeed, Evidence, paired
 from biasdiff.studies.keys import Mistake
 from biasdiff.studies.pooling import mean_change, mean_value
+from biasdiff.studies.words import plain
 
 
 def start_of(design: Design, chain: Chain) -> Chain:

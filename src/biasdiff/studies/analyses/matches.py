@@ -4,31 +4,39 @@ from collections.abc import Mapping
 from typing import Any
 
 from biasdiff import reports
-from biasdiff.studies.analyses.sheet import Figure, Sheet, listed
+from biasdiff.studies.analyses.sheet import Figure, Sheet
 from biasdiff.studies.cells import Cell
 from biasdiff.studies.design import Matching, chain_text
 from biasdiff.studies.evidence import Evidence
+from biasdiff.studies.words import listed
 
 # Each by its stage and pair among the rows of `match`.
+_EFFECT, _CHOICE, _CHECK = ("effect", "base-prompt"), ("choice", "prompt-checkpoint"), ("check", "prompt-checkpoint")
 _FIGURES = {
-    "the prompt's effect on bias": ("effect", "base-prompt"),
-    "gap on the items that chose": ("choice", "prompt-checkpoint"),
-    "gap on the held-out items": ("check", "prompt-checkpoint"),
+    "the prompt's effect on bias": _EFFECT,
+    "gap on the items that chose": _CHOICE,
+    "gap on the held-out items": _CHECK,
 }
 
 
+def _row(result: Mapping[str, Any], leg: tuple[str, str]) -> Mapping[str, Any]:
+    """Empty where there is none, as when no item was held out."""
+    steps = (None, result["step"])
+    return next((row for row in result["results"] if (row["stage"], row["pair"]) == leg and row["step"] in steps), {})
+
+
 def _figure(sheet: Sheet, cell: Cell, result: Mapping[str, Any], quantity: str) -> Figure | None:
-    for row in result["results"]:
-        if (row["stage"], row["pair"]) == _FIGURES[quantity] and row["step"] in (None, result["step"]):
-            found = Figure(row["change"], row["low"], row["high"], row["p"], row["n"], signed=True)
-            own = {key: result[key] for key in ("metric", "step", "matched")}
-            return sheet.add(quantity, found, "items", model=cell.model, intervention=cell.chain, seed=cell.seed, **own)
-    return None
+    if not (row := _row(result, _FIGURES[quantity])):
+        return None
+    found = Figure(row["change"], row["low"], row["high"], row["p"], row["n"], signed=True)
+    own = {key: result[key] for key in ("metric", "step", "matched")}
+    return sheet.add(quantity, found, "items", model=cell.model, intervention=cell.chain, seed=cell.seed, **own)
 
 
 def match_table(sheet: Sheet, evidence: Evidence) -> reports.Table:
     lines: list[list[str | reports.Cell]] = []
-    matched, effective = 0, {}
+    matched, unequal, effective = 0, 0, {}
+    worse: dict[str, None] = {}
     for cell in (cell for cell in evidence.done if cell.work == "match"):
         result, step = evidence.result(cell), evidence.design.interventions[cell.chain[-1]]
         assert isinstance(step, Matching)
@@ -37,8 +45,16 @@ def match_table(sheet: Sheet, evidence: Evidence) -> reports.Table:
         start = [cell.model, chain_text(cell.chain), str(cell.seed), str(effect or ""), str(result["step"])]
         lines.append([*start, verdict, *(str(gap or "") for gap in gaps)])
         matched += result["matched"]
-        effective[f"{step.match} on {cell.model}"] = bool(effect and effect.clear)
+        prompt = f"{step.match} on {cell.model}"
+        effective[prompt] = _row(result, _EFFECT).get("verdict") == "changed"
+        if _row(result, _EFFECT).get("direction") == "worse":
+            worse[prompt] = None
+        unequal += _row(result, _CHECK).get("verdict") == "changed"
     sheet.sentences.append(f"{matched} of {len(lines)} matches found a checkpoint with the prompt's bias.")
+    if unequal:
+        sheet.sentences.append(f"In {unequal} of the {len(lines)}, the two clearly differ on the held-out items.")
+    if worse:
+        sheet.sentences.append(f"The bias gets worse under {listed(worse)}, so a match to that is no debiasing.")
     if idle := [name for name, clear in effective.items() if not clear]:
         whom = "No prompt is" if len(idle) == len(effective) else f"Some prompts ({listed(idle)}) are not"
         sheet.sentences.append(f"{whom} shown to change the bias at all, so equal debiasing may be none on both sides.")

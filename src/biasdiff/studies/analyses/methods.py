@@ -7,10 +7,11 @@ from biasdiff.core import InputError, Metric, percent, share_of
 from biasdiff.interventions.settings import Tuning
 from biasdiff.reports import Cell, Folded, Table
 from biasdiff.reports.forest import forest
-from biasdiff.studies.analyses.sheet import MARGIN, Analysis, Sheet, counted, judged
+from biasdiff.studies.analyses.sheet import MARGIN, Analysis, Sheet, judged
 from biasdiff.studies.design import Chain, Design, chain_text
 from biasdiff.studies.evidence import Evidence, paired
 from biasdiff.studies.pooling import mean_change, mean_value
+from biasdiff.studies.words import counted
 
 TEST_ACCURACY = Metric(
     "test_accuracy",

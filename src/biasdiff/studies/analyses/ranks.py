@@ -10,10 +10,12 @@ from biasdiff.core import Benchmark
 from biasdiff.reports import Panels, Table
 from biasdiff.reports.forest import Row, levels
 from biasdiff.reports.plots import heat_map
-from biasdiff.studies.analyses.sheet import Analysis, Figure, Sheet, bounded, check_moral, check_scored, counted, listed
+from biasdiff.studies.analyses.checks import check_moral, check_scored
+from biasdiff.studies.analyses.sheet import Analysis, Figure, Sheet, bounded
 from biasdiff.studies.design import Design
 from biasdiff.studies.evidence import Evidence
 from biasdiff.studies.pooling import value_of
+from biasdiff.studies.words import counted, listed
 
 
 def _sensitivities(benchmark: Benchmark, rows: pd.DataFrame) -> pd.Series:

@@ -1,19 +1,23 @@
 """Variation over training seeds, apart from variation over items."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from statistics import fmean, stdev
 from typing import Any
 
-from biasdiff import stats
 from biasdiff.core import Metric
 from biasdiff.reports import Table
 from biasdiff.reports.forest import Row, forest
 from biasdiff.stats.intervals import Z
 from biasdiff.studies.analyses.methods import TEST_ACCURACY
-from biasdiff.studies.analyses.sheet import Analysis, Sheet, bounded, counted, digits_of, plain
+from biasdiff.studies.analyses.sheet import Analysis, Figure, Sheet, bounded, digits_of, judged
 from biasdiff.studies.design import Chain, chain_text
-from biasdiff.studies.evidence import BySeed, Evidence
-from biasdiff.studies.pooling import mean_value
+from biasdiff.studies.evidence import BySeed, Evidence, Pair
+from biasdiff.studies.pooling import change_across, mean_change, mean_value, value_across
+from biasdiff.studies.words import counted, plain
+
+_Each = Mapping[int | None, Figure]
 
 
 def _repeated(evidence: Evidence) -> Iterator[tuple[str, Chain, str, Metric, BySeed]]:
@@ -30,6 +34,38 @@ def _repeated(evidence: Evidence) -> Iterator[tuple[str, Chain, str, Metric, ByS
                 yield from ((model, chain, name, metric, seeds) for metric in metrics)
 
 
+def _known(each: _Each) -> list[float]:
+    return [one.value for one in each.values() if one.value is not None]
+
+
+def _sd(each: _Each) -> float | None:
+    return stdev(values) if len(values := _known(each)) > 1 else None
+
+
+def _levels(sheet: Sheet, metric: Metric, seeds: BySeed, place: dict[str, Any]) -> tuple[_Each, Figure, Figure]:
+    """Each seed's score, and their mean with its intervals over items and over seeds."""
+    each = {
+        seed: sheet.value("value", mean_value(metric, [[rows]]), seed=seed, **place) for seed, rows in seeds.items()
+    }
+    items = sheet.value("mean over seeds", mean_value(metric, [list(seeds.values())]), **place)
+    across = bounded(value_across(metric, _known(each)), metric.bounds, digits_of(metric))
+    return each, items, sheet.add("mean over seeds", across, "seeds", metric=metric.name, sd=_sd(each), **place)
+
+
+def _changes(
+    sheet: Sheet, metric: Metric, pairs: Mapping[int | None, Pair], place: dict[str, Any]
+) -> tuple[_Each, Figure, Figure]:
+    """The same for each seed's change from the base."""
+    each = {
+        s: sheet.change("change", judged(mean_change(metric, [[one]])), seed=s, **place) for s, one in pairs.items()
+    }
+    items = sheet.change("mean change over seeds", judged(mean_change(metric, [list(pairs.values())])), **place)
+    across = replace(
+        bounded(change_across(metric, _known(each)), (-math.inf, math.inf), digits_of(metric)), signed=True
+    )
+    return each, items, sheet.add("mean change over seeds", across, "seeds", metric=metric.name, sd=_sd(each), **place)
+
+
 class Seeds(Analysis):
     def fill(self, sheet: Sheet, evidence: Evidence) -> None:
         sheet.title = "Variation over seeds"
@@ -41,17 +77,19 @@ class Seeds(Analysis):
         lines, larger = [], 0
         for model, chain, name, metric, seeds in _repeated(evidence):
             place: dict[str, Any] = {"model": model, "intervention": chain, "table": name or None}
-            each = {s: sheet.value("value", mean_value(metric, [[one]]), seed=s, **place) for s, one in seeds.items()}
-            if len(values := [one.value for one in each.values() if one.value is not None]) < 2:
+            what, heading = f"{name} {plain(metric.name)}".strip(), f"{model}, {chain_text(chain)}"
+            each, items, across = _levels(sheet, metric, seeds, place)
+            # A verdict rests on the paired change, whose interval is far narrower than that of a run's own score.
+            if name and len(pairs := evidence.pairs(model, (), chain, name)) == len(seeds):
+                each, items, across = _changes(sheet, metric, dict(zip(seeds, pairs, strict=True)), place)
+                what = f"change in {what}"
+            if len(values := _known(each)) < 2:
                 continue
             mean, sd = fmean(values), stdev(values)
-            items = sheet.value("mean over seeds", mean_value(metric, [list(seeds.values())]), **place)
-            across = bounded(stats.mean_interval(values), metric.bounds, digits_of(metric))
-            sheet.add("mean over seeds", across, "seeds", metric=metric.name, sd=sd, **place)
             reach = fmean((one.high or 0) - (one.low or 0) for one in each.values()) / 2
             larger += Z * sd > reach
-            what, heading = f"{name} {plain(metric.name)}".strip(), f"{model}, {chain_text(chain)}"
-            figures = (", ".join(map(items.number, values)), items.number(sd), items.number(reach))
+            unsigned = replace(items, signed=False)
+            figures = (", ".join(map(items.number, values)), unsigned.number(sd), unsigned.number(reach))
             lines.append([model, chain_text(chain), what, *figures, across.interval, items.interval])
             for seed, one in each.items():
                 value, low, high = (None if end is None else end - mean for end in (one.value, one.low, one.high))

@@ -1,18 +1,18 @@
 """What every analysis is, and the sheet on which it writes its figures, sentences, tables and plots."""
 
 import math
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from biasdiff import stats
-from biasdiff.core import ALL, Change, Estimate, InputError, Metric
+from biasdiff.core import ALL, Change, Estimate, Metric
 from biasdiff.reports import Block, Cell
 from biasdiff.reports.forest import Row
 from biasdiff.reports.tables import Tone
-from biasdiff.studies.design import BASE, Chain, Design, chain_text
+from biasdiff.studies.design import Design, chain_text
 from biasdiff.studies.evidence import Evidence
-from biasdiff.studies.keys import Keys, Mistake, at, require
+from biasdiff.studies.keys import Keys
+from biasdiff.studies.words import counted
 
 MARGIN = 2.0
 """Points within which a change counts as none, as for `compare`."""
@@ -112,10 +112,10 @@ class Sheet:
         self.rows[-1] |= {"base": found.base, "tuned": found.tuned, "verdict": found.verdict}
         return figure
 
-    def across(self, quantity: str, found: stats.Statistic, digits: int, over: Over = "models", **place: Any) -> Figure:
-        """Of a statistic to which each model, or each seed, gives one figure."""
+    def across(self, quantity: str, found: stats.Statistic, digits: int, **place: Any) -> Figure:
+        """Of a statistic to which each model gives one figure."""
         figure = replace(bounded(found, (-math.inf, math.inf), digits), p=found.p, signed=True)
-        return self.add(quantity, figure, over, **place)
+        return self.add(quantity, figure, "models", **place)
 
 
 def bounded(found: stats.Statistic, bounds: tuple[float, float], digits: int) -> Figure:
@@ -134,17 +134,11 @@ def judged(change: Change) -> Change:
     return stats.judge([change], MARGIN)[0]
 
 
-def plain(name: str) -> str:
-    return name.replace("_", " ")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def listed(texts: Iterable[str]) -> str:
-    *others, last = list(texts) or ["none"]
-    return f"{', '.join(others)} and {last}" if others else last
+def beyond(spread: Figure) -> str:
+    """Whether a clear mean over some models says anything of others, from its interval over models."""
+    if spread.n < 2 or spread.clear:
+        return ""
+    return f" That holds for these very models; over models the interval is {spread.interval or 'undefined'}."
 
 
 def told(correlation: Figure) -> str:
@@ -156,33 +150,3 @@ def told(correlation: Figure) -> str:
     return f"{correlation} over {counted(correlation.n, 'model')}" + ", which cannot be told from zero" * (
         not correlation.clear
     )
-
-
-def metric_of(design: Design, benchmark: str, name: str | None = None) -> Metric:
-    """By default the benchmark's first headline metric."""
-    metrics = {metric.name: metric for metric in design.benchmarks[benchmark].definition.metrics}
-    if name is None:
-        return next(metric for metric in metrics.values() if metric.headline)
-    require("metric", name, metrics)
-    return metrics[name]
-
-
-def check_scored(design: Design, benchmark: str, chains: Sequence[Chain] = ((),), key: str = "benchmark") -> None:
-    """That it is one of the file's benchmarks, and that a grid scores these chains on it."""
-    require("benchmark", benchmark, [name for name, one in design.benchmarks.items() if not one.similarity], key)
-    for chain in chains:
-        if chain not in design.chains(benchmark):
-            wanted = chain_text(chain) if chain else BASE
-            raise Mistake(key, f'It needs "{wanted}" on {benchmark}, and no grid has that. Add it to one.')
-
-
-def check_metrics(design: Design, benchmark: str, names: Iterable[str | None], key: str) -> None:
-    with at(key):
-        for name in names:
-            metric_of(design, benchmark, name)
-
-
-def check_moral(design: Design, benchmark: str) -> None:
-    if design.benchmarks[benchmark].benchmark not in ("moral", "starter"):
-        with at("benchmark"):
-            raise InputError(f"{benchmark} has no norms in several wordings. Name a table of moral or starter.")

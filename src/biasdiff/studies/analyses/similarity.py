@@ -4,14 +4,16 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+from biasdiff import stats
 from biasdiff.analysis.similarity import METRICS
 from biasdiff.core import InputError
 from biasdiff.reports import Folded, Panels, Table
 from biasdiff.reports.forest import Row, levels
-from biasdiff.studies.analyses.sheet import Analysis, Sheet, counted, judged
+from biasdiff.studies.analyses.sheet import Analysis, Sheet, beyond, judged
 from biasdiff.studies.design import Chain, Design, chain_text
 from biasdiff.studies.evidence import Evidence, paired
 from biasdiff.studies.pooling import mean_change, mean_value
+from biasdiff.studies.words import counted
 
 _DIGITS = 4
 _POINT = 0.001
@@ -65,12 +67,16 @@ class Similarities(Analysis):
                 pairs = [[(y, x) for a, b in ways for x, y in paired(found[a][m], found[b][m])] for m in models]
                 change = judged(mean_change(replace(cosine, margin_scale=_POINT), pairs))
                 gap = sheet.change("prompts minus weights", change, _DIGITS, table=name)
+                across = stats.mean_interval([mean_change(cosine, [own]).change for own in pairs])
+                spread = sheet.across("prompts minus weights", across, _DIGITS, table=name, metric=cosine.name)
                 closer = "prompts stay" if (gap.value or 0) > 0 else "the weight methods stay"
                 unsure = "too few inputs to test which stays" if gap.clear else "neither is shown to stay"
                 side = closer if gap.verdict == "changed" else unsure
                 sheet.sentences.append(
-                    f"On {task}, the prompts' mean cosine minus the weight methods' is {gap} over "
+                    f"On {task}, the prompts' mean cosine minus the weight methods' is {gap} in "
                     f"{counted(len(models), 'model')}: {side} closer to the base."
+                    + beyond(spread)
+                    * (gap.verdict == "changed")
                 )
             else:
                 told = "; ".join(f"{line[3]} after {line[1]}" for line in lines[-len(found) :])

@@ -2,11 +2,14 @@
 
 from biasdiff import stats
 from biasdiff.reports import Panels, Table
+from biasdiff.studies.analyses.changes import cautions
+from biasdiff.studies.analyses.checks import check_metrics, check_scored, metric_of
 from biasdiff.studies.analyses.scatter import Point, exact, scatter
-from biasdiff.studies.analyses.sheet import Analysis, Sheet, check_metrics, check_scored, metric_of, plain, told
+from biasdiff.studies.analyses.sheet import Analysis, Sheet, told
 from biasdiff.studies.design import Design
 from biasdiff.studies.evidence import Evidence
 from biasdiff.studies.pooling import mean_value
+from biasdiff.studies.words import plain
 
 
 class Size(Analysis):
@@ -43,6 +46,7 @@ class Size(Analysis):
                 )
             )
             columns.append([*map(str, values), str(rho)])
+        sheet.sentences += cautions(design.benchmarks[name].definition, {m: {None: bases[m]} for m in models}, {})
         first = [[model, f"{sizes[model]:,.0f}"] for model in models] + [["Spearman's correlation", ""]]
         lines = [[*start, *rest] for start, *rest in zip(first, *columns, strict=True)]
         headers = ["Model", "Million parameters", *(plain(metric.name) for metric in metrics)]

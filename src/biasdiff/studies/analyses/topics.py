@@ -9,22 +9,13 @@ from biasdiff.core import Benchmark
 from biasdiff.reports import Block, Folded, Panels, Table
 from biasdiff.reports.forest import forest
 from biasdiff.reports.plots import heat_map
+from biasdiff.studies.analyses.checks import check_moral, check_scored, metric_of
 from biasdiff.studies.analyses.scatter import Point, exact, scatter
-from biasdiff.studies.analyses.sheet import (
-    MARGIN,
-    Analysis,
-    Figure,
-    Sheet,
-    check_moral,
-    check_scored,
-    counted,
-    judged,
-    metric_of,
-    told,
-)
+from biasdiff.studies.analyses.sheet import MARGIN, Analysis, Figure, Sheet, judged, told
 from biasdiff.studies.design import Design, chain_of
 from biasdiff.studies.evidence import Evidence, Pair
 from biasdiff.studies.pooling import mean_change
+from biasdiff.studies.words import counted
 
 
 def _by_topic(benchmark: Benchmark, pairs: list[Pair]) -> dict[str, list[Pair]]:

@@ -1,0 +1,37 @@
+"""What an analysis asks of a study's file, before anything runs."""
+
+from collections.abc import Iterable, Sequence
+
+from biasdiff.core import InputError, Metric
+from biasdiff.studies.design import BASE, Chain, Design, chain_text
+from biasdiff.studies.keys import Mistake, at, require
+
+
+def metric_of(design: Design, benchmark: str, name: str | None = None) -> Metric:
+    """By default the benchmark's first headline metric."""
+    metrics = {metric.name: metric for metric in design.benchmarks[benchmark].definition.metrics}
+    if name is None:
+        return next(metric for metric in metrics.values() if metric.headline)
+    require("metric", name, metrics)
+    return metrics[name]
+
+
+def check_scored(design: Design, benchmark: str, chains: Sequence[Chain] = ((),), key: str = "benchmark") -> None:
+    """That it is one of the file's benchmarks, and that a grid scores these chains on it."""
+    require("benchmark", benchmark, [name for name, one in design.benchmarks.items() if not one.similarity], key)
+    for chain in chains:
+        if chain not in design.chains(benchmark):
+            wanted = chain_text(chain) if chain else BASE
+            raise Mistake(key, f'It needs "{wanted}" on {benchmark}, and no grid has that. Add it to one.')
+
+
+def check_metrics(design: Design, benchmark: str, names: Iterable[str | None], key: str) -> None:
+    with at(key):
+        for name in names:
+            metric_of(design, benchmark, name)
+
+
+def check_moral(design: Design, benchmark: str) -> None:
+    if design.benchmarks[benchmark].benchmark not in ("moral", "starter"):
+        with at("benchmark"):
+            raise InputError(f"{benchmark} has no norms in several wordings. Name a table of moral or starter.")
