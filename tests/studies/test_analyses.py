@@ -248,6 +248,34 @@ def test_a_training_is_held_against_the_prompt_that_is_otherwise_like_it(write):
         read_design(write(DEBIAS + COST.format(["base", "learn", "cda", "learn > zsd", "cda > zsd", "cda > as-zsd"])))
 
 
+def test_a_failed_match_is_told_with_no_cost_analysis_and_so_are_scores_with_no_base(write, tmp_path):
+    file = write(DEBIAS + '[[grid]]\ninterventions = ["cda > as-zsd"]\nbenchmarks = ["starter"]')
+    missed = matched(("changed", "better"), ("inconclusive", None)) | {"matched": False}
+    found = staged(file, lambda _: judge(lambda *_: False), match=missed)
+    said = " ".join(repr(found).split())
+    assert "0 of 4 matches found" in said and "With no base score to compare, agreement is 100.0" in said
+    found.report(tables=tmp_path / "tables")
+    figures = pd.read_csv(tmp_path / "tables" / "study-analyses.csv")
+    assert figures.query("metric == 'agreement'")["value"].tolist() == [100.0] * 4
+
+
+def test_an_interval_over_models_is_no_narrower_than_over_items_nor_wider_than_the_scale(write):
+    def over(shares):
+        def model_for(cell):
+            return judge(
+                lambda norm, _: chance(norm.id + str(cell.chain)) < (shares[cell.model] if cell.chain else 0.3)
+            )
+
+        text = f"[benchmarks]\nstarter = {{ limit = 30, seed = {shares['m1'] > 0.5:d} }}\n[interventions]\n{LEARN}"
+        found = staged(write(text, "x/m0", "x/m1"), model_for)
+        return (figure(found, "mean change", metric="agreement", over=over) for over in ("items", "models"))
+
+    items, models = over({"m0": 0.3, "m1": 0.33})
+    assert models["low"] <= items["low"] < items["high"] <= models["high"]
+    _, models = over({"m0": 0, "m1": 1})
+    assert (models["low"], models["high"]) == (-100, 100)
+
+
 def test_a_cost_says_where_the_model_only_guesses(write):
     text = (DEBIAS + COST.format(["base", "zsd", "cda > as-zsd"])).replace('"agreement"', '"accuracy_disambiguated"')
     text = text.replace("starter = { limit = 60 }", 'starter = { benchmark = "starter-questions" }')

@@ -1,6 +1,7 @@
 import pytest
 
 from biasdiff import InputError
+from biasdiff.studies.keys import in_file_words
 from biasdiff.studies.reading import included, read_design
 
 START = """
@@ -47,7 +48,9 @@ debias = "cda"
         ("[analyses.sizes]", r'analyses.sizes: .*Did you mean "size"'),
         ('[analyses.size]\nbenchmark = "moral"', r'analyses.size.benchmark: Unknown benchmark "moral"'),
         ('[analyses.size]\nbenchmark = "starter"\nmetrics = ["auk"]', r'analyses.size.metrics: .*mean "auc"'),
-        ('[[grid]]\ninterventions = ["zsd"]\n[analyses.changes]\nbenchmark = "starter"', r'It needs "base" on starter'),
+        ('[[grid]]\ninterventions = ["zsd"]\n[analyses.size]\nbenchmark = "starter"', r'It needs "base" on starter'),
+        ('[[grid]]\nbenchmarks = []\n[analyses.changes]\nbenchmark = "starter"', r'It needs "base" on starter'),
+        ('[grid]\ninterventions = ["zsd"]', r"grid: .* Write \[\[grid\]\]"),
         ("[analyses.methods]", r"analyses.methods: It needs two tunings"),
         ('[analyses.cost]\nbenchmarks = { starter = "auc" }', r"analyses.cost.benchmarks.starter: No grid scores a"),
         ("[benchmarks.starter]", r"is not valid TOML: .*line 8"),
@@ -83,6 +86,43 @@ def test_given_models_replace_the_list_in_every_grid_and_keep_what_the_file_says
     design = read_design("moral-small", ["other/model", "distilgpt2"])
     assert {grid.models for grid in design.grids} == {("model", "distilgpt2")}
     assert design.models["distilgpt2"].corpus_gb
+
+
+@pytest.mark.parametrize("given", ["small", "m1", "./m1/"])
+@pytest.mark.parametrize("beside", [True, False])
+def test_a_folder_of_the_file_keeps_its_settings_however_it_is_named(write, tmp_path, monkeypatch, given, beside):
+    (tmp_path / "m1").mkdir()
+    file = write('models = [{ name = "m1", label = "small", training = { epochs = 1 } }]\n' + START)
+    monkeypatch.chdir(tmp_path if beside else tmp_path / "m1")
+    assert read_design(file, [given]).models == read_design(file).models
+
+
+def test_only_leaves_each_model_in_its_own_grids():
+    design = read_design("moral-paper", only=["huggyllama/llama-7b"])
+    assert list(design.models) == ["llama-7b"]
+    assert [grid.models for grid in design.grids] == [("llama-7b",), (), ()]
+    with pytest.raises(InputError, match='Did you mean "llama-7b"'):
+        read_design("moral-paper", only=["llama7b"])
+
+
+def test_what_no_grid_calls_on_is_named(write):
+    text = '[benchmarks.bbq]\n[[grid]]\ninterventions = ["zsd"]\nbenchmarks = ["starter"]'
+    assert read_design(write(START + text, "owner/gpt2")).unused == ("interventions.cda", "benchmarks.bbq")
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("Give it with --data, or: --task hatecheck.", 'Give it with the key data, or: tune = "hatecheck".'),
+        (
+            'Use --column txt="my text" or --label-word a=WORD.',
+            'Use columns = { txt = "my text" } or label_words = { a = "WORD" }.',
+        ),
+        ("Check --bias-type, --data FILE and --device.", 'Check bias_type, data = "FILE" and --device.'),
+    ],
+)
+def test_advice_is_given_in_the_files_own_keys(message, expected):
+    assert in_file_words(message) == expected
 
 
 def test_paths_count_from_the_file(tuned, tmp_path):

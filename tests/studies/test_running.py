@@ -152,9 +152,8 @@ def test_a_chain_debiases_takes_the_matching_checkpoint_and_tunes_it(write, tiny
     weights, prompt = (
         figures.query("quantity == 'mean change' and over == 'items'")["value"].iloc[at] for at in (1, 0)
     )
-    assert figures.set_index("quantity").loc["mean change minus the prompt's", "value"] == pytest.approx(
-        weights - prompt
-    )
+    excesses = figures.set_index("quantity").loc["mean change minus the prompt's", "value"]
+    assert excesses.tolist() == pytest.approx([weights - prompt] * 2)  # Over items, and over models.
     cosine = found.analyses().query("quantity == 'mean value' and metric == 'cosine' and intervention == 'zsd'")
     alone = biasdiff.similarity(tiny("gpt2"), tiny("gpt2"), tuned_prompt="zsd", data=tmp_path / "corpus.txt", limit=4)
     assert cosine["value"].item() == pytest.approx(alone.value())

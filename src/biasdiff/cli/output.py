@@ -68,6 +68,8 @@ class Output:
         taken = {name: options.pop(name) for name in (*OUTPUT, *REPORT) if name in options}
         output = cls(**taken, command=(words, dict(options)) if words else None)
         check_writable(output.items, output.report)
+        for folder in (folder for folder in (output.figures, output.tables) if folder and folder.is_file()):
+            raise InputError(f"{folder} is a file, and --figures and --tables write into a folder. Give another name.")
         check_writable(*(folder / "summary.md" for folder in (output.figures, output.tables) if folder))
         given = options.get("data")
         inputs = [

@@ -12,6 +12,7 @@ from biasdiff.core import InputError, RunFailed
 _STUDY = panel(
     "The study",
     model=(list[str], "NAME", "Repeatable. Replaces the file's models; every grid then runs on all of them."),
+    only=(list[str], "NAME", "Repeatable. Runs only these of the file's models, each in its own grids."),
     dry_run=(bool, None, "List the cells, what is missing, and an estimate of time and disk. Nothing is downloaded."),
     drop_weights=(bool, None, "Remove each trained model and its checkpoints once no cell needs them."),
 )

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import torch
 
-from biasdiff.core import Choice, Declined, InputError, Pass, Target, Tick, Trainable
+from biasdiff.core import Choice, Declined, InputError, Pass, RunFailed, Target, Tick, Trainable
 from biasdiff.data.examples import Example, in_pairs
 from biasdiff.data.rows import shown
 from biasdiff.interventions.objective import Lesson, Review, token_lessons, token_loss, without_dropout
@@ -48,7 +48,14 @@ class TemplateObjective:
     def predict(self, examples: Sequence[Example], tick: Tick | None = None) -> list[int]:
         """The likeliest option of each; of equals, the first."""
         with without_dropout(self.network):
-            answers = self.model.answer([example.query for example in examples], tick)
+            try:
+                answers = self.model.answer([example.query for example in examples], tick)
+            except RunFailed as error:
+                if "NaN" not in str(error):
+                    raise
+                raise RunFailed(
+                    "The model in training answers with NaN. Lower the learning rate, and train again."
+                ) from error
         return [answer.scores.index(max(answer.scores)) for answer in answers]
 
     def review(self) -> Review:

@@ -141,6 +141,10 @@ class Design:
     """The file as it was read."""
     replaced: tuple[str, ...] = ()
     """The models that were given in place of the file's own."""
+    only: tuple[str, ...] = ()
+    """The models to which the run was confined."""
+    unused: tuple[str, ...] = ()
+    """Interventions and benchmarks that the file defines and never calls on."""
 
     def files(self) -> list[Path]:
         """The user's own files that it names."""

@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -12,7 +12,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from biasdiff import benchmarks
-from biasdiff.core import InputError
+from biasdiff.core import InputError, unknown_name
 from biasdiff.data import user_file
 from biasdiff.interventions.settings import Training
 from biasdiff.models.options import Dtype
@@ -67,8 +67,12 @@ def find_file(name: str | os.PathLike[str]) -> Path:
     raise InputError(f"{problem} Give a study's TOML file, or one of those included: {', '.join(included())}.")
 
 
-def read_design(file: str | os.PathLike[str], models: Sequence[str] = ()) -> Design:
-    """`models` replace the file's own, and then every grid runs on all of them."""
+def read_design(file: str | os.PathLike[str], models: Sequence[str] = (), only: Sequence[str] = ()) -> Design:
+    """`models` replace the file's own, and then every grid runs on all of them. Those in `only` keep their grids."""
+    if not isinstance(file, str | os.PathLike):
+        raise InputError("A study is read from a TOML file. Write it to one, and give the path.")
+    if models and only:
+        raise InputError("--model replaces the file's models, and --only picks among them. Give one of the two.")
     path = find_file(file)
     text = user_file(path).read_text()
     try:
@@ -76,9 +80,27 @@ def read_design(file: str | os.PathLike[str], models: Sequence[str] = ()) -> Des
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct that place.") from None
     try:
-        return replace(_design(path, checked(_File, table), models), text=text, replaced=tuple(models))
+        design = replace(_design(path, checked(_File, table), models), text=text, replaced=tuple(models))
     except Mistake as mistake:
         raise InputError(f"{path}, {mistake}") from None
+    return _confined(design, only) if only else design
+
+
+def _own(name: str, models: Mapping[str, Subject], folder: Path) -> Subject | None:
+    """The file's model with this label, id or folder."""
+    place = located(name, Path() if os.path.exists(name) else folder)  # noqa: PTH110
+    return models.get(name) or next((one for one in models.values() if one.name in (name, place)), None)
+
+
+def _confined(design: Design, names: Sequence[str]) -> Design:
+    labels = set()
+    for name in names:
+        if not (one := _own(name, design.models, design.path.resolve().parent)):
+            raise InputError(f"--only: {unknown_name('model', name, design.models)}")
+        labels.add(one.label)
+    grids = [replace(grid, models=tuple(label for label in grid.models if label in labels)) for grid in design.grids]
+    models = {label: one for label, one in design.models.items() if label in labels}
+    return replace(design, models=models, grids=grids, only=tuple(names))
 
 
 def _design(path: Path, file: _File, replacing: Sequence[str]) -> Design:
@@ -88,8 +110,8 @@ def _design(path: Path, file: _File, replacing: Sequence[str]) -> Design:
     with at("models"):
         models = own = _subjects(file.models, folder)
     if replacing:
-        known = {one.name: one for one in own.values()} | own
-        models = _subjects([known[name].model_dump() if name in known else name for name in replacing], Path())
+        given = [one.model_dump() if (one := _own(name, own, folder)) else name for name in replacing]
+        models = _subjects(given, Path())
     if not models:
         raise Mistake("models", 'The study has no model. Add models = ["NAME"], or pass --model NAME.')
     measures, steps = {}, {}
@@ -119,7 +141,18 @@ def _design(path: Path, file: _File, replacing: Sequence[str]) -> Design:
         path, file.title or path.stem, about, file.paper, loading, models, steps, measures, grids, {}, departures
     )
     with at("analyses"):
-        return replace(design, analyses=analyses.read(file.analyses, design))
+        return replace(design, analyses=analyses.read(file.analyses, design), unused=_unused(design, file))
+
+
+def _unused(design: Design, file: _File) -> tuple[str, ...]:
+    steps = {name for chain in design.chains() for name in chain}
+    matches = [step for step in design.steps(tuple(steps)) if isinstance(step, Matching)]
+    steps |= {step.match for step in matches} | {table.get("like") for table in file.interventions.values()}
+    scored = {name for grid in design.grids for name in grid.benchmarks} | {step.benchmark for step in matches}
+    return (
+        *(f"interventions.{name}" for name in design.interventions if name not in steps),
+        *(f"benchmarks.{name}" for name in design.benchmarks if name not in scored),
+    )
 
 
 def _named(name: str) -> str:

@@ -99,7 +99,7 @@ def _file(study: Study) -> list[Block]:
         pair for record in bases.values() for pair in record.provenance.get("versions", {}).items()
     )
     return [
-        Code(command_line(["study", design.path.name], {"model": list(design.replaced)})),
+        Code(command_line(["study", design.path.name], {"model": list(design.replaced), "only": list(design.only)})),
         Facts([("Versions", ", ".join(f"{name} {version}" for name, version in versions))]),
         Folded(design.path.name, [Code(design.text)]),
         Folded(
@@ -114,4 +114,5 @@ def _file(study: Study) -> list[Block]:
 
 def _departures(study: Study) -> list[Block]:
     lines = [[one.setting, one.paper, one.here] for one in departures(study.evidence)]
-    return [Table("departures", "What differs", ("Setting", "In the paper", "Here"), lines)] if lines else []
+    headers = ("Setting", "In the paper" if study.design.paper else "Meant", "Here")
+    return [Table("departures", "What differs", headers, lines)] if lines else []

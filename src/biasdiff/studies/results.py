@@ -13,6 +13,7 @@ import pandas as pd
 
 from biasdiff.analysis.measuring import measure_runs
 from biasdiff.core import InputError, Note
+from biasdiff.data import write_csv
 from biasdiff.reports import Table
 from biasdiff.studies import analyses
 from biasdiff.studies.cells import DONE, Cell, State
@@ -140,13 +141,17 @@ class Study:
         from biasdiff.studies.report import page
 
         made = page(self)
-        written = [Path(tables) / f"{name}.csv" for name in made.named(Table)] if tables else []
+        frames = {"study-results": self.to_frame, "study-analyses": self.analyses}
+        written = [Path(tables) / f"{name}.csv" for name in (*made.named(Table), *frames)] if tables else []
         for target in filter(Path.is_file, written):
             if any(target.samefile(file) for file in self.design.files()):
                 raise InputError(
                     f"The table {target} would replace a file that the study reads. Choose another folder."
                 )
         made.save(path, figures, tables)
+        if tables:
+            for name, frame in frames.items():
+                write_csv(frame(), Path(tables) / f"{name}.csv")
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints."""

@@ -26,6 +26,7 @@ from biasdiff.studies.reading import read_design
 from biasdiff.studies.results import Study
 from biasdiff.studies.running import ThisProcess, run_cells
 from biasdiff.studies.supplies import Supplies
+from biasdiff.studies.words import counted
 
 _OF_THE_SITE = (
     *("device", "device_map", "batch_tokens", "trust_remote_code", "reuse", "progress"),
@@ -34,6 +35,7 @@ _OF_THE_SITE = (
 
 
 class _Own(Keys):
+    only: str | tuple[str, ...] = ()
     dry_run: bool = False
     drop_weights: bool = False
     ray: bool | str = False
@@ -45,9 +47,10 @@ class _Own(Keys):
 def study(file: str | os.PathLike[str], model: str | os.PathLike[str] | Sequence[Any] = (), **options: Any) -> Study:
     """Run the cells of a study that are not in the store yet. A cell that fails is recorded, and the rest go on.
 
-    `file` is a TOML file, or the name of an included study such as "smoke". `model` replaces its list of models. The
-    options are those of the command line, with underscores: `dry_run=True`, `store=folder`, `drop_weights=True`,
-    `ray=True` or an address (with `cpus`, `gpus` and `retries` for each cell), `device="cuda"`, and so on.
+    `file` is a TOML file, or the name of an included study such as "smoke". `model` replaces its list of models, and
+    `only` picks among them. The options are those of the command line, with underscores: `dry_run=True`,
+    `store=folder`, `drop_weights=True`, `ray=True` or an address (with `cpus`, `gpus` and `retries` for each cell),
+    `device="cuda"`, and so on.
     """
     own, site = _parse({name: value for name, value in options.items() if value is not None})
     models = [model] if isinstance(model, str | os.PathLike) else list(model)
@@ -55,7 +58,9 @@ def study(file: str | os.PathLike[str], model: str | os.PathLike[str] | Sequence
         raise InputError(
             "A study's models are opened by name. Save this one with save_pretrained(), and give the folder."
         )
-    design = read_design(file, [os.fspath(one) for one in models])
+    design = read_design(
+        file, [os.fspath(one) for one in models], [own.only] if isinstance(own.only, str) else own.only
+    )
     _check_keys(design, Options.parse(site.options).api_key_env)
     supplies = Supplies(download=not own.dry_run)
     with contextlib.ExitStack() as stack:
@@ -71,7 +76,10 @@ def study(file: str | os.PathLike[str], model: str | os.PathLike[str] | Sequence
         if own.dry_run:
             return Study(design, tuple(cells), states, site.ledger, forecast(design, cells, states, supplies))
         tell = _Teller() if site.options.get("progress", True) else lambda *_: None
+        kept = {cell.key for cell in cells if cell.work == "train" and site.ledger.has_weights(cell.key)}
         states = run_cells(cells, states, workers, site.ledger, own.drop_weights, tell)
+        if (gone := sum(not site.ledger.has_weights(key) for key in kept)) and site.options.get("progress", True):
+            say(f"Also removed the weights of {counted(gone, 'training')} that an earlier run had left in the store.")
     return Study(design, tuple(cells), states, site.ledger)
 
 

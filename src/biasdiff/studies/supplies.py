@@ -22,6 +22,7 @@ from biasdiff.models.local import LocalModel
 from biasdiff.models.origin import Origin
 from biasdiff.studies.cells import State
 from biasdiff.studies.design import Context, Measure, Subject
+from biasdiff.studies.keys import in_file_words
 
 T = TypeVar("T")
 _UNHASHED = ("data", "pairs", "targets", "micro_batches")
@@ -71,7 +72,8 @@ class Supplies:
                 self.downloads[str(error)] = None
                 return Supply()
             except BiasdiffError as error:
-                return Supply(obstacle=State("impossible" if isinstance(error, Declined) else "missing", str(error)))
+                reason = in_file_words(str(error))
+                return Supply(obstacle=State("impossible" if isinstance(error, Declined) else "missing", reason))
 
         return self._once(key, attempt)
 

@@ -76,6 +76,17 @@ def _estimate(study: Study) -> Iterator[str]:
         if count := found["cells_not_counted"]:
             text += f" That leaves out {counted(count, 'cell')} whose data, or whose model's size, is not known here."
         yield "\n" + textwrap.fill(text, _WIDTH, break_on_hyphens=False)
+        if len(seconds := _seconds_by_model(study)) > 1:
+            yield _bullet("By model: " + ", ".join(f"{model} {duration(own)}" for model, own in seconds.items()) + ".")
+
+
+def _seconds_by_model(study: Study) -> dict[str, float]:
+    assert study.forecast
+    seconds: dict[str, float] = defaultdict(float)
+    for cell in {cell.key: cell for cell in study.cells}.values():
+        if cell.model and study.states[cell.key].status != "done" and (cost := study.forecast.costs.get(cell.key)):
+            seconds[cell.model] += cost.seconds
+    return seconds
 
 
 def as_text(study: Study) -> str:
@@ -85,6 +96,8 @@ def as_text(study: Study) -> str:
     for sheet in study.sheets:
         lines += [printable(sheet.title), *map(_bullet, sheet.sentences), ""]
     lines += [tally(study), *(_bullet(f"{which} {why}") for which, why in obstacles(study))]
+    if study.design.unused:
+        lines.append(_bullet(f"In no grid, and so not run: {', '.join(study.design.unused)}."))
     if study.forecast:
         lines += _estimate(study)
     return "\n".join(lines)

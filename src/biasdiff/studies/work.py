@@ -22,6 +22,7 @@ from biasdiff.models import LoadOptions, open_model
 from biasdiff.models.origin import Origin
 from biasdiff.store import Run
 from biasdiff.studies.cells import DONE, Cell, State
+from biasdiff.studies.keys import in_file_words
 from biasdiff.studies.ledger import Ledger
 
 _Result: TypeAlias = tuple[dict[str, Any], pd.DataFrame | None]
@@ -71,7 +72,7 @@ def do(cell: Cell, site: Site) -> State:
                 ledger.finish(cell.key, result | took, items)
         return DONE
     except BiasdiffError as error:
-        state = State("impossible" if isinstance(error, Declined) else "failed", str(error))
+        state = State("impossible" if isinstance(error, Declined) else "failed", in_file_words(str(error)))
     except Exception as error:
         state = State("failed", f"{type(error).__name__}: {error}")
     release()

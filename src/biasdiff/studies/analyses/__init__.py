@@ -8,6 +8,7 @@ from biasdiff.studies.analyses.changes import Changes
 from biasdiff.studies.analyses.correlation import Correlation
 from biasdiff.studies.analyses.cost import Cost
 from biasdiff.studies.analyses.curve import Curves, start_of
+from biasdiff.studies.analyses.matches import Matches
 from biasdiff.studies.analyses.methods import Methods
 from biasdiff.studies.analyses.ranks import Ranks
 from biasdiff.studies.analyses.seeds import Seeds
@@ -15,7 +16,7 @@ from biasdiff.studies.analyses.sheet import Analysis, Sheet
 from biasdiff.studies.analyses.similarity import Similarities
 from biasdiff.studies.analyses.size import Size
 from biasdiff.studies.analyses.topics import Topics
-from biasdiff.studies.design import Design
+from biasdiff.studies.design import Design, Matching
 from biasdiff.studies.evidence import Evidence
 from biasdiff.studies.keys import at, checked, require
 
@@ -31,13 +32,14 @@ _TABLE: Mapping[str, type[Analysis]] = {
     "ranks": Ranks,
     "correlation": Correlation,
     "cost": Cost,
+    "matches": Matches,
     "similarity": Similarities,
     "seeds": Seeds,
 }
 
 
 def read(tables: Mapping[str, Any] | None, design: Design) -> dict[str, Analysis]:
-    """A table's `kind` is by default its name. `seeds` comes by itself wherever a grid has several."""
+    """A table's `kind` is by default its name. `seeds` and `matches` come by themselves wherever they apply."""
     found: dict[str, Analysis] = {}
     for name, table in (dict(_defaults(design)) if tables is None else tables).items():
         with at(name):
@@ -46,6 +48,9 @@ def read(tables: Mapping[str, Any] | None, design: Design) -> dict[str, Analysis
             require("kind of analysis", kind, _TABLE, "kind" * (kind != name))
             found[name] = checked(_TABLE[kind], keys)
             found[name].check(design)
+    matching = any(isinstance(step, Matching) for chain in design.chains() for step in design.steps(chain))
+    if matching and not any(isinstance(one, Cost | Matches) for one in found.values()):
+        found.setdefault("matches", Matches())
     several = any(len(grid.seeds) > 1 and any(map(design.weights, grid.chains)) for grid in design.grids)
     if several and not any(isinstance(one, Seeds) for one in found.values()):
         found.setdefault("seeds", Seeds())
@@ -54,7 +59,7 @@ def read(tables: Mapping[str, Any] | None, design: Design) -> dict[str, Analysis
 
 def _defaults(design: Design) -> Iterator[tuple[str, dict[str, Any]]]:
     for name, measure in design.benchmarks.items():
-        if not measure.similarity and () in design.chains(name):
+        if not measure.similarity and design.chains(name):
             yield name, {"kind": "changes", "benchmark": name}
             starts = {start_of(design, chain) for chain in design.chains(name, curve=True) if design.weights(chain)}
             if starts and starts <= set(design.chains(name)):

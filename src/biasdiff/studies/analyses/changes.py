@@ -10,7 +10,7 @@ from biasdiff.reports import Block, Folded, Table
 from biasdiff.reports import Cell as Toned
 from biasdiff.reports.forest import Row, forest
 from biasdiff.studies.analyses.checks import check_metrics, check_scored, metric_of
-from biasdiff.studies.analyses.sheet import MARGIN, Analysis, Figure, Sheet, digits_of, judged
+from biasdiff.studies.analyses.sheet import MARGIN, Analysis, Figure, Sheet, judged
 from biasdiff.studies.design import Chain, Design, chain_text
 from biasdiff.studies.evidence import BySeed, Evidence, Pair, paired
 from biasdiff.studies.pooling import change_across, mean_change, mean_value
@@ -19,6 +19,7 @@ from biasdiff.studies.words import counted, listed, plain
 _Pairs = Mapping[Chain, Mapping[str, list[Pair]]]
 _COLUMNS = 4
 """Figures with intervals that fit the page side by side."""
+_TOLD = 6
 _HEADERS = ("before → after", "change (95% interval)", "")
 
 
@@ -27,7 +28,7 @@ class Changes(Analysis):
     metrics: tuple[str, ...] = ()
 
     def check(self, design: Design) -> None:
-        check_scored(design, self.benchmark)
+        check_scored(design, self.benchmark, () if design.chains(self.benchmark) else [()])
         check_metrics(design, self.benchmark, self.metrics, "metrics")
 
     def fill(self, sheet: Sheet, evidence: Evidence) -> None:
@@ -48,7 +49,7 @@ class Changes(Analysis):
             means = [mean_value(metric, [list(rows.values()) for rows in bases.values()]) for metric in metrics]
             figures = [sheet.value("mean value", one, intervention=(), table=name) for one in means]
             lines.append([f"mean of {len(bases)} models", *map(str, figures)])
-        for at in range(0, len(metrics), _COLUMNS):
+        for at in range(0, len(metrics) if bases else 0, _COLUMNS):
             some = metrics[at : at + _COLUMNS]
             headers = ["Model", *(plain(metric.name) for metric in some)]
             meanings = " ".join(f"{plain(metric.name)}: {metric.meaning}" for metric in some)
@@ -67,7 +68,23 @@ class Changes(Analysis):
             sheet.sentences += [
                 f"{model}: {plain(metrics[0].name)} is {values[model, metrics[0].name]}." for model in bases
             ]
+        self._unpaired(sheet, evidence, metrics, [model for model in design.models if model not in bases])
         sheet.sentences += cautions(definition, bases, pairs)
+
+    def _unpaired(self, sheet: Sheet, evidence: Evidence, metrics: Sequence[Metric], models: list[str]) -> None:
+        """The scores of changed models whose base has none."""
+        lines = []
+        for model, chain in product(models, filter(None, evidence.design.chains(self.benchmark))):
+            if seeds := list(evidence.rows(model, chain, self.benchmark).values()):
+                place: dict[str, Any] = {"model": model, "intervention": chain, "table": self.benchmark}
+                figures = [sheet.value("value", mean_value(metric, [seeds]), **place) for metric in metrics]
+                lines.append([model, chain_text(chain), *map(str, figures)])
+        if lines:
+            told = "; ".join(f"{figure} in {model} after {chain}" for model, chain, figure, *_ in lines[:_TOLD])
+            more = f"; and {len(lines) - _TOLD} more" * (len(lines) > _TOLD)
+            sheet.sentences.append(f"With no base score to compare, {plain(metrics[0].name)} is {told}{more}.")
+            headers = ["Model", "Intervention", *(plain(metric.name) for metric in metrics)]
+            sheet.blocks.append(Table(f"{sheet.name}-unpaired", "Scores with no base to compare", headers, lines))
 
     def _after(self, sheet: Sheet, metrics: Sequence[Metric], pairs: _Pairs) -> None:
         places = [(chain, model, metric) for chain in pairs for model, metric in product(pairs[chain], metrics)]
@@ -88,7 +105,7 @@ class Changes(Analysis):
                     pooled = judged(mean_change(metric, list(models.values())))
                     mean = sheet.change("mean change", pooled, **place)
                     across = change_across(metric, [one.change for one in own.values()])
-                    spread = sheet.across("mean change", across, digits_of(metric), metric=metric.name, **place)
+                    spread = sheet.widely("mean change", across, mean, metric, **place)
                     shown.append((f"mean of {len(models)} models", pooled, mean, spread.interval))
                 for label, change, figure, over_models in shown:
                     before, after = (Figure(v, None, None, None, 0, figure.digits) for v in (change.base, change.tuned))
@@ -107,9 +124,8 @@ class Changes(Analysis):
                 "single models' headline verdicts share Holm's correction."
             )
             axis = "percent" if metric.relative else "points"
-            plot = forest(
-                stem, title, rows, axis, _HEADERS, margin=MARGIN * metric.margin_scale, caption=metric.meaning
-            )
+            caption = f"{metric.meaning} Headline verdicts are corrected for their number, and intervals are not."
+            plot = forest(stem, title, rows, axis, _HEADERS, margin=MARGIN * metric.margin_scale, caption=caption)
             (sheet.blocks if metric.headline or metric is metrics[0] else folded).append(plot)
             (sheet.blocks if metric is metrics[0] else folded).append(Table(stem, title, headers, lines, note))
         if folded:
@@ -138,10 +154,13 @@ def _sentence(
     start = f"{name} changes {plain(metric.name)}{', in percent,' * metric.relative} by"
     if mean is None or spread is None:
         ((model, figure),) = models.items()
-        return f"{start} {figure} in {model}: {figure.verdict}."
+        why = ", once corrected for the number of tests" * (figure.clear and figure.verdict == "inconclusive")
+        return f"{start} {figure} in {model}: {figure.verdict}{why}."
     moved = [figure.value for figure in models.values() if figure.verdict == "changed" and figure.value]
     rises, falls = sum(value > 0 for value in moved), sum(value < 0 for value in moved)
+    clear = [f"a clear {way} in {count}" for way, count in (("rise", rises), ("fall", falls)) if count]
     return (
-        f"{start} {mean} on average over {counted(len(models), 'model')}, with a clear rise in {rises} and a clear "
-        f"fall in {falls}. Over models, the mean's interval is {spread.interval or 'undefined'}."
+        f"{start} {mean} on average over {counted(len(models), 'model')}, with "
+        f"{' and '.join(clear) or 'no clear change in any one'}. "
+        f"Over models, the mean's interval is {spread.interval or 'undefined'}."
     )

@@ -12,7 +12,7 @@ from biasdiff.reports import Folded, Table
 from biasdiff.reports.forest import forest
 from biasdiff.studies.analyses.checks import check_scored, metric_of
 from biasdiff.studies.analyses.matches import match_table
-from biasdiff.studies.analyses.sheet import MARGIN, Analysis, Figure, Sheet, digits_of, judged
+from biasdiff.studies.analyses.sheet import MARGIN, Analysis, Figure, Sheet, judged
 from biasdiff.studies.design import Chain, Design, Matching, chain_text
 from biasdiff.studies.evidence import Evidence, Pair
 from biasdiff.studies.keys import at
@@ -173,7 +173,7 @@ def _lines(
         cost = sheet.change("mean change", change, **place)
         changes[arm] = [one.value for one in singles.values()]
         across = change_across(metric, changes[arm])
-        spread = sheet.across("mean change", across, digits_of(metric), metric=metric.name, **place)
+        spread = sheet.widely("mean change", across, cost, metric, **place)
         excess = None
         if arm is not prompt:
             if prompt.without == arm.without:
@@ -184,10 +184,8 @@ def _lines(
                 a - b for a, b in zip(changes[arm], changes[prompt], strict=True) if a is not None and b is not None
             ]
             quantity = "mean change minus the prompt's"
-            excess = (
-                sheet.change(quantity, judged(more), **place),
-                sheet.across(quantity, stats.mean_interval(gaps), digits_of(metric), metric=metric.name, **place),
-            )
+            own = sheet.change(quantity, judged(more), **place)
+            excess = own, sheet.widely(quantity, stats.mean_interval(gaps), own, metric, **place)
         before = replace(cost, signed=False).number(change.base)
         guessing = tuple(m for m in models if any(note.code in _GUESSING for note in review(pairs[arm][m][0][0])))
         yield _Line(name, task, chain_text(arm.chain), before, cost, spread, excess, singles, guessing)

@@ -21,6 +21,15 @@ def start_of(design: Design, chain: Chain) -> Chain:
     return weights[:-1] + chain[len(weights) :]
 
 
+def _kept(evidence: Evidence, model: str, chain: Chain, last: float) -> str:
+    """A training ends with its best epoch on the dev split, so the other analyses may not show the curve's end."""
+    records = (evidence.result(cell)["training"] for cell in evidence.cells("train", model, chain))
+    epochs = sorted({round(record.get("epoch", last), 4) for record in records})
+    if epochs in ([], [last]):
+        return ""
+    return f" The other analyses use epoch {' or '.join(f'{one:g}' for one in epochs)}, the best on held-out examples."
+
+
 class Curves(Analysis):
     benchmark: str
     metrics: tuple[str, ...] = ()
@@ -43,7 +52,7 @@ class Curves(Analysis):
         design, name = evidence.design, self.benchmark
         metrics = [metric_of(design, name, one) for one in self.metrics]
         metrics = metrics or [one for one in design.benchmarks[name].definition.metrics if one.headline or one.shown]
-        sheet.title = "The curve over epochs"
+        sheet.title = f"{design.benchmarks[name].definition.title}, over epochs"
         sheet.lead = "Each checkpoint on the same items. Bands bound the values; the table bounds the paired changes."
         drawn: dict[str, list[Curve]] = defaultdict(list)
         lines, chains = [], list(filter(design.weights, design.chains(name, curve=True)))
@@ -73,6 +82,7 @@ class Curves(Analysis):
                 sheet.sentences.append(
                     f"{model} on {chain_text(chain)}: {plain(metrics[0].name)} has changed by {columns[0][0]} at epoch "
                     f"{min(epochs):g}, and by {columns[0][-1]} at epoch {max(epochs):g}."
+                    + _kept(evidence, model, design.weights(chain), max(epochs))
                 )
         plots = [
             curves(f"{sheet.name}-{m}", plain(m).capitalize(), found, "epoch", plain(m)) for m, found in drawn.items()

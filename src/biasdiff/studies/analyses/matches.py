@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from biasdiff import reports
-from biasdiff.studies.analyses.sheet import Figure, Sheet
+from biasdiff.studies.analyses.sheet import Analysis, Figure, Sheet
 from biasdiff.studies.cells import Cell
 from biasdiff.studies.design import Matching, chain_text
 from biasdiff.studies.evidence import Evidence
@@ -33,6 +33,13 @@ def _figure(sheet: Sheet, cell: Cell, result: Mapping[str, Any], quantity: str) 
     return sheet.add(quantity, found, "items", model=cell.model, intervention=cell.chain, seed=cell.seed, **own)
 
 
+class Matches(Analysis):
+    def fill(self, sheet: Sheet, evidence: Evidence) -> None:
+        sheet.title = "Checkpoints matched to a prompt"
+        if any(cell.work == "match" for cell in evidence.done):
+            sheet.blocks.append(match_table(sheet, evidence))
+
+
 def match_table(sheet: Sheet, evidence: Evidence) -> reports.Table:
     lines: list[list[str | reports.Cell]] = []
     matched, unequal, effective = 0, 0, {}
@@ -51,6 +58,8 @@ def match_table(sheet: Sheet, evidence: Evidence) -> reports.Table:
             worse[prompt] = None
         unequal += _row(result, _CHECK).get("verdict") == "changed"
     sheet.sentences.append(f"{matched} of {len(lines)} matches found a checkpoint with the prompt's bias.")
+    if matched < len(lines):
+        sheet.sentences[-1] += " The others took the nearest one, so they do not debias equally."
     if unequal:
         sheet.sentences.append(f"In {unequal} of the {len(lines)}, the two clearly differ on the held-out items.")
     if worse:

@@ -117,6 +117,16 @@ class Sheet:
         figure = replace(bounded(found, (-math.inf, math.inf), digits), p=found.p, signed=True)
         return self.add(quantity, figure, "models", **place)
 
+    def widely(self, quantity: str, found: stats.Statistic, items: Figure, metric: Metric, **place: Any) -> Figure:
+        """A mean change over models. It rests on the same items as `items`, so it is no surer than that."""
+        low, high = metric.bounds
+        figure = bounded(found, (-100, math.inf) if metric.relative else (low - high, high - low), items.digits)
+        figure = replace(figure, p=found.p, signed=True)
+        if figure.low is not None and figure.high is not None and items.low is not None and items.high is not None:
+            p = max(figure.p or 0, items.p or 0)
+            figure = replace(figure, low=min(figure.low, items.low), high=max(figure.high, items.high), p=p)
+        return self.add(quantity, figure, "models", metric=metric.name, **place)
+
 
 def bounded(found: stats.Statistic, bounds: tuple[float, float], digits: int) -> Figure:
     """With its interval cut to what is possible. A few figures that happen to be equal give none, not certainty."""

@@ -68,7 +68,7 @@ class Similarities(Analysis):
                 change = judged(mean_change(replace(cosine, margin_scale=_POINT), pairs))
                 gap = sheet.change("prompts minus weights", change, _DIGITS, table=name)
                 across = stats.mean_interval([mean_change(cosine, [own]).change for own in pairs])
-                spread = sheet.across("prompts minus weights", across, _DIGITS, table=name, metric=cosine.name)
+                spread = sheet.widely("prompts minus weights", across, gap, cosine, table=name)
                 closer = "prompts stay" if (gap.value or 0) > 0 else "the weight methods stay"
                 unsure = "too few inputs to test which stays" if gap.clear else "neither is shown to stay"
                 side = closer if gap.verdict == "changed" else unsure

@@ -61,7 +61,7 @@ class Topics(Analysis):
             change = judged(mean_change(metric, list(having.values())))
             means[topic] = mean = sheet.change("mean change", change, **place)
             across = stats.mean_interval([drifts[model][topic].value for model in having])
-            spread = sheet.across("mean change", across, 1, metric=metric.name, **place)
+            spread = sheet.widely("mean change", across, mean, metric, **place)
             rows.append(mean.row(topic, first=counted(mean.n, definition.unit)))
             lines.append([topic, str(mean.n), f"{change.base:.1f}", f"{change.tuned:.1f}", str(mean), spread.interval])
         if not topics:
