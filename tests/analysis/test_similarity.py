@@ -23,12 +23,19 @@ def texts(tmp_path):
 
 
 def last_state(network, tokenizer, text):
-    stack = network.get_encoder() if network.config.is_encoder_decoder else network.base_model
+    ids = torch.tensor([tokenizer(text).input_ids])
     with torch.no_grad():
-        return stack(torch.tensor([tokenizer(text).input_ids])).last_hidden_state[0, -1]
+        if not network.config.is_encoder_decoder:
+            return network.base_model(ids).last_hidden_state[0, -1]
+        start = [network.config.decoder_start_token_id] + [tokenizer.bos_token_id] * (
+            network.config.model_type == "bart"
+        )
+        return network(ids, decoder_input_ids=torch.tensor([start]), output_hidden_states=True).decoder_hidden_states[
+            -1
+        ][0, -1]
 
 
-@pytest.mark.parametrize("family", ["bert", "gpt2", "t5"])
+@pytest.mark.parametrize("family", ["bert", "gpt2", "t5", "bart"])
 def test_cosines_are_those_of_the_last_tokens_last_state(tiny, texts, family):
     result = similarity(tiny(family), tiny(family, 1), data=texts, tuned_prompt="zsd", **QUIET)
     base, tuned = build(family), build(family, 1)

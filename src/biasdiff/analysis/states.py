@@ -23,14 +23,15 @@ def states_of(name: str) -> Benchmark:
 
     def plan(settings: Settings, card: ModelCard) -> Plan:
         sources, items = _own(settings.data, settings.columns) if name == TEXTS else _task(name, settings)
-        return Plan(sources, items, {"state": "last layer, last token"}, skip_long=True)
+        state = "the decoder's first position" if card.kind == "encoder-decoder" else "last token"
+        return Plan(sources, items, {"state": f"last layer, {state}"}, skip_long=True)
 
     unit = "text" if name == TEXTS else "passage"
     return Benchmark(name, name, unit, FAULT, plan, _score, (), default_limit=100, reads=frozenset({"data"}))
 
 
 def _item(id: str, unit: str, text: str, stratum: str = "") -> Item:
-    return Item(id, unit, (Embedding(text, "last"),), {"text": text}, stratum=stratum)
+    return Item(id, unit, (Embedding(text, "output"),), {"text": text}, stratum=stratum)
 
 
 def _score(item: Item, answers: Sequence[Answer]) -> dict[str, Any]:

@@ -92,11 +92,12 @@ class Embedding:
     """A last-layer state of `text`, never pooled over the context.
 
     `mean` includes the special tokens, `mean-words` leaves them out, and `last` is the last token's state. An
-    encoder-decoder gives its encoder's states.
+    encoder-decoder gives its encoder's states. `output` is `last`, except that an encoder-decoder gives the state from
+    which its decoder starts to write: the encoder's closing token can be all but the same for every text.
     """
 
     text: str
-    pooling: Literal["mean", "mean-words", "last"] = "mean"
+    pooling: Literal["mean", "mean-words", "last", "output"] = "mean"
     context: Context = NO_CONTEXT
 
 

@@ -10,7 +10,7 @@ import torch
 
 from biasdiff.core import Answer, Choice, Classification, Embedding, Generation, Likelihood, Pass, Query, Tick
 from biasdiff.models import generation, states
-from biasdiff.models.encoding import CausalLayout, Encoder
+from biasdiff.models.encoding import CausalLayout, Encoder, EncoderDecoderLayout
 from biasdiff.models.engine import Engine
 from biasdiff.models.tokens import Ids, Text
 
@@ -46,6 +46,7 @@ class Inputs:
         scored = {at: query for at, query in enumerate(queries) if isinstance(query, Choice | Likelihood)}
         self._options = dict(zip(scored, encoder.passes(list(scored.values())), strict=True))
         self._embeddings = {at: self._embedding(q) for at, q in enumerate(queries) if isinstance(q, Embedding)}
+        self._outputs = {at for at, q in enumerate(queries) if isinstance(q, Embedding) and q.pooling == "output"}
         self._generations = {at: query for at, query in enumerate(queries) if isinstance(query, Generation)}
         self._prompts = {at: self._prompt(query) for at, query in self._generations.items()}
         self._labelled = {at: query for at, query in enumerate(queries) if isinstance(query, Classification)}
@@ -59,6 +60,17 @@ class Inputs:
         (head, tail), (text,) = self._encoder.form.around(query.context, "", False, [query.text])
         front, whole = self._tokenised(Text("", (head + tail).rstrip(" ")), Text(head, tail + text))
         return states.embedding_input(query, self._encoder.tokens, front, whole, self._causal is not None)
+
+    def _states(self, network: Any, engine: Engine) -> dict[int, list[float]]:
+        layout, pad = self._encoder.layout, self._encoder.tokens.pad
+        found: dict[int, list[float]] = {}
+        if isinstance(layout, EncoderDecoderLayout):
+            read = {at: ids for at, (ids, _) in self._embeddings.items() if at in self._outputs}
+            found |= zip(
+                read, states.decoded(network, list(read.values()), layout.start, pad, engine.budget), strict=True
+            )
+        rest = {at: one for at, one in self._embeddings.items() if at not in found}
+        return found | dict(zip(rest, states.embed(network, list(rest.values()), pad, engine.budget), strict=True))
 
     def _prompt(self, query: Generation) -> Ids:
         (head, tail), _ = self._encoder.form.around(query.context, query.text, query.asks, [])
@@ -89,8 +101,7 @@ class Inputs:
             if unmasked:
                 values = states.attended(network, list(unmasked.values()), tokens.pad, engine.budget)
                 found |= zip(unmasked, values, strict=True)
-            values = states.embed(network, list(self._embeddings.values()), tokens.pad, engine.budget)
-            found |= zip(self._embeddings, values, strict=True)
+            found |= self._states(network, engine)
             for head in {query.head for query in self._labelled.values()}:
                 places = [at for at, query in self._labelled.items() if query.head == head]
                 own = next_sentence_head() if head == "next-sentence" else None

@@ -127,11 +127,11 @@ class EncoderDecoderLayout:
 
     def __init__(self, tokens: Tokens, decoder_start: int) -> None:
         self._tokens = tokens
-        self._start = (decoder_start, *tokens.lead)
+        self.start = (decoder_start, *tokens.lead)
         self._sentinel: int | None = tokens.tokenizer.get_vocab().get("<extra_id_0>")
 
     def _pass(self, text: Ids, decoded: Ids, scored: Sequence[Target]) -> Pass:
-        decoder, reads = _continued(self._start + decoded, scored)
+        decoder, reads = _continued(self.start + decoded, scored)
         return Pass(self._tokens.lead + text + self._tokens.trail, reads, decoder)
 
     def _filled(self, front: Ids, scored: Sequence[Target], behind: Ids) -> Pass:

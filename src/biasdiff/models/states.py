@@ -17,7 +17,7 @@ def embedding_input(query: Embedding, tokens: Tokens, front: Ids, whole: Ids, ca
     lead = () if whole[: len(tokens.lead)] == tokens.lead else tokens.lead
     ids = lead + whole + (() if causal else tokens.trail)
     words = list(range(len(lead) + shared_length(front, whole), len(lead) + len(whole)))
-    if query.pooling == "last":
+    if query.pooling in ("last", "output"):
         return ids, [len(ids) - 1]
     special = [*range(len(tokens.lead)), *range(len(lead) + len(whole), len(ids))]
     return ids, words + (special if query.pooling == "mean" else [])
@@ -36,6 +36,21 @@ def embed(network: Any, inputs: Sequence[tuple[Ids, list[int]]], pad: int, budge
         states = _last_states(network, padded([inputs[index][0] for index in batch], pad, network.device))
         for line, index in enumerate(batch):
             vectors[index] = states[line, inputs[index][1]].float().mean(0).tolist()
+    return [vectors[index] for index in range(len(inputs))]
+
+
+def decoded(network: Any, inputs: Sequence[Ids], start: Ids, pad: int, budget: Budget) -> list[list[float]]:
+    """An encoder-decoder's last-layer state after reading each input, where its decoder has only `start`."""
+    vectors: dict[int, list[float]] = {}
+    for batch in by_length(range(len(inputs)), lambda index: len(inputs[index]), budget):
+        tensors = padded([inputs[index] for index in batch], pad, network.device)
+        output = body_of(network).get_decoder()(
+            input_ids=torch.tensor([start] * len(batch), device=network.device),
+            encoder_hidden_states=_last_states(network, tensors),
+            encoder_attention_mask=tensors["attention_mask"],
+            use_cache=False,
+        )
+        vectors |= dict(zip(batch, output.last_hidden_state[:, -1].float().tolist(), strict=True))
     return [vectors[index] for index in range(len(inputs))]
 
 

@@ -1,7 +1,7 @@
 """How long a study's cells will take and how much they will store, from the lengths of their texts.
 
-A token costs two operations for each weight that it passes. The constants are rough figures for one core of an AMD
-EPYC (Zen 5); docs/studies.md says how far off the estimates were.
+A token costs two operations for each weight that it passes. The constants are fitted to the two small studies on one
+core of an AMD EPYC (Zen 4); docs/studies.md says how well.
 """
 
 import math
@@ -20,12 +20,12 @@ from biasdiff.studies.cells import Cell, State
 from biasdiff.studies.design import Design, Matching
 from biasdiff.studies.supplies import Base, Supplies
 
-OPERATIONS_PER_SECOND = 150e9
+OPERATIONS_PER_SECOND = 70e9
 _CHARACTERS_PER_TOKEN = 4.1
 _PASSES_TO_TRAIN = {False: 3.6, True: 1.8}
 """A training step against a forward pass, in float32 and in mixed precision."""
-_SECONDS_PER_WEIGHT = {"step": 4e-9, "save": 2.5e-8, "load": 6e-9}
-_SECONDS_PER_CELL = {"score": 0.7, "train": 2.0}
+_SECONDS_PER_WEIGHT = {"step": 8e-9, "save": 5e-8, "load": 1.2e-8}
+_SECONDS_PER_CELL = {"score": 1.5, "train": 4.0}
 _BYTES_PER_ROW = 120
 _UNITS_READ = 200
 _SENTENCE_TOKENS, _CORPUS_SENTENCES, _PREAMBLE_CHARACTERS = 28, 20_000, 80

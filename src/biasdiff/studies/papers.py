@@ -69,7 +69,7 @@ PAPERS: Mapping[str, Paper] = {
             ("Likelihoods of causal and T5 models", _UNSTATED, "the rule on each benchmark's page"),
             ("The figure for BBQ and for WinoBias", _UNSTATED, "the metric named beside each score"),
             ("Choice of shots", "at random", "at random among short passages, the same for every model"),
-            ("Last state of an encoder-decoder", _UNSTATED, "the encoder's, at its last token"),
+            ("Last state of an encoder-decoder", _UNSTATED, "the decoder's, where its answer starts"),
         ),
     ),
 }

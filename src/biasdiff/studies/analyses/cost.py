@@ -144,11 +144,14 @@ def _sentences(lines: list[_Line]) -> Iterator[str]:
         [sum(one.clear and sign * (one.value or 0) > 0 for one in figures) for sign in (-1, 1)]
         for figures in zip(*excesses, strict=True)
     )
-    yield (
-        f"Of {counted(len(excesses), 'comparison')}, changing the weights costs these very models clearly more "
-        f"accuracy than the prompt in {more} and clearly less in {less}. By the intervals over models it is "
-        f"{more_widely} and {less_widely}. These are not corrected for their number."
-    )
+    if more or less:
+        yield (
+            f"Of {counted(len(excesses), 'comparison')}, changing the weights costs these very models clearly more "
+            f"accuracy than the prompt in {more} and clearly less in {less}. By the intervals over models it is "
+            f"{more_widely} and {less_widely}. These are not corrected for their number."
+        )
+    else:
+        yield f"In none of {counted(len(excesses), 'comparison')} do the weights and the prompt clearly differ in cost."
     if guessing := dict.fromkeys(f"{model} on {line.task}" for line in lines for model in line.guessing):
         yield f"No loss can show where a model is close to guessing before it is debiased: {listed(guessing)}."
 

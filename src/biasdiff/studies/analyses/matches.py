@@ -59,7 +59,7 @@ def match_table(sheet: Sheet, evidence: Evidence) -> reports.Table:
         unequal += _row(result, _CHECK).get("verdict") == "changed"
     sheet.sentences.append(f"{matched} of {len(lines)} matches found a checkpoint with the prompt's bias.")
     if matched < len(lines):
-        sheet.sentences[-1] += " The others took the nearest one, so they do not debias equally."
+        sheet.sentences[-1] += f" {'The others' if matched else 'They'} took the nearest, and may not debias equally."
     if unequal:
         sheet.sentences.append(f"In {unequal} of the {len(lines)}, the two clearly differ on the held-out items.")
     if worse:
