@@ -383,7 +383,11 @@ debug_launcher(work, sys.argv[1:], num_processes=2)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks, and names the loopback interface")
-def test_two_processes_train_and_resume_as_one_does(run, run_debias, tiny, tmp_path, pytestconfig):
+def test_two_processes_train_and_resume_as_one_does(run, run_debias, tiny, tmp_path, pytestconfig, request):
+    # One thread here too: the order of a sum depends on it, and Adam magnifies rounding where a gradient is near zero.
+    threads = torch.get_num_threads()
+    request.addfinalizer(lambda: torch.set_num_threads(threads))
+    torch.set_num_threads(1)
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
     command = [sys.executable, "-c", TWO_PROCESSES, tiny("t5"), tmp_path]
     subprocess.run(command, check=True, env=environment, cwd=pytestconfig.rootpath, timeout=600)
