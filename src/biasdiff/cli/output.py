@@ -68,9 +68,10 @@ class Output:
         taken = {name: options.pop(name) for name in (*OUTPUT, *REPORT) if name in options}
         output = cls(**taken, command=(words, dict(options)) if words else None)
         check_writable(output.items, output.report)
-        for folder in (folder for folder in (output.figures, output.tables) if folder and folder.is_file()):
-            raise InputError(f"{folder} is a file, and --figures and --tables write into a folder. Give another name.")
-        check_writable(*(folder / "summary.md" for folder in (output.figures, output.tables) if folder))
+        folders = [folder for folder in (output.figures, output.tables) if folder]
+        if file := next(filter(Path.is_file, folders), None):
+            raise InputError(f"{file} is a file, and --figures and --tables write into a folder. Give another name.")
+        check_writable(*(folder / "summary.md" for folder in folders))
         given = options.get("data")
         inputs = [
             *words[1:],

@@ -131,7 +131,7 @@ def _change(metric: Metric, group: str, base: _Side, tuned: _Side, swapped: Floa
     p = max(p, extent.p(change, n))
     floor = _change_floor(metric, base, tuned) * (100 / abs(before) if metric.relative else 1)
     extent = extent.with_floor(floor)
-    low, high = extent.around(change, _change_bounds(metric))
+    low, high = extent.around(change, change_bounds(metric))
     found = Change(metric, group, before, after, change, low, high, p, n)
     return _with_worsening(replace(found, detectable=smallest_detectable(extent, floor, n)), base, tuned)
 
@@ -148,7 +148,7 @@ def _change_floor(metric: Metric, base: _Side, tuned: _Side) -> float:
     return share_floor(max(float(np.mean(moved == 0)), alike / len(moved) if alike > 1 else 0.0), len(moved))
 
 
-def _change_bounds(metric: Metric) -> tuple[float, float]:
+def change_bounds(metric: Metric) -> tuple[float, float]:
     low, high = metric.bounds
     if metric.relative:
         return (-100.0 if low >= 0 else -math.inf), math.inf

@@ -16,7 +16,7 @@ from biasdiff.studies.analyses.sheet import MARGIN, Analysis, Figure, Sheet, jud
 from biasdiff.studies.design import Chain, Design, Matching, chain_text
 from biasdiff.studies.evidence import Evidence, Pair
 from biasdiff.studies.keys import at
-from biasdiff.studies.pooling import change_across, mean_change, mean_of
+from biasdiff.studies.pooling import mean_change, mean_of
 from biasdiff.studies.words import counted, listed
 
 _GUESSING = ("near-chance", "uninformative")
@@ -175,7 +175,7 @@ def _lines(
         change = judged(mean_change(metric, [pairs[arm][model] for model in models]))
         cost = sheet.change("mean change", change, **place)
         changes[arm] = [one.value for one in singles.values()]
-        across = change_across(metric, changes[arm])
+        across = stats.mean_interval(changes[arm])
         spread = sheet.widely("mean change", across, cost, metric, **place)
         excess = None
         if arm is not prompt:

@@ -9,6 +9,7 @@ from biasdiff.core import ALL, Change, Estimate, Metric
 from biasdiff.reports import Block, Cell
 from biasdiff.reports.forest import Row
 from biasdiff.reports.tables import Tone
+from biasdiff.stats.findings import change_bounds
 from biasdiff.studies.design import Design, chain_text
 from biasdiff.studies.evidence import Evidence
 from biasdiff.studies.keys import Keys
@@ -119,9 +120,7 @@ class Sheet:
 
     def widely(self, quantity: str, found: stats.Statistic, items: Figure, metric: Metric, **place: Any) -> Figure:
         """A mean change over models. It rests on the same items as `items`, so it is no surer than that."""
-        low, high = metric.bounds
-        figure = bounded(found, (-100, math.inf) if metric.relative else (low - high, high - low), items.digits)
-        figure = replace(figure, p=found.p, signed=True)
+        figure = replace(bounded(found, change_bounds(metric), items.digits), p=found.p, signed=True)
         if figure.low is not None and figure.high is not None and items.low is not None and items.high is not None:
             p = max(figure.p or 0, items.p or 0)
             figure = replace(figure, low=min(figure.low, items.low), high=max(figure.high, items.high), p=p)
