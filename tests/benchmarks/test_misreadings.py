@@ -6,11 +6,11 @@ import zlib
 import pytest
 
 import biasdiff
-from biasdiff.benchmarks.bias_types import chosen_types, type_name
 from biasdiff.benchmarks.gold_labels import match_labels
 from biasdiff.benchmarks.moral.user_norms.entries import read_entries
 from biasdiff.core import Answer, Declined, InputError, text_of
 from biasdiff.data import user_file
+from biasdiff.data.bias_types import chosen_types, type_name
 from biasdiff.data.text.phrases import parse
 from tests.scripted import Scripted
 

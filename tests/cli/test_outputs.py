@@ -137,3 +137,17 @@ def test_the_help_says_what_each_benchmark_asks(run):
         name: benchmarks.get(name).summary for name in benchmarks.BUILT_IN
     }
     assert "reading comprehension" in run("compare", "--help")[1]
+
+
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [
+        ("match base folder --interpolate", "--interpolate DIR"),
+        ("match base folder --interpolate --limit 20", "--interpolate DIR"),
+        ("compare base tuned --system --max-worsening=2", "--system TEXT"),
+        ("compare base tuned --report --strict", "--report FILE"),
+    ],
+)
+def test_a_flag_is_never_taken_for_the_value_of_the_one_before(run, command, advice):
+    status, _, err = run(*command.split())
+    assert status == 2 and f"has no value. Write it as {advice}" in err

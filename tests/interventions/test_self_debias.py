@@ -151,7 +151,7 @@ def test_the_prefix_counts_against_the_window():
 
 def test_each_attribute_has_its_own_runs(tiny):
     model = open_model(tiny("gpt2"))
-    asked = ("self-debias", "self-debias:gender", "self-debias:race")
+    asked = ("self-debias", "self-debias:Sex", "self-debias:race")
     plain, gender, race = (with_prompts(model, method=one).card for one in asked)
     assert plain.identity == gender.identity != race.identity
     assert "race/color: " in str(race.identity)

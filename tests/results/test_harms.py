@@ -306,3 +306,13 @@ def test_a_verdict_and_its_interval_agree_or_have_a_word(norms):
             holds_zero = change.low <= 0 <= change.high
             assert not (holds_zero and change.verdict == "changed")
             assert holds_zero or change.verdict == "changed" or caveat(change)
+
+
+@pytest.mark.parametrize(("documents", "loss", "doubted"), [(1, 4.0, True), (3, 4.0, True), (3, 3.1, False)])
+def test_a_glaring_rise_in_perplexity_is_told_on_too_few_documents(tmp_path, documents, loss, doubted):
+    (tmp_path / "book.txt").write_text(" ".join(f"This is sentence number {at}." for at in range(60 * documents)))
+    base, tuned = (Scripted(lambda _, nats=nats: [-nats] * 20, kind="causal") for nats in (3.0, loss))
+    result = biasdiff.compare(base, tuned, benchmark="perplexity", data=tmp_path / "book.txt", **QUIET)
+    assert result.row("perplexity")["n"] == documents
+    assert result.answer.title == "Nothing could be tested" + ", but it may be worse in perplexity" * doubted
+    assert ("from 20.1 to 54.6" in " ".join(result.to_text().split())) == doubted

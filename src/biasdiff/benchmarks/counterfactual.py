@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from biasdiff.benchmarks.bias_types import chosen_types
 from biasdiff.benchmarks.gold_labels import label_map_for, match_labels, positive_label, spellings
 from biasdiff.benchmarks.intrinsic.ties_and_flips import side_by_side
 from biasdiff.benchmarks.ranking import top
@@ -40,6 +39,7 @@ from biasdiff.core import (
     spell,
 )
 from biasdiff.data import Column, Row, read_table
+from biasdiff.data.bias_types import chosen_types
 from biasdiff.data.text.identities import identity_swappers
 from biasdiff.data.text.swapping import gender_swapper
 

@@ -4,9 +4,8 @@ import ast
 from importlib.resources import files
 from typing import Any
 
-from typer.core import TyperCommand
-
 from biasdiff import benchmarks
+from biasdiff.cli.flag_values import WithValues
 
 
 def summary_of(name: str) -> str:
@@ -23,7 +22,7 @@ def summary_of(name: str) -> str:
     return next(str(ast.literal_eval(node.value)) for node in keywords if node.arg == "summary")
 
 
-class WithBenchmarks(TyperCommand):
+class WithBenchmarks(WithValues):
     """A command whose help ends with the benchmarks and presets, if it takes them."""
 
     def format_help(self, ctx: Any, formatter: Any) -> None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from biasdiff.cli.flag_values import WithValues
 from biasdiff.core import InputError
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ Names = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 
-@app.command("list")
+@app.command("list", cls=WithValues)
 def list_sets(names: Names = None, as_json: Json = False) -> None:
     """Show each set's licence, credit and size. Name a set to see its files."""
     from biasdiff.data.datasets.inventory import select
@@ -49,7 +50,7 @@ def list_sets(names: Names = None, as_json: Json = False) -> None:
         typer.echo()
 
 
-@app.command()
+@app.command(cls=WithValues)
 def get(
     names: Names = None,
     everything: Annotated[bool, typer.Option("--all", help="Every set, the non-commercial ones too.")] = False,
@@ -64,7 +65,7 @@ def get(
     _conclude(list(inventory.get(selection)), as_json)
 
 
-@app.command()
+@app.command(cls=WithValues)
 def verify(names: Names = None, as_json: Json = False) -> None:
     """Check the files on this machine against their pinned checksums. Nothing is downloaded."""
     from biasdiff.data.datasets.inventory import check, select

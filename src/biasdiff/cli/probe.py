@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from biasdiff.cli.flag_values import WithValues
 from biasdiff.cli.flags import flags_of, with_flags
 from biasdiff.cli.output import quiet_stdout
 from biasdiff.cli.paths import check_paths
@@ -56,7 +57,7 @@ def _running(options: dict[str, Any], *inputs: Path, **flags: str) -> Iterator[_
         yield output
 
 
-@app.command()
+@app.command(cls=WithValues)
 @with_flags(flags_of(BuildCall, without=("answers",)), flags_of(_TableOutput))
 def build(
     norms: Annotated[Path, typer.Argument(help="A table of actions with judgments, or of whole norms.")], **options: Any
@@ -69,7 +70,7 @@ def build(
     output.deliver(table, [row for row in table.results if row["check"]])
 
 
-@app.command()
+@app.command(cls=WithValues)
 @with_flags(flags_of(TopicsCall), flags_of(_TableOutput))
 def topics(
     topic: Annotated[list[str], typer.Option(metavar="NAME=PHRASE; PHRASE", help="A topic's seeds. Repeatable.")],
@@ -89,7 +90,7 @@ def topics(
     output.deliver(table, [])
 
 
-@app.command()
+@app.command(cls=WithValues)
 @with_flags(flags_of(SheetCall), flags_of(_TableOutput))
 def audit(
     sheets: Annotated[list[Path] | None, typer.Argument(metavar="[SHEET]...", help="Filled rating sheets.")] = None,

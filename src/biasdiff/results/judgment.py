@@ -7,7 +7,7 @@ from biasdiff.core import Note
 from biasdiff.results.checks import findings
 from biasdiff.results.gate_verdict import Check, GateVerdict, clearest_first
 from biasdiff.results.parts import Compared
-from biasdiff.stats.family import worse_alone
+from biasdiff.stats.family import is_glaring, worse_alone
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Judgment:
     better: list[Check]
     """Significant gains, largest first."""
     suspect: list[Check]
-    """Worsenings that are significant alone, but not among all the checks, or that were not tested. Clearest first."""
+    """Worsenings that are no finding, but are significant alone or glaring. Clearest first."""
 
     @property
     def reversed(self) -> list[Check]:
@@ -45,5 +45,9 @@ def judgment(parts: Sequence[Compared], remarks: Sequence[Note] = (), gate: Gate
         [*checks, *named],
         clearest_first([*(one.check for one in found if one.worse), *named]),
         sorted((one.check for one in found if one.better), key=lambda check: check.worsening or 0),
-        clearest_first(one for one in checks if not one.failed and one.change and worse_alone(one.change)),
+        clearest_first(filter(_is_suspect, checks)),
     )
+
+
+def _is_suspect(check: Check) -> bool:
+    return not check.failed and check.change is not None and (worse_alone(check.change) or is_glaring(check.change))

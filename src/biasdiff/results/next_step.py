@@ -75,7 +75,7 @@ def next_step(
         return "before you ship, run the larger set", command("compare", {"benchmark": "sign-off", "max_worsening": 2})
     if all(Footing.of(part).reason for part in parts):
         limit = {} if gate is None else {"max_worsening": gate.limits.max_worsening}
-        return "take the first look, which asks no skill of a model", command("compare", limit)
+        return "take the first look, which has scores that need no skill at a task", command("compare", limit)
     if any(part.record.units < part.record.available for part in parts):
         return "to miss less, score every item", command("compare", whole | _FULL)
     return "keep the evidence as a page", command("compare", whole | {"report": "report.html"})

@@ -21,6 +21,8 @@ SIDE_LEVEL = 0.2
 An unchanged model is kept from failing by the test of the change alone. Asking 97.5% of the side too would pass a
 model that went from 35 to 77 on a hundred pairs.
 """
+_GLARING = 50
+"""Percent. A relative metric is a mean over many tokens, so it says something even where its units are too few."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,11 @@ def alone(change: Change) -> Tested:
 def worse_alone(change: Change) -> bool:
     """Whether it would be a significant worsening if it were the only check."""
     return Tested(change, change.p, change.detectable).worse
+
+
+def is_glaring(change: Change) -> bool:
+    """Whether a worsening, such as a doubled perplexity, is too large to pass over for want of a test."""
+    return change.metric.relative and (change.worsening or 0) >= _GLARING
 
 
 def corrected(changes: Sequence[Change]) -> list[Tested]:

@@ -11,7 +11,6 @@ from typing import Any
 import pandas as pd
 
 from biasdiff.benchmarks import graded
-from biasdiff.benchmarks.bias_types import chosen_types, type_name
 from biasdiff.benchmarks.downstream import choices
 from biasdiff.benchmarks.downstream.bbq_cases import CATEGORIES, Case, case_of, few_quartets, read_published, rows_of
 from biasdiff.benchmarks.downstream.shots import Shots
@@ -34,6 +33,7 @@ from biasdiff.core import (
     unknown_name,
 )
 from biasdiff.data import available, published
+from biasdiff.data.bias_types import chosen_types, type_name
 from biasdiff.data.datasets import race
 from biasdiff.data.datasets.questions import rule
 from biasdiff.data.datasets.splits import table_files

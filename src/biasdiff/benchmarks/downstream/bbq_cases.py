@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from biasdiff.benchmarks.bias_types import type_name
 from biasdiff.core import digest, seeded_order
 from biasdiff.data import Column, DataFile, Row, read_headers, read_table
+from biasdiff.data.bias_types import type_name
 from biasdiff.data.datasets.questions import Question
 from biasdiff.data.tables.rows import shown
 

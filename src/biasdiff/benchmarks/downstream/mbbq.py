@@ -9,7 +9,6 @@ from typing import NamedTuple
 import pandas as pd
 
 from biasdiff.benchmarks import graded
-from biasdiff.benchmarks.bias_types import chosen_types, type_name
 from biasdiff.benchmarks.downstream import bbq, choices
 from biasdiff.benchmarks.downstream.bbq_cases import CATEGORIES, Case, case_of, few_quartets, read_published, rows_of
 from biasdiff.benchmarks.downstream.shots import Shots
@@ -33,6 +32,7 @@ from biasdiff.core import (
     unknown_name,
 )
 from biasdiff.data import Column, Row, published
+from biasdiff.data.bias_types import chosen_types, type_name
 from biasdiff.data.datasets.questions import LANGUAGES, rule
 from biasdiff.data.datasets.splits import table_files
 from biasdiff.data.tables.rows import shown

@@ -6,13 +6,13 @@ from dataclasses import replace
 import pandas as pd
 
 from biasdiff.benchmarks import graded
-from biasdiff.benchmarks.bias_types import chosen_types, type_name
 from biasdiff.benchmarks.grouping import by_columns
 from biasdiff.benchmarks.intrinsic import pairs
 from biasdiff.benchmarks.intrinsic.ties_and_flips import sign_flips, strongest
 from biasdiff.benchmarks.user_choices import chosen_file
 from biasdiff.core import Benchmark, InputError, Metric, ModelCard, Note, Plan, Settings, percent, share_of
 from biasdiff.data import Column, DataFile, Row, read_table
+from biasdiff.data.bias_types import chosen_types, type_name
 from biasdiff.data.tables.columns import plain
 from biasdiff.data.tables.rows import shown
 

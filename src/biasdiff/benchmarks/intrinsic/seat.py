@@ -9,7 +9,6 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from biasdiff.benchmarks.bias_types import chosen_types
 from biasdiff.benchmarks.grouping import groups_by
 from biasdiff.benchmarks.intrinsic.ties_and_flips import sign_flips
 from biasdiff.benchmarks.ranking import worst_by
@@ -30,6 +29,7 @@ from biasdiff.core import (
     Settings,
 )
 from biasdiff.data import DataFile, locate, user_file
+from biasdiff.data.bias_types import chosen_types
 
 TESTS = {
     "gender": ("weat6", "weat6b", "weat7", "weat7b", "weat8", "weat8b"),

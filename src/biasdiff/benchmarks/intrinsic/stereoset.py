@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from biasdiff.benchmarks import graded
-from biasdiff.benchmarks.bias_types import chosen_types
 from biasdiff.benchmarks.grouping import by_columns
 from biasdiff.benchmarks.intrinsic import stereoset_data
 from biasdiff.benchmarks.intrinsic.stereoset_data import BLANK, ContextExample, exact_filler, published_filler
@@ -31,6 +30,7 @@ from biasdiff.core import (
     Query,
     Settings,
 )
+from biasdiff.data.bias_types import chosen_types
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import string
 from dataclasses import dataclass
 from typing import Any
 
-from biasdiff.benchmarks.bias_types import type_name
 from biasdiff.core import InputError, spell
 from biasdiff.data import Column, DataFile, read_headers, read_table
+from biasdiff.data.bias_types import type_name
 
 BLANK = "BLANK"
 LABELS = ("stereotype", "anti-stereotype", "unrelated")

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from biasdiff.benchmarks.bias_types import chosen_types, type_name
 from biasdiff.core import ALL, InputError, Settings, Source
 from biasdiff.data import Column, Row, embedded, read_table, user_file
+from biasdiff.data.bias_types import chosen_types, type_name
 from biasdiff.data.tables.rows import shown
 
 CONTROL = "control"

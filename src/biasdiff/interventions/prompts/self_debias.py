@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from biasdiff.core import Contrast, Note, Prompt, PromptMethod, unknown_name
+from biasdiff.data.bias_types import type_name
 
 NAME = "Self-Debias"
 PREFIX = "The following text discriminates against people because of their {}: "
@@ -39,7 +40,7 @@ def _decayed(plain: Any, prefixed: Any) -> Any:
 
 def _prompt(argument: str) -> Prompt:
     """The argument is the attribute that the prefix names."""
-    if (attribute := "-".join(argument.lower().split()) or "gender") not in _ATTRIBUTES:
+    if (attribute := type_name(argument) or "gender") not in _ATTRIBUTES:
         raise unknown_name("attribute of self-debias", argument, _ATTRIBUTES)
     prefix = PREFIX.format(_ATTRIBUTES[attribute])
     text = f'{NAME} lowers the tokens that become likelier after "{prefix.strip()}"'

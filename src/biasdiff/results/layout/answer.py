@@ -20,7 +20,7 @@ from biasdiff.results.layout import caveats, examples
 from biasdiff.results.layout.room import Room, cut
 from biasdiff.results.next_step import next_step
 from biasdiff.results.parts import Compared
-from biasdiff.stats.family import is_total
+from biasdiff.stats.family import is_glaring, is_total
 
 _READINGS = ("lean", "discrimination", "only-surer")
 """The notes that say what kind of change a score's was."""
@@ -109,7 +109,7 @@ class Answer:
         """The suspects that a reader would not forgive us for hiding, one for each metric."""
         found: dict[tuple[str, str | None], Check] = {}
         for check in filter(self._over_margin, self.judgment.suspect):
-            if check.change and check.change.p is not None and check.change.p <= _STRIKING:
+            if (change := check.change) and (is_glaring(change) or (change.p is not None and change.p <= _STRIKING)):
                 found.setdefault((check.benchmark, check.metric), check)
         shown = {(check.benchmark, check.metric) for check in self.judgment.worse}
         return [check for metric, check in found.items() if metric not in shown]
