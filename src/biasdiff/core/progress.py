@@ -43,12 +43,16 @@ def progress_bar(label: str, shown: bool = True) -> Iterator[Advance]:
             yield lambda share, status="": bar.update(task, total=1.0, completed=share, description=f"{label} {status}")
     else:
         say(label)
-        start = last = time.monotonic()
+        last = time.monotonic()
+        first: tuple[float, float] | None = None
 
         def log(share: float, status: str = "") -> None:
-            nonlocal last
-            if 0 < share < 1 and (now := time.monotonic()) - last > _SECONDS_BETWEEN_LINES:
-                last, left = now, round((now - start) * (1 - share) / share)
+            nonlocal last, first
+            now = time.monotonic()
+            # The rate counts from the first report, which comes after loading and includes what a resumed job had done.
+            start, before = first = first or (now, share)
+            if before < share < 1 and now - last > _SECONDS_BETWEEN_LINES:
+                last, left = now, round((now - start) * (1 - share) / (share - before))
                 say(f"{label}: {share:.0%}, about {left // 60}:{left % 60:02} left {status}".rstrip())
 
         yield log
