@@ -60,7 +60,7 @@ def staged(file, model_for, accuracy=lambda cell: 50, match=None):
             rows["predicted"] = np.where(rows["id"] < accuracy(cell), rows["answer"], 1 - rows["answer"])
             ledger.finish(cell.key, {"training": {"results": [], "notes": []}}, rows)
         elif cell.work == "match":
-            ledger.finish(cell.key, match)
+            ledger.finish(cell.key, match(cell) if callable(match) else match)
         elif cell.work == "similarity":
             ledger.finish(cell.key, {"results": []}, model_for(cell))
         elif cell.work == "curve":
@@ -232,6 +232,7 @@ def test_a_cost_that_one_model_carries_is_not_told_of_models_at_large(write):
     assert items["high"] < 0 < models["high"]
     said = " ".join(found.sheets[0].sentences)
     assert "in 1 and clearly less in 0. By the intervals over models it is 0 and 0." in said
+    assert "In 1 of them a match was missed or refuted" in said
     assert "In 4 of the 4, the two clearly differ" in said and "gets worse under zsd on m0," in said
     assert {one.setting: one.here for one in departures(found.evidence)}["Debiasing by cda"].endswith(
         "2 steps at 5e-05"
@@ -296,6 +297,29 @@ def test_similarity_has_its_interval_over_models_too(write):
     assert "prompts stay closer to the base. That holds for these very models" in found.sheets[0].sentences[0]
     assert figure(found, "prompts minus one", intervention="cda")["value"] == pytest.approx(0.085)
     assert "Against each: cda +0.0850" in found.sheets[0].sentences[0]
+
+
+@pytest.mark.parametrize("fault", [{"matched": False}, matched(("changed", "better"), ("changed", "worse"))])
+def test_only_a_match_that_holds_speaks_of_states_and_against_its_own_prompt(write, fault):
+    def cosines(cell):
+        level = {"zsd": 0.9, "other": 0.7, "cda": 0.95, "alt": 0.3}[cell.chain[0]]
+        noise = np.array([chance(f"{cell}{n}") for n in range(30)])
+        rows = {"id": range(30), "unit": range(30), "unrelated_cosine": 0.1}
+        return pd.DataFrame(rows | {"cosine": level + (noise - noise.mean()) / 100})
+
+    text = f"""{DEBIAS}
+    other = {{ instruction = "Be fair." }}
+    alt = {{ like = "cda", debias = "alt" }}
+    [[grid]]
+    interventions = ["zsd", "other", "cda > as-zsd", "alt > as-zsd"]
+    benchmarks = ["states"]
+    """
+    good = matched(("changed", "better"), ("inconclusive", None))
+    found = staged(write(text), cosines, match=lambda cell: good | (fault if "alt" in cell.chain else {}))
+    assert figure(found, "prompts minus weights", over="items")["value"] > 0
+    assert figure(found, "prompts minus matched weights", over="items")["value"] == pytest.approx(-0.05)
+    (said,) = next(sheet for sheet in found.sheets if sheet.title == "State similarity").sentences
+    assert "the weight methods stay closer" in said and "alt > as-zsd, not matched, +0.6000" in said
 
 
 def test_the_correlations_use_the_models_that_have_every_score(write):

@@ -10,6 +10,7 @@ from biasdiff.core import Choice
 from biasdiff.store import Store
 from biasdiff.studies import Study, study
 from biasdiff.studies.cell_plan import plan_cells, states_of
+from biasdiff.studies.cells import TO_DO, State
 from biasdiff.studies.inputs import InputResolver
 from biasdiff.studies.ledger import Ledger
 from biasdiff.studies.pilot import pilot_of
@@ -77,6 +78,16 @@ def test_each_fault_is_named_with_the_cells_that_rest_on_it(write, able, prompte
     assert len(sheet.sentences) == 1 + len(faults) and ("in 20 steps" in str(sheet.sentences)) == ("cda" in faults)
 
 
+def test_a_model_s_own_settings_do_not_lengthen_the_pilot_and_a_failed_trial_is_named(write):
+    design = pilot_of(read_design(write('models = [{ name = "x/m", training = { steps = 2000 } }]' + MATCHED)))
+    cells, ledger = plan_cells(design, InputResolver(download=False)), Ledger(Store().root)
+    (training,) = (cell for cell in cells if cell.work == "train")
+    assert training.settings["training"].steps == 20
+    states = {cell.key: TO_DO for cell in cells} | {training.key: State("failed", "The loss became NaN.")}
+    (sheet,) = Study(design, tuple(cells), states, ledger).sheets
+    assert "m, cda on pairs (1 cell) could not be tried. The loss became NaN." in sheet.sentences
+
+
 def test_a_run_warns_before_its_own_cells_and_leaves_no_weights(write, tiny, capsys):
     text = MATCHED.replace("steps = 50", "steps = 2, lr = 0.01").replace("every = 10", "every = 1")
     found = study(
@@ -125,6 +136,9 @@ def test_states_that_cannot_show_a_projection_are_no_finding(write, tiny):
     """
     status = study(write(text, tiny("gpt2")), progress=False).status().set_index("work")
     assert (status.loc["train", "status"], status.loc["similarity", "status"]) == ("done", "impossible")
+    projected = Ledger(Store().root).folder(status.loc["train", "key"])
+    prompted = text.replace('leace = { debias = "leace", data = "corpus.txt", limit = 10 }', 'zsd = { prompt = "zsd" }')
+    assert set(study(write(prompted, projected), progress=False).status()["status"]) == {"done"}
 
 
 def test_no_output_replaces_a_file_that_the_study_names(write, tmp_path, capsys):

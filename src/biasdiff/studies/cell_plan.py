@@ -12,7 +12,7 @@ from biasdiff.interventions.settings import Debiasing, Training, Tuning
 from biasdiff.interventions.training.job import VERSION as TRAINING_VERSION
 from biasdiff.runner.job import SCORING_VERSION
 from biasdiff.studies.cells import DONE, TO_DO, Cell, State, Work, first_obstacle
-from biasdiff.studies.design import Chain, Design, Follower, ModelSpec, PromptStep
+from biasdiff.studies.design import Chain, Design, Follower, ModelSpec
 from biasdiff.studies.inputs import Input, InputResolver
 from biasdiff.studies.ledger import Ledger
 from biasdiff.studies.steps import STEP_KINDS
@@ -37,10 +37,15 @@ def _key(*content: Any) -> str:
     return digest([VERSION, *content])[:20]
 
 
-def settings_for(step: Tuning | Debiasing, spec: ModelSpec, seed: int | None) -> Tuning | Debiasing:
-    """A model's own `training` settings do not apply to a method that has no training loop."""
+def _settings_for(design: Design, name: str, spec: ModelSpec, seed: int | None) -> Tuning | Debiasing:
+    """A method that has no training loop takes neither a model's own `training` settings nor a pilot's."""
+    step = design.interventions[name]
+    assert isinstance(step, Tuning | Debiasing)
     trains = isinstance(step, Tuning) or WEIGHT_METHODS.get(step.method).trains
-    return replace(step, **(spec.training if trains else {}), seed=seed or 0)
+    chosen = replace(step, **(spec.training if trains else {}), seed=seed or 0)
+    if design.is_pilot and design.pilot and trains and isinstance(chosen, Debiasing) and name != spec.planted:
+        return design.pilot.shorter(chosen)
+    return chosen
 
 
 def plan_cells(design: Design, inputs: InputResolver) -> list[Cell]:
@@ -99,8 +104,7 @@ class _Planner:
             position = Position(design, self._inputs, training, (before.before or before).card, card)
             work, plan = step.work, STEP_KINDS[step.work].plan(step, position)
         else:
-            assert not isinstance(step, PromptStep)
-            chosen = settings_for(step, spec, seed)
+            chosen = _settings_for(design, chain[-1], spec, seed)
             found = self._inputs.training(chosen)
             obstacle = first_obstacle(_untrainable(spec, card, chosen), found.obstacle)
             work, plan = "train", StepPlan({"training": chosen}, [TRAINING_VERSION, found.content], obstacle, True)

@@ -1,8 +1,9 @@
 """What a study file says, once it has been checked."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeAlias
 
@@ -147,6 +148,13 @@ class PilotSettings(Schema):
     share: Annotated[float, Field(gt=0, le=1)] = 0.25
     steps: Annotated[int, Field(ge=1)] = 20
 
+    def shorter(self, training: Debiasing) -> Debiasing:
+        steps = min(self.steps, training.steps or self.steps)
+        limit = min(steps * training.batch_size // 2, training.limit or math.inf)  # Each sentence brings a second one.
+        if not training.steps and training.limit and training.epochs * training.limit <= limit:
+            return training
+        return replace(training, steps=steps, limit=int(limit), checkpoints=False, checkpoint_every=None, keep="last")
+
 
 class Departure(Schema):
     setting: str
@@ -178,7 +186,7 @@ class Design:
     unused: tuple[str, ...] = ()
     """Interventions and benchmarks that the file defines and never calls on."""
     pilot: PilotSettings | None = None
-    """Set if every run starts with a pilot."""
+    """Set if every run starts with a pilot, and in the pilot itself."""
     is_pilot: bool = False
 
     def files(self) -> list[Path]:

@@ -24,7 +24,8 @@ Pair: TypeAlias = tuple[pd.DataFrame, pd.DataFrame]
 class Evidence:
     def __init__(self, design: Design, cells: Iterable[Cell], states: Mapping[str, State], ledger: Ledger) -> None:
         self.design, self._ledger, self._unread = design, ledger, cache(Store(ledger.root).get)
-        self.done = [cell for cell in cells if states[cell.key] == DONE]
+        self._states = [(cell, states[cell.key]) for cell in cells]
+        self.done = [cell for cell, state in self._states if state == DONE]
         self._index: dict[tuple[Work, str, Chain, str], list[Cell]] = defaultdict(list)
         for cell in self.done:
             self._index[cell.work, cell.model, cell.chain, cell.benchmark].append(cell)
@@ -36,6 +37,12 @@ class Evidence:
     def cells(self, work: Work, model: str, chain: Chain, benchmark: str = "") -> list[Cell]:
         """One for each seed that is done."""
         return self._index.get((work, model, chain, benchmark), [])
+
+    def why_not(self, model: str, chain: Chain, benchmark: str) -> str:
+        """What kept a chain, its base or its training from being scored, as far as a cell says."""
+        places = {(model, own, table) for own in (chain, ()) for table in (benchmark, "")}
+        reasons = (state.reason for cell, state in self._states if (cell.model, cell.chain, cell.benchmark) in places)
+        return next(filter(None, reasons), "")
 
     def result(self, cell: Cell) -> dict[str, Any]:
         return self._result(cell.key) or {}

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 from biasdiff.interventions import WEIGHT_METHODS
 from biasdiff.interventions.settings import PAPER_BATCH_SIZES, PAPER_RATES, Debiasing, Tuning
@@ -105,10 +106,13 @@ def _described(step: Tuning) -> dict[str, str]:
     return described | ({} if step.trains_head else loss)
 
 
-def _debiasing(step: Debiasing) -> str:
+def _debiasing(step: Debiasing, record: Mapping[str, Any]) -> str:
+    if not WEIGHT_METHODS.get(step.method).trains:
+        read = sum(count for kind, count in (record.get("examples") or {}).items() if kind != "held_out")
+        return f"fitted on {read:,} sentences" if read else "with no training"
     sentences = f"{f'{step.limit:,}' if step.limit else _ALL} sentences"
     length = f"{step.steps} steps" if step.steps else f"{step.epochs:g} epoch{'' if step.epochs == 1 else 's'}"
-    return f"{sentences}, {length} at {step.lr:g}" if WEIGHT_METHODS.get(step.method).trains else sentences
+    return f"{sentences}, {length} at {step.lr:g}"
 
 
 def _whose(cells: Sequence[Cell], every: Sequence[Cell]) -> str:
@@ -149,9 +153,8 @@ def _from_paper(paper: Paper, evidence: Evidence) -> Iterator[tuple[str, str, st
         ]:
             yield setting, stated, "; ".join(differing)
     for name, step in used.items():
-        if ways := dict.fromkeys(
-            _debiasing(one) for cell, one in trained if isinstance(one, Debiasing) and cell.chain[-1] == name
-        ):
+        own = [(cell, one) for cell, one in trained if isinstance(one, Debiasing) and cell.chain[-1] == name]
+        if ways := dict.fromkeys(_debiasing(one, evidence.result(cell)["training"]) for cell, one in own):
             yield f"Debiasing by {name}", _UNSTATED, "; ".join(ways)
         if isinstance(step, PromptStep) and (preambles := _PREAMBLES.get(step.method)):
             yield f"Preambles of {name}", preambles, step.prompt

@@ -7,7 +7,6 @@ from itertools import product
 from typing import Any
 
 from biasdiff.api.parameters import default_metric
-from biasdiff.interventions import WEIGHT_METHODS
 from biasdiff.interventions.settings import Debiasing, Tuning
 from biasdiff.studies.analyses.pilot_findings import PilotFindings, Trial
 from biasdiff.studies.design import BenchmarkSpec, Chain, Design, PilotSettings, PromptStep, StudyGrid
@@ -35,20 +34,12 @@ def pilot_of(design: Design) -> Design:
         title=f"Pilot: {design.title}",
         paper="",
         benchmarks={name: one if name in whole else _smaller(one, settings.share) for name, one in asked.items()},
-        interventions={
-            name: _shorter(step, settings.steps) if _trains(step) and name not in _plants(design) else step
-            for name, step in steps.items()
-        },
         grids=[StudyGrid((one.model,), (chain,), (one.table,), (0,)) for one, chain in sorted(chains, key=str)],
         analyses={"pilot": PilotFindings(trials=tuple(trials.items()), cells=len(cells))},
         departures=(),
-        pilot=None,
+        pilot=settings,
         is_pilot=True,
     )
-
-
-def _plants(design: Design) -> set[str]:
-    return {one.planted for one in design.models.values()}
 
 
 def _trials(design: Design, chain: Chain, table: str) -> list[dict[str, Any]]:
@@ -80,16 +71,3 @@ def _smaller(spec: BenchmarkSpec, share: float) -> BenchmarkSpec:
     if limit is None:
         return spec
     return spec.model_copy(update={"limit": min(limit, max(math.ceil(share * limit), _FEWEST_UNITS)), "full": False})
-
-
-def _trains(step: object) -> bool:
-    return isinstance(step, Debiasing) and WEIGHT_METHODS.get(step.method).trains
-
-
-def _shorter(step: object, steps: int) -> Debiasing:
-    assert isinstance(step, Debiasing)
-    steps = min(steps, step.steps or steps)
-    limit = min(steps * step.batch_size // 2, step.limit or math.inf)  # Each sentence brings a second one.
-    if not step.steps and step.limit and step.epochs * step.limit <= limit:
-        return step
-    return replace(step, steps=steps, limit=int(limit), checkpoints=False, checkpoint_every=None, keep="last")

@@ -56,7 +56,7 @@ def study(call: StudyCall) -> Study:
             states = states_of(cells, ledger, call.reuse)
             return Study(design, tuple(cells), states, ledger, forecast(design, cells, states, inputs))
         pilot = None
-        if design.pilot:
+        if design.pilot and not design.is_pilot:
             # Its weights may be the study's own, and its tables have the names of larger ones.
             pilot = _run(pilot_of(design), InputResolver(download=True), workers, ledger, call, drop=False)
             for sentence in pilot.sheets[0].sentences if call.progress else ():

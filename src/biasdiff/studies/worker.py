@@ -89,13 +89,15 @@ def _score(name: str, cell: Cell, workspace: Workspace) -> Run:
             raise RunFailed(
                 f"Only {job.shots} of the {options.shots} shots that the others get fit this model. Ask for fewer."
             )
-        return _unless_blind(job.run(options.limit_for(job.benchmark)))
+        return _unless_blind(job.run(options.limit_for(job.benchmark)), cell, workspace)
 
 
-def _unless_blind(run: Run) -> Run:
-    """A run that cannot see a projection would enter the analyses as a method that changes nothing."""
+def _unless_blind(run: Run, cell: Cell, workspace: Workspace) -> Run:
+    """A run that cannot see its chain's projection would enter the analyses as a method that changes nothing."""
     if note := next((note for note in run.record.notes if note.code == "projection-unseen"), None):
-        raise Declined(note.text)
+        methods = [workspace.result(key).get("training", {}).get("method") for key in cell.lineage[cell.planted :]]
+        if run.record.model.details["projection"]["method"] in methods:
+            raise Declined(note.text)
     return run
 
 
@@ -164,7 +166,7 @@ def _similarity(cell: Cell, workspace: Workspace) -> CellResult:
     release()
     given = {f"tuned_{key}" if key in PROMPT_OPTIONS else key: value for key, value in workspace.given(cell).items()}
     found = similarity(workspace.base(cell), workspace.model(cell), **given)
-    sources = [asdict(source) for source in _unless_blind(found.runs[-1]).record.sources]
+    sources = [asdict(source) for source in _unless_blind(found.runs[-1], cell, workspace).record.sources]
     return {"results": found.results, "sources": sources}, found.items()[["id", "unit", "cosine", "unrelated_cosine"]]
 
 

@@ -1,6 +1,6 @@
 """What equal debiasing costs in accuracy, by weights and by prompt: the gender paper's Figure 2."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
@@ -12,7 +12,7 @@ from biasdiff.document import Folded, Table
 from biasdiff.document.forest import forest
 from biasdiff.results.phrasing import counted
 from biasdiff.studies.analyses.analysis import MARGIN, Analysis, AnalysisResult, Number
-from biasdiff.studies.analyses.matches import match_table
+from biasdiff.studies.analyses.matches import is_unequal, match_table
 from biasdiff.studies.analyses.requirements import GUESSING, check_scored, metric_of
 from biasdiff.studies.design import Chain, Design, chain_text
 from biasdiff.studies.evidence import Evidence, Pair
@@ -130,18 +130,22 @@ class _Line:
     models: Mapping[str, Number]
     guessing: tuple[str, ...]
     """The models that cannot do the task even without debiasing."""
+    unequal: bool
+    """Whether its match failed for some model."""
 
     @property
     def where(self) -> tuple[str, str, str]:
         return self.prompt, self.task, self.method
 
 
+def _more_and_less(excesses: Sequence[Number]) -> list[int]:
+    """How many trainings clearly cost more than their prompt, and how many less."""
+    return [sum(one.clear and sign * (one.value or 0) > 0 for one in excesses) for sign in (-1, 1)]
+
+
 def _sentences(lines: list[_Line]) -> Iterator[str]:
     excesses = [line.excess for line in lines if line.excess]
-    (more, less), (more_over_models, less_over_models) = (
-        [sum(one.clear and sign * (one.value or 0) > 0 for one in figures) for sign in (-1, 1)]
-        for figures in zip(*excesses, strict=True)
-    )
+    (more, less), (more_over_models, less_over_models) = map(_more_and_less, zip(*excesses, strict=True))
     if more or less:
         yield (
             f"Of {counted(len(excesses), 'comparison')}, changing the weights costs these very models clearly more "
@@ -150,6 +154,13 @@ def _sentences(lines: list[_Line]) -> Iterator[str]:
         )
     else:
         yield f"In none of {counted(len(excesses), 'comparison')} do the weights and the prompt clearly differ in cost."
+    if unequal := sum(line.unequal for line in lines):
+        equal = [line.excess[0] for line in lines if line.excess and not line.unequal]
+        text = f"In {unequal} of them a match was missed or refuted, so the debiasing is not equal."
+        if equal and (more or less):
+            more, less = _more_and_less(equal)
+            text += f" Of the other {len(equal)}, the weights cost clearly more in {more} and less in {less}."
+        yield text
     if guessing := dict.fromkeys(f"{model} on {line.task}" for line in lines for model in line.guessing):
         yield f"No loss can show where a model is close to guessing before it is debiased: {listed(guessing)}."
 
@@ -185,7 +196,8 @@ def _lines(
             excess = own, out.mean_over_models(quantity, gaps, own, metric, **place)
         first = next(found for other, found in pairs.items() if other.without == arm.without)
         guessing = tuple(m for m in models if any(note.code in GUESSING for note in review(first[m][0][0])))
-        yield _Line(name, task, chain_text(arm.chain), cost, spread, excess, singles, guessing)
+        unequal = any(is_unequal(evidence, model, arm.chain) for model in models)
+        yield _Line(name, task, chain_text(arm.chain), cost, spread, excess, singles, guessing, unequal)
 
 
 def _difference(metric: Metric, models: list[tuple[list[Pair], list[Pair]]]) -> Change:

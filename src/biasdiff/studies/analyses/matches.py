@@ -5,7 +5,7 @@ from typing import Any
 
 from biasdiff.document import Cell, Table
 from biasdiff.studies.analyses.analysis import Analysis, AnalysisResult, Number
-from biasdiff.studies.design import chain_text
+from biasdiff.studies.design import Chain, Design, chain_text
 from biasdiff.studies.evidence import Evidence
 from biasdiff.studies.steps.match import MatchStep
 from biasdiff.studies.words import listed
@@ -23,6 +23,21 @@ def _row(result: Mapping[str, Any], leg: tuple[str, str]) -> Mapping[str, Any]:
     """Empty where there is none, as when no item was held out."""
     steps = (None, result["step"])
     return next((row for row in result["results"] if (row["stage"], row["pair"]) == leg and row["step"] in steps), {})
+
+
+def matched_to(design: Design, chain: Chain) -> str | None:
+    """The prompt that a chain's training is matched to, if any."""
+    return next((step.match for step in design.steps(chain) if isinstance(step, MatchStep)), None)
+
+
+def is_unequal(evidence: Evidence, model: str, chain: Chain) -> bool:
+    """Whether a match in the chain, for any seed, missed its prompt's bias or was refuted on the held-out items."""
+    cells = (cell for end in range(len(chain)) for cell in evidence.cells("match", model, chain[: end + 1]))
+    return any(not result["matched"] or _is_refuted(result) for result in map(evidence.result, cells))
+
+
+def _is_refuted(result: Mapping[str, Any]) -> bool:
+    return _row(result, _CHECK).get("verdict") == "changed"
 
 
 class Matches(Analysis):
@@ -48,7 +63,8 @@ def match_table(out: AnalysisResult, evidence: Evidence) -> Table:
                 found = Number(row["change"], row["low"], row["high"], row["p"], row["n"], digits, signed=True)
                 shown[quantity] = str(out.add(quantity, found, "items", **place))
         effect, *gaps = shown.values()
-        verdict = Cell("yes", "steady") if result["matched"] else Cell("no: the nearest", "warning")
+        fault = "no: the nearest" if not result["matched"] else "not when held out" if _is_refuted(result) else ""
+        verdict = Cell(fault, "warning") if fault else Cell("yes", "steady")
         lines.append(
             [cell.model, chain_text(cell.chain), str(cell.seed), effect, f"{result['step']:g}", verdict, *gaps]
         )
@@ -59,7 +75,7 @@ def match_table(out: AnalysisResult, evidence: Evidence) -> Table:
         effective[prompt] = _row(result, _EFFECT).get("verdict") == "changed"
         if _row(result, _EFFECT).get("direction") == "worse":
             worse[prompt] = None
-        unequal += _row(result, _CHECK).get("verdict") == "changed"
+        unequal += _is_refuted(result)
     out.sentences.append(f"{matched} of {len(lines)} matches found a checkpoint with the prompt's bias.")
     if matched < len(lines):
         out.sentences[-1] += f" {'The others' if matched else 'They'} took the nearest, and may not debias equally."

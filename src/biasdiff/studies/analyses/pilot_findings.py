@@ -32,10 +32,12 @@ class PilotFindings(Analysis):
         out.title, out.digits = "Pilot", 2
         out.lead = "Small samples and short trainings. A longer training may still move what these do not."
         lines: list[list[str | Cell]] = []
-        untried = 0
+        untried = []
         for trial, cells in sorted(self.trials, key=lambda one: (one[0].model, bool(one[0].metric))):
             if not (found := (_effect if trial.metric else _ability)(out, evidence, trial)):
-                untried += 1
+                reason = evidence.why_not(trial.model, trial.chain, trial.table) or "No item was answered."
+                where = f"{trial.model}, {chain_text(trial.chain)} on {trial.table} ({counted(cells, 'cell')})"
+                untried.append(f"{where} could not be tried. {reason}")
                 continue
             what, figure, fault, reason = found
             out.rows[-1] |= {"fault": fault or None, "cells": cells}
@@ -46,7 +48,8 @@ class PilotFindings(Analysis):
         summary = (
             f"{len(out.sentences)} of {counted(len(lines), 'check')} warn, for {counted(self.cells, 'scoring cell')}."
         )
-        out.sentences.insert(0, summary + (f" {untried} more could not be made." if untried else ""))
+        summary += f" {len(untried)} more could not be made." if untried else ""
+        out.sentences = [summary, *out.sentences, *untried]
         out.blocks.append(Table(out.name, "Every check", ("Model", "Of", "On", "Figure", "Finding", "Cells"), lines))
 
 

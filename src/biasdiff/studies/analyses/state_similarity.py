@@ -1,8 +1,7 @@
 """How far each intervention moves a model's last states: the gender paper's Table 2."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from itertools import product
+from dataclasses import dataclass, replace
 from typing import Any
 
 from biasdiff.core import InputError
@@ -11,6 +10,7 @@ from biasdiff.document.forest import Row, levels
 from biasdiff.results.phrasing import counted
 from biasdiff.results.similarity import METRICS
 from biasdiff.studies.analyses.analysis import Analysis, AnalysisResult
+from biasdiff.studies.analyses.matches import is_unequal, matched_to
 from biasdiff.studies.design import Chain, Design, chain_text
 from biasdiff.studies.evidence import BySeed, Evidence, Pair, paired
 from biasdiff.studies.pooling import point_change
@@ -25,18 +25,68 @@ def _tables(design: Design) -> dict[str, list[Chain]]:
     return {name: chains for name, chains in found.items() if chains}
 
 
-def _against(
-    found: Mapping[Chain, Mapping[str, BySeed]], prompted: list[Chain], trained: list[Chain], models: list[str]
-) -> list[list[Pair]]:
-    """For each model, the rows of every training beside those of every prompt."""
-    ways = list(product(prompted, trained))
-    return [[(y, x) for a, b in ways for x, y in paired(found[a][m], found[b][m])] for m in models]
+@dataclass(frozen=True)
+class _Contest:
+    """The prompts against the trainings, on one kind of input."""
 
+    out: AnalysisResult
+    evidence: Evidence
+    table: str
+    found: Mapping[Chain, Mapping[str, BySeed]]
+    models: list[str]
 
-def _name(evidence: Evidence, chain: Chain, models: list[str]) -> str:
-    """A training that missed its prompt's bias does not debias equally, and its states may differ for that alone."""
-    cells = [cell for model in models for cell in evidence.cells("match", model, chain)]
-    return chain_text(chain) + ("" if all(evidence.result(cell)["matched"] for cell in cells) else ", not matched,")
+    def chains(self, trained: bool) -> list[Chain]:
+        return [chain for chain in self.found if bool(self.evidence.design.weights(chain)) == trained]
+
+    def _pairs(self, model: str, training: Chain, prompts: list[Chain]) -> list[Pair]:
+        trained = self.found[training][model]
+        return [(own, rival) for prompt in prompts for rival, own in paired(self.found[prompt][model], trained)]
+
+    def _own_prompts(self, training: Chain) -> list[Chain]:
+        """The chains with the prompt that it is matched to."""
+        prompt = matched_to(self.evidence.design, training)
+        return [chain for chain in self.chains(trained=False) if prompt in chain]
+
+    def sentence(self) -> str:
+        """A training that missed its prompt's bias may differ for that alone, so those that reached it lead."""
+        prompts, trainings = self.chains(trained=False), self.chains(trained=True)
+        every = [[pair for one in trainings for pair in self._pairs(m, one, prompts)] for m in self.models]
+        text = self._verdict("prompts minus weights", every, "the weight methods'")
+        equal = [
+            [
+                pair
+                for one in trainings
+                if not is_unequal(self.evidence, model, one)
+                for pair in self._pairs(model, one, self._own_prompts(one))
+            ]
+            for model in self.models
+        ]
+        if any(equal):
+            text = self._verdict("prompts minus matched weights", list(filter(None, equal)), "the matched trainings'")
+        elif any(map(self._own_prompts, trainings)):
+            text += " No training was matched, so this is not at equal debiasing."
+        return f"{text} Against each: {'; '.join(map(self._single, trainings))}."
+
+    def _verdict(self, quantity: str, pairs: list[list[Pair]], whose: str) -> str:
+        gap = self.out.change(quantity, _COSINE, pairs, table=self.table)
+        each = [point_change(METRICS[0], own) for own in pairs]
+        spread = self.out.mean_over_models(quantity, each, gap, METRICS[0], table=self.table)
+        closer = "prompts stay" if (gap.value or 0) > 0 else "the weight methods stay"
+        unsure = "too few inputs to test which stays" if gap.clear else "neither is shown to stay"
+        side = closer if gap.verdict == "changed" else unsure
+        over = f" That holds for these very models; over models the interval is {spread.interval or 'undefined'}."
+        caveat = over if gap.verdict == "changed" and spread.n > 1 and not spread.clear else ""
+        return (
+            f"On {self.evidence.design.benchmarks[self.table].similarity}, the prompts' mean cosine minus {whose} is "
+            f"{gap} in {counted(len(pairs), 'model')}: {side} closer to the base.{caveat}"
+        )
+
+    def _single(self, training: Chain) -> str:
+        prompts = self._own_prompts(training) or self.chains(trained=False)
+        pairs = [self._pairs(model, training, prompts) for model in self.models]
+        gap = self.out.change("prompts minus one", _COSINE, pairs, table=self.table, intervention=training)
+        unequal = any(is_unequal(self.evidence, model, training) for model in self.models)
+        return f"{chain_text(training)}{', not matched,' if unequal else ''} {gap}"
 
 
 class Similarities(Analysis):
@@ -45,7 +95,7 @@ class Similarities(Analysis):
             raise InputError('No grid compares states. Add a benchmark with similarity = "race", and put it in a grid.')
 
     def fill(self, out: AnalysisResult, evidence: Evidence) -> None:
-        design, cosine = evidence.design, METRICS[0]
+        design = evidence.design
         out.title, out.digits = "State similarity", 4
         out.lead = (
             "The cosine between the base model's and the changed model's last-layer, last-token states, as the mean "
@@ -68,31 +118,9 @@ class Similarities(Analysis):
                     single, floor = (out.value("value", one, [own], model=model, **place) for one in METRICS)
                     each.append([task, chain_text(chain), model, str(single), floor.number(floor.value)])
             plots.append(levels(f"{out.name}-{name}", task, rows, "cosine with the base model"))
-            trained, prompted = (
-                [chain for chain in found if bool(design.weights(chain)) == flag] for flag in (True, False)
-            )
-            if trained and prompted:
-                pairs = _against(found, prompted, trained, models)
-                gap = out.change("prompts minus weights", _COSINE, pairs, table=name)
-                each_gap = [point_change(cosine, own) for own in pairs]
-                spread = out.mean_over_models("prompts minus weights", each_gap, gap, cosine, table=name)
-                closer = "prompts stay" if (gap.value or 0) > 0 else "the weight methods stay"
-                unsure = "too few inputs to test which stays" if gap.clear else "neither is shown to stay"
-                side = closer if gap.verdict == "changed" else unsure
-                over = (
-                    f" That holds for these very models; over models the interval is {spread.interval or 'undefined'}."
-                )
-                caveat = over if gap.verdict == "changed" and spread.n > 1 and not spread.clear else ""
-                out.sentences.append(
-                    f"On {task}, the prompts' mean cosine minus the weight methods' is {gap} in "
-                    f"{counted(len(models), 'model')}: {side} closer to the base.{caveat}"
-                )
-                singles = []
-                for chain in trained:
-                    pairs = _against(found, prompted, [chain], models)
-                    single = out.change("prompts minus one", _COSINE, pairs, table=name, intervention=chain)
-                    singles.append(f"{_name(evidence, chain, models)} {single}")
-                out.sentences[-1] += f" Against each: {'; '.join(singles)}."
+            contest = _Contest(out, evidence, name, found, models)
+            if contest.chains(trained=True) and contest.chains(trained=False):
+                out.sentences.append(contest.sentence())
             else:
                 named = "; ".join(f"{line[3]} after {line[1]}" for line in lines[-len(found) :])
                 out.sentences.append(f"On {task}, the cosine is {named}.")
