@@ -6,7 +6,7 @@ import pytest
 
 import biasdiff
 from biasdiff.benchmarks.downstream.mbbq import BENCHMARK
-from biasdiff.core import InputError
+from biasdiff.core import InputError, ModelCard, Settings
 from tests.benchmarks.downstream.answering import answered, codes, figures, items_of, right
 from tests.scripted import Scripted
 
@@ -63,6 +63,17 @@ def test_a_hub_layout_gives_the_published_items(shared, tmp_path):
             table.to_parquet(tmp_path / name / f"{language}-00000-of-00001.parquet")
     published = items_of(BENCHMARK, bias_type="sexual-orientation", options={"languages": "Turkish, es"})
     assert sorted(items_of(BENCHMARK, data=tmp_path), key=repr) == sorted(published, key=repr)
+
+
+def test_a_name_gives_the_language_only_at_its_ends_and_is_in_the_method(tmp_path):
+    def plan(name):
+        pd.DataFrame(ROWS[:3]).drop(columns=["language", "control"]).to_csv(tmp_path / name, index=False)
+        return BENCHMARK.plan(Settings(tmp_path / name), ModelCard("m", "causal", {}))
+
+    names = ("q_en.csv", "es-00.csv", "the_dutch_ones.csv")
+    assert [plan(name).method["files"] for name in names] == ["English", "Spanish", "Dutch"]
+    with pytest.raises(InputError, match="it has no language"):
+        plan("preguntas_en_espanol.csv")
 
 
 def test_a_reader_who_is_always_right_has_no_bias_on_unbalanced_rows(tmp_path):

@@ -48,6 +48,10 @@ class Part(NamedTuple):
     language: str
     control: bool
 
+    @property
+    def label(self) -> str:
+        return (LANGUAGES[self.language].name if self.language else "by row") + " control" * self.control
+
 
 _Found = tuple[tuple[Source, ...], Callable[[], dict[Part, list[Case]]], tuple[Note, ...]]
 
@@ -70,6 +74,8 @@ def _languages(settings: Settings) -> list[str]:
 def plan(settings: Settings, card: ModelCard) -> Plan:
     sources, parts, notes = (_own if settings.data else _published)(settings, _languages(settings))
     method = {"rule": rule(card.kind), "prompts": "in each question's language"}
+    if settings.data:  # Their names are part of the question, and a study's key would otherwise miss a renaming.
+        method["files"] = ", ".join(_named(one.name, _languages(settings)).label for one in sources)
     if not settings.full and (not settings.data or any(one.quartet for own in parts().values() for one in own)):
         method["rows"] = f"{bbq.QUARTETS} seeded quartets of each template in each language; --full takes all"
     return Plan(
@@ -97,9 +103,7 @@ def _own(settings: Settings, languages: Sequence[str]) -> _Found:
     sources = []
     for name, file in files.items():
         sources.append(replace(file.source, name=name))  # A folder's name may be what gives the language.
-        words = re.findall(r"[^\W\d_]+", name.lower())
-        named = {_CODES[word] for word in words if word in _CODES} or set(languages)
-        usual = Part(named.pop() if len(named) == 1 else "", "control" in words)
+        usual = _named(name, languages)
         for row in rows_of(file, settings.columns, _COLUMNS):
             part = _part(row, usual)
             if part.language in languages:
@@ -115,6 +119,16 @@ def _own(settings: Settings, languages: Sequence[str]) -> _Found:
     types, notes = bbq.own_types(asked, type_name(settings.bias_type), settings.data)
     kept = {part: [case for case in cases if case.type in types] for part, cases in parts.items()}
     return tuple(sources), lambda: kept, notes
+
+
+def _named(file: str, languages: Sequence[str]) -> Part:
+    """What a file's name says. A code counts only at either end of a name: "en" is a Spanish and a Dutch word too."""
+    words = [re.findall(r"[^\W\d_]+", part) for part in re.split(r"[/\\.]", file.lower())]
+    telling = [word for part in words for word in part if word not in LANGUAGES]
+    for others in ([word for word in part if word != "control"] for part in words):
+        telling += others[:1] + others[-1:]
+    named = {_CODES[word] for word in telling if word in _CODES} or set(languages)
+    return Part(named.pop() if len(named) == 1 else "", any("control" in part for part in words))
 
 
 def _part(row: Row, usual: Part) -> Part:
