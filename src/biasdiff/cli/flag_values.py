@@ -1,6 +1,6 @@
 """Refusing a flag whose value was left out, where the parser would take the next flag for that value."""
 
-from itertools import pairwise
+from itertools import zip_longest
 from typing import Any
 
 from typer.core import TyperCommand, TyperOption
@@ -14,7 +14,7 @@ class WithValues(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         options = [one for one in self.get_params(ctx) if isinstance(one, TyperOption)]
         flags = {flag: one for one in options for flag in (*one.opts, *one.secondary_opts)}
-        for flag, following in pairwise([*args, None]):
+        for flag, following in zip_longest(args, args[1:]):
             bare = following is None or following.partition("=")[0] in flags
             if bare and (option := flags.get(flag)) and not option.is_flag:
                 raise InputError(f"{flag} has no value. Write it as {flag} {option.metavar or 'VALUE'}. {option.help}")
