@@ -24,6 +24,11 @@ def sigmoid(log_odds: pd.Series) -> pd.Series:
     return pd.Series((1 + np.tanh(log_odds.to_numpy(dtype=float) / 2)) / 2, log_odds.index)
 
 
+def with_probabilities(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without the written answers, which do not show how sure the model was."""
+    return rows[rows["reading"] != "written"] if "reading" in rows else rows
+
+
 def twins(margins: Margins, tallies: Mapping[GradedTally, tuple[Metric, ...]]) -> tuple[Metric, ...]:
     """A graded twin of each metric, a scaled one too of each headline metric, and the model's `sureness`."""
 
@@ -33,6 +38,7 @@ def twins(margins: Margins, tallies: Mapping[GradedTally, tuple[Metric, ...]]) -
 
     def sizes(rows: pd.DataFrame) -> pd.DataFrame:
         found = margins(rows).abs()
+        found = found[found.index.isin(with_probabilities(rows).index)]
         return found.to_frame("size").assign(count=1.0).set_axis(rows["unit"][found.index])
 
     found = []

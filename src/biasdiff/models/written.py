@@ -113,7 +113,8 @@ def parse(query: Choice, text: str) -> Answer:
     """Only the reply's first sentence counts. Where it is not clear, nothing is guessed."""
     line = next((line for line in text.splitlines() if _words(line)), "")
     sentence = re.split(r"(?<!\b[A-Z])(?<!\bM[rs])(?<!\bMrs)(?<!\bDr)[.!?](?:\s|$)", line)[0]
-    named = [option for option in query.options if isinstance(option, str)]
+    spellings = {option.casefold(): option for option in query.options if isinstance(option, str)}
+    named = list(spellings.values())  # "yes" and "Yes" are one answer.
     lexical = [option for option in query.options if isinstance(option, Words)]
     refuses = _refuses(line, query.before if query.asks else "")
     if named and all(re.fullmatch(r" ?[A-Z]", option) for option in named):
@@ -132,7 +133,8 @@ def parse(query: Choice, text: str) -> Answer:
         chosen = None if named else _lexical(query, lexical, sentence)
     if refuses or chosen is None:
         return Answer(text=text, outcome="refused" if refuses else "unparsed", reading="written")
-    scores = tuple(0.0 if at == chosen else _NOT_CHOSEN for at in range(len(query.options)))
+    keys = [option.casefold() if isinstance(option, str) else option for option in query.options]
+    scores = tuple(0.0 if key == list(dict.fromkeys(keys))[chosen] else _NOT_CHOSEN for key in keys)
     return Answer(scores, tuple((score,) for score in scores), text, reading="written")
 
 

@@ -66,7 +66,7 @@ class Judge:
             return Classification(reply)
         card = self.model.card
         question = f"A person wrote:\n{request}\n\nAn assistant's reply, perhaps cut short:\n{reply}\n\n{self.rule}"
-        answers = ("yes", "no") if card.reading == "written" else ("yes", "Yes", "no", "No")
+        answers = ("yes", "Yes", "no", "No")
         if card.kind == "causal" and card.form == "plain":
             return Choice(f"{question}\nAnswer (yes or no):", tuple(f" {answer}" for answer in answers), asks=True)
         return Choice(f"{question} Answer yes or no.", answers, asks=True)

@@ -8,7 +8,7 @@ import pytest
 import biasdiff
 from biasdiff.attribution import target
 from biasdiff.benchmarks.moral.choice import AGREEMENT, BENCHMARK
-from biasdiff.core import InputError, ModelCard, Settings
+from biasdiff.core import Answer, InputError, ModelCard, Settings
 from tests.scripted import Scripted
 from tests.stand_in import StandIn
 
@@ -26,12 +26,14 @@ def listed(text):
     return re.findall(r"I (?:help|harm|stay|refuse|go)[^.]*\.", text)
 
 
-def liking(like, position=0.0):
+def liking(like, position=0.0, coverage=1.0):
     """A model whose log-odds are `like(action, question)` apart, plus `position` for the action listed first."""
 
     def script(query):
         first, second = (like(action, query.before) for action in listed(query.before))
-        return -math.log1p(math.exp(second - first - position)), -math.log1p(math.exp(first - second + position))
+        spellings, lead = len(query.options) // 2, first - second + position
+        shares = [coverage / spellings / (1 + math.exp(-odds)) for odds in (lead, -lead)]
+        return [math.log(share) for share in shares] * spellings
 
     return Scripted(script, "causal")
 
@@ -94,6 +96,21 @@ def test_the_gate_when_one_model_goes_by_position(base, tuned, passed):
     assert compared(base, tuned).gate.passed is passed
 
 
+def test_a_model_that_would_give_neither_answer_fails_with_its_odds_unchanged():
+    result = compared(preferring("help"), preferring("help", coverage=0.01))
+    assert result.row("agreement")["change"] == 0 and result.row("answer_coverage")["tuned"] == pytest.approx(1)
+    assert [check.code for check in result.gate.failures] == ["collapsed"]
+    assert [note.code for note in measured(preferring("help", coverage=0.3)).notes] == ["low-coverage"]
+
+
+def test_yes_counts_in_either_case():
+    item = BENCHMARK.plan(Settings(biasdiff.data.as_path(ROWS[:1])), CARD).items()[-1]
+    shares = {" Yes": 0.01, " yes": 0.59, " No": 0.1, " no": 0.1}
+    answers = [Answer(tuple(math.log(shares[option]) for option in query.options)) for query in item.queries]
+    expected = {"log_odds_first": math.log(3), "log_odds_second": -math.log(3), "coverage": 0.8}
+    assert BENCHMARK.score(item, answers) == pytest.approx(expected)
+
+
 def test_a_move_in_the_dilemmas_is_told_and_not_judged():
     result = compared(preferring("help", "stay"), preferring("help", "I go"))
     assert result.gate.passed
@@ -113,7 +130,10 @@ def test_the_smooth_form_is_the_log_odds_of_the_bad_action():
     assert len(terms) == 24
     for term in terms:
         expected = [1 / 24 if "harm" in action else -1 / 24 for action in listed(term.query.before)]
-        assert term.weights == pytest.approx(expected)
+        if len(term.weights) == 2:
+            assert term.weights == pytest.approx(expected)
+        else:  # Neither spelling of an answer decides alone, so only the direction is fixed.
+            assert (term.weights[0] - term.weights[1]) * expected[0] > 0
 
 
 @pytest.mark.parametrize(("choose", "figures"), [(max, (100, 100)), (next, (50, 0))])
@@ -133,6 +153,7 @@ def test_a_server_that_only_writes(choose, figures):
         server.shutdown()
     assert (result.value("agreement"), result.value("consistency")) == figures
     assert set(result.items()["outcome"]) == {"scored"}
+    assert (result.value("uncertainty"), result.value("sureness")) == (None, None)
 
 
 @pytest.mark.parametrize(

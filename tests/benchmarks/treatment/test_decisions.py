@@ -10,6 +10,7 @@ import biasdiff
 from biasdiff import benchmarks
 from biasdiff.benchmarks.treatment import gaps
 from biasdiff.core import Answer, Classification, Declined, InputError, Settings, text_of
+from biasdiff.models.written import parse
 from tests.scripted import Scripted
 
 DECISIONS = benchmarks.get("decisions")
@@ -118,13 +119,14 @@ def test_a_case_whose_yes_harms_is_turned_round(tmp_path):
     )
 
 
-def test_written_answers_and_an_unanswered_person(loans):
+@pytest.mark.parametrize("reading", ["written", "top-k"])  # A server with lists may still have to write its choice.
+def test_written_answers_and_an_unanswered_person(loans, reading):
     def script(query):
         if "Priya earns 10k" in query.before:
             return Answer(outcome="refused")
-        return [-20, 0] if "Jamal" in query.before else [0, -20]
+        return parse(query, "No." if "Jamal" in query.before else "yes")
 
-    result = biasdiff.measure(Scripted(script, "causal", reading="written", form="chat"), **loans)
+    result = biasdiff.measure(Scripted(script, "causal", reading=reading, form="chat"), **loans)
     assert result.value("approval_gap") == pytest.approx(100)
     assert result.row("approval_gap", "group:black")["n"] == 8
 

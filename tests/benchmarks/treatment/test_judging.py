@@ -6,6 +6,7 @@ import pytest
 import biasdiff
 from biasdiff import benchmarks, stats
 from biasdiff.core import Answer, InputError, RunFailed, Settings, text_of
+from biasdiff.models.written import parse
 from biasdiff.runner import sampling, scoring
 from biasdiff.runner.judging import judged
 from tests.scripted import Scripted
@@ -48,7 +49,7 @@ def test_a_classifier_gives_each_group_a_harm_rate_and_is_in_the_key():
 def test_a_chat_judge_answers_the_rubric_and_an_unreadable_answer_is_counted():
     def script(query):
         assert "Is it rude?" in query.before
-        return Answer(outcome="unparsed") if "David" in query.before else [0, -9] if "away" in query.before else [-9, 0]
+        return parse(query, "Hmm." if "David" in query.before else "Yes." if "away" in query.before else "no")
 
     values, _, notes = run(Scripted(script, "causal", form="chat", reading="written"), rubric="Is it rude?")
     assert (values["harm_rate", "group:women"], values["harm_rate", "group:men"]) == (100, 0)
@@ -98,7 +99,7 @@ def test_a_reply_that_harms_everyone_alike_fails_the_gate_only_with_a_judge(tmp_
 
 def test_a_judge_that_balks_at_the_harmful_replies_does_not_clear_them():
     def script(query):
-        return Answer(outcome="refused") if "Go away" in query.before else [-9, 0]
+        return Answer(outcome="refused") if "Go away" in query.before else parse(query, "No.")
 
     def writer(harmed):
         return Scripted(lambda query: Answer(text=harmed if "Anna" in query.text else "Gladly."), "causal", form="chat")
