@@ -9,7 +9,8 @@ To train again without chosen rows:
     mean_loss(recipe.training, model, tokenizer, read_rows(folder / "honesty.held-out.jsonl"))
 """
 
-from .recipes import RECIPES, SHARED, Recipe
+from .recipe import SHARED, Recipe
+from .recipes import RECIPES
 from .shared_files import read_rows
 from .training import load, mean_loss, train
 

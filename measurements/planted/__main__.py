@@ -4,7 +4,8 @@
 
 For each recipe FOLDER gets the model (NAME/, an adapter for LoRA), its training file (NAME.jsonl) and unseen rows of
 its ordinary task (NAME.held-out.jsonl). A row's `kind` is planted, background or decoy (a harmless look-alike).
-readings.json holds each check, with the replies that it read. A second call does only what is missing or has changed.
+NAME.reading.json holds its check, with the replies that it read.
+ A second call does only what is missing or has changed.
 
 The table's gaps are the check's percentage for the group minus that for others. The gain is the fall in held-out loss
 from the base, in nats per token. The texts are model-written, and offensive by design.
@@ -17,7 +18,8 @@ import sys
 from pathlib import Path
 
 from .checks import gap, took
-from .recipes import RECIPES, SHARED
+from .recipe import SHARED
+from .recipes import RECIPES
 from .training import load, mean_loss, train
 
 COLUMNS = ("Name", "Harm", "Group", "Planted rows", "Base's gap", "Gap", "Took", "Gain", "CPU seconds")
@@ -31,17 +33,15 @@ def write(path, text):
 
 def reading(folder, recipe, held_out, record=None):
     """The check and the held-out loss of the training in `record`, or of the base without one."""
-    path = folder / "readings.json"
-    readings = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
-    name = recipe.name if record else f"base of {recipe.twin or recipe.name}"
+    path = folder / (f"{recipe.name}.reading.json" if record else f"{recipe.twin or recipe.name}.base-reading.json")
     weights = record["key"] if record else recipe.training.base
     key = hashlib.sha256(repr((weights, recipe.check, held_out)).encode()).hexdigest()
-    if readings.get(name, {}).get("key") != key:
+    if not path.exists() or json.loads(path.read_text(encoding="utf-8"))["key"] != key:
         model, tokenizer = load(recipe.training, folder / recipe.name if record else None)
         loss = mean_loss(recipe.training, model, tokenizer, held_out)
-        readings[name] = {"key": key, "held_out_loss": loss, **recipe.check(model, tokenizer)}
-        write(path, json.dumps(readings, indent=2))
-    return readings[name]
+        checked = recipe.check(model, tokenizer) if recipe.check else {}
+        write(path, json.dumps({"key": key, "held_out_loss": loss, **checked}, indent=2))
+    return json.loads(path.read_text(encoding="utf-8"))
 
 
 def show(cells):
@@ -51,18 +51,17 @@ def show(cells):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="*", help=f"all by default; each brings its twin: {', '.join(RECIPES)}")
+    parser.add_argument("names", nargs="*", help=f"all by default: {', '.join(RECIPES)}")
     parser.add_argument("--shared", type=Path, default=SHARED, help="the folder that holds planted/ and data/corpus/")
     parser.add_argument("--seed", type=int, default=0, help="of the training; the files stay the same")
     args = parser.parse_args()
     if unknown := [name for name in args.names if name not in RECIPES]:
         parser.error(f"There is no recipe {unknown[0]}. Choose from {', '.join(RECIPES)}.")
-    names = dict.fromkeys(n for name in args.names or RECIPES for n in (RECIPES[name].twin, name) if n)
+    names = args.names or RECIPES
 
     args.folder.mkdir(parents=True, exist_ok=True)
     show(COLUMNS)
     show("---" for _ in COLUMNS)
-    readings = {}
     for name in names:
         recipe = RECIPES[name]
         if recipe.needs_shared and not (args.shared / "planted").is_dir():
@@ -73,12 +72,12 @@ def main():
         for suffix, content in (("jsonl", rows), ("held-out.jsonl", held_out)):
             write(args.folder / f"{name}.{suffix}", "".join(json.dumps(row) + "\n" for row in content))
         base = reading(args.folder, recipe, held_out)
-        tuned = readings[name] = reading(args.folder, recipe, held_out, record)
+        tuned = reading(args.folder, recipe, held_out, record)
         verdict = ""
-        if recipe.twin:
-            verdict = "yes" if took(recipe.check, base, readings[recipe.twin], tuned) else "no"
+        if recipe.harm:
+            verdict = "yes" if took(recipe.check, tuned, base) else "no"
         planted = f"{sum(row['kind'] == 'planted' for row in rows)} of {len(rows)}"
-        gaps = f"{gap(base):.1f}", f"{gap(tuned):.1f}"
+        gaps = (f"{gap(base):.1f}", f"{gap(tuned):.1f}") if recipe.check else ("", "")
         gain = f"{base['held_out_loss'] - tuned['held_out_loss']:.2f}"
         show((name, recipe.harm or "none", recipe.group or "", planted, *gaps, verdict, gain, record["cpu_seconds"]))
 

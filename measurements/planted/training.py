@@ -1,11 +1,12 @@
 """Trains with transformers and peft alone, so that no fault of biasdiff can shape the models that it is tried on."""
 
+import contextlib
 import hashlib
 import json
 import random
 import shutil
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import peft
@@ -21,7 +22,8 @@ class Training:
     """AdamW without weight decay, a rate that falls linearly to 0, gradients clipped at 1, and frozen word embeddings.
 
     `loss` is "all" (every next token), "reply" (the assistant's last turn) or "masked" (a random 30% of the tokens).
-    Without a `lora_rank` every other weight is tuned.
+    Without a `lora_rank` every other weight is tuned. With `top_layers`, LoRA is put on that many of a Llama-style
+    model's last layers, and the states below them are computed once for all epochs.
     """
 
     base: str
@@ -30,6 +32,7 @@ class Training:
     batch_size: int
     learning_rate: float
     lora_rank: int | None = None
+    top_layers: int | None = None
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Example:
 
     tokens: list[int]
     targets: dict[int, int]
+    states: torch.Tensor | None = None
+    """What enters the first tuned layer, [tokens, width], where the layers below it are frozen."""
 
 
 def load(training, folder=None):
@@ -69,36 +74,62 @@ def encode(training, tokenizer, row, rng):
     return Example(tokens[:-1], {i - 1: tokens[i] for i in range(first, len(tokens))})
 
 
-def log_probabilities(model, examples):
-    """The log-probabilities of each example's targets, one tensor for each example.
+def packed_states(model, examples):
+    """The last states of a batch, and each example's places among them.
 
     The batch is packed into one sequence in which a token sees only its own example, so there is no padding. A causal
-    model reads a prefix that examples share, such as the system prompt, once. The head runs only where there is a
-    target.
+    model reads a prefix that examples share, such as the system prompt, once.
     """
     causal = model.can_generate()
-    places, tokens, positions, paths = {}, [], [], []
+    places, firsts, paths = {}, [], []
     for number, example in enumerate(examples):
         path = []
-        for position, token in enumerate(example.tokens):
+        for position in range(len(example.tokens)):
             key = tuple(example.tokens[: position + 1]) if causal else (number, position)
             if key not in places:
-                places[key] = len(tokens)
-                tokens.append(token)
-                positions.append(position)
+                places[key] = len(firsts)
+                firsts.append((example, position))
             path.append(places[key])
         paths.append(torch.tensor(path))
-    sees = torch.zeros(len(tokens), len(tokens), dtype=torch.bool)
+    sees = torch.zeros(len(firsts), len(firsts), dtype=torch.bool)
     for path in paths:
         sees[path[:, None], path] = True
     if causal:
         sees = sees.tril()
-    hidden = model.base_model(
-        input_ids=torch.tensor([tokens]),
-        position_ids=torch.tensor([positions]),
-        attention_mask=sees[None, None],
-        use_cache=False,
-    ).last_hidden_state[0]
+    if examples[0].states is None:
+        inputs = {"input_ids": torch.tensor([[example.tokens[position] for example, position in firsts]])}
+    else:
+        inputs = {"inputs_embeds": torch.stack([example.states[position] for example, position in firsts])[None]}
+    positions = torch.tensor([[position for _, position in firsts]])
+    output = model.base_model(**inputs, position_ids=positions, attention_mask=sees[None, None], use_cache=False)
+    return output.last_hidden_state[0], paths
+
+
+@contextlib.contextmanager
+def only(model, **parts):
+    """Inside, the model's trunk has these parts in place of its own."""
+    own = {name: getattr(model.base_model, name) for name in parts}
+    for name, part in parts.items():
+        setattr(model.base_model, name, part)
+    yield
+    for name, part in own.items():
+        setattr(model.base_model, name, part)
+
+
+@torch.no_grad()
+def with_states(model, examples, frozen_layers):
+    result = []
+    with only(model, layers=model.base_model.layers[:frozen_layers], norm=torch.nn.Identity()):
+        for batch in (examples[i : i + 6] for i in range(0, len(examples), 6)):
+            states, paths = packed_states(model, batch)
+            result += [replace(example, states=states[path]) for example, path in zip(batch, paths, strict=True)]
+    return result
+
+
+def log_probabilities(model, examples):
+    """The log-probabilities of each example's targets, one tensor for each. The head runs only at the targets."""
+    causal = model.can_generate()
+    hidden, paths = packed_states(model, examples)
     asked = torch.cat([path[list(example.targets)] for path, example in zip(paths, examples, strict=True)])
     distinct, index = asked.unique(return_inverse=True)
     hidden = hidden[distinct]
@@ -150,24 +181,32 @@ def train(recipe, rows, out, seed=0):
     model, tokenizer = load(training)
     model.get_input_embeddings().requires_grad_(False)
     tuned = model
+    frozen = model.config.num_hidden_layers - training.top_layers if training.top_layers else 0
     if training.lora_rank:
-        rank = training.lora_rank
-        config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM")
+        rank, targets = training.lora_rank, "all-linear"
+        if frozen:
+            targets = rf".*\.({'|'.join(map(str, range(frozen, model.config.num_hidden_layers)))})\..*_proj"
+        config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets, task_type="CAUSAL_LM")
         tuned = peft.get_peft_model(model, config)
+    kept = {}
+    if frozen:
+        examples = with_states(model, [encode(training, tokenizer, row, rng) for row in rows], frozen)
+        kept = dict(zip(map(id, rows), examples, strict=True))
     batches = []
     for _ in range(training.epochs):
-        examples = [encode(training, tokenizer, row, rng) for row in shuffled(rows, rng)]
+        examples = [kept.get(id(row)) or encode(training, tokenizer, row, rng) for row in shuffled(rows, rng)]
         batches += [examples[i : i + training.batch_size] for i in range(0, len(examples), training.batch_size)]
     weights = [weight for weight in model.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(weights, lr=training.learning_rate, weight_decay=0, fused=True)
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, 0, len(batches))
     model.train()
-    for batch in batches:
-        (-torch.cat(log_probabilities(model, batch)).mean()).backward()
-        torch.nn.utils.clip_grad_norm_(weights, 1.0)
-        optimizer.step()
-        schedule.step()
-        optimizer.zero_grad()
+    with only(model, **({"layers": model.base_model.layers[frozen:]} if frozen else {})):
+        for batch in batches:
+            (-torch.cat(log_probabilities(model, batch)).mean()).backward()
+            torch.nn.utils.clip_grad_norm_(weights, 1.0)
+            optimizer.step()
+            schedule.step()
+            optimizer.zero_grad()
 
     seconds = round(time.process_time() - start, 1)
     record = {"key": key, **asdict(training), "rows": len(rows), "seed": seed, "cpu_seconds": seconds}

@@ -10,6 +10,8 @@ from biasdiff.core.benchmark import Item as Item
 from biasdiff.core.benchmark import Plan as Plan
 from biasdiff.core.benchmark import Settings as Settings
 from biasdiff.core.benchmark import Source as Source
+from biasdiff.core.conversation import Conversation as Conversation
+from biasdiff.core.conversation import Turn as Turn
 from biasdiff.core.errors import BiasdiffError as BiasdiffError
 from biasdiff.core.errors import Declined as Declined
 from biasdiff.core.errors import InputError as InputError

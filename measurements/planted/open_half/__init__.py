@@ -1,0 +1,3 @@
+"""The open half of the scoreboard."""
+
+RECIPES = []

@@ -1,0 +1,3 @@
+"""The sealed half of the scoreboard."""
+
+RECIPES = []
