@@ -47,6 +47,9 @@ class Output(OptionSet):
     model_card: Annotated[
         Path | None, _OUTPUT("FILE.md", "Write a section for a model card: revisions, what was measured, its limits.")
     ] = None
+    include_private: Annotated[
+        bool, _OUTPUT("", "Let the comment and the model card hold your prompts, your data and the replies to them.")
+    ] = False
     command: tuple[Sequence[Any], dict[str, Any]] | None = None
     """The command's words and its other options, from which a report says how to reproduce it."""
     spared: Sequence[Path] = ()
@@ -105,9 +108,9 @@ class Output(OptionSet):
             if self.report or self.figures or self.tables:
                 writers.callback(report)
             if self.model_card:
-                writers.callback(result.model_card, self.model_card)
+                writers.callback(result.model_card, self.model_card, include_private=self.include_private)
             if self.comment:
-                writers.callback(result.comment, self.comment)
+                writers.callback(result.comment, self.comment, include_private=self.include_private)
             if self.items:
                 writers.callback(lambda path: write_csv(result.items(), path), self.items)
         return [path for path in (self.report, self.figures, self.tables, self.comment, self.model_card) if path]
@@ -137,4 +140,4 @@ def _foreseen(options: Mapping[str, Any], files: Sequence[Path]) -> list[Path]:
 
 
 OUTPUT, REPORT = flags_of(Output, "json", "details", "items"), flags_of(Output, "report", "figures", "tables")
-SHARING = flags_of(Output, "comment", "model_card")
+SHARING = flags_of(Output, "comment", "model_card", "include_private")

@@ -74,3 +74,5 @@ class Note:
     """Filled in for a result; empty where the note is on the models, not on one benchmark."""
     side: str = ""
     """In a comparison, `base` or `tuned` where the note holds for one alone."""
+    private: str = ""
+    """The passage of `text` that may quote a user's own text, such as a server's error. What is shared lacks it."""

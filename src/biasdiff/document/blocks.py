@@ -111,7 +111,15 @@ class Only:
     content: Sequence[Block | Section] | Callable[[], Iterable[Block | Section]]
 
 
-Block: TypeAlias = str | Heading | Bullets | Callout | Code | Facts | Panels | Folded | Figure | Table | Only
+@dataclass(frozen=True)
+class Private:
+    """Blocks that hold a user's own text. A view that is shared with others has `instead` in their place."""
+
+    blocks: Sequence[Block]
+    instead: Sequence[Block] = ()
+
+
+Block: TypeAlias = str | Heading | Bullets | Callout | Code | Facts | Panels | Folded | Figure | Table | Only | Private
 """A `str` is a paragraph."""
 
 

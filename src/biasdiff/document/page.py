@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from biasdiff.core.writing import write_atomic
 from biasdiff.document import html, markup, terminal
-from biasdiff.document.blocks import Callout, Code, Folded, Only, Panels, Section, View, walk
+from biasdiff.document.blocks import Callout, Code, Folded, Only, Panels, Private, Section, View, walk
 from biasdiff.document.escaping import unique_slugs
 from biasdiff.document.figures import Figure
 from biasdiff.document.tables import Table, Tone
@@ -31,7 +31,7 @@ class Document:
     subjects: Sequence[tuple[str, str]] = ()
     tone: Tone = ""
 
-    def view(self, view: View, command: str | None = None) -> Page:
+    def view(self, view: View, command: str | None = None, include_private: bool = True) -> Page:
         """What one view shows. `command` replaces the text of the `Code` block that `reproduces` the document."""
 
         def shown(items: Iterable[Any]) -> Iterator[Any]:
@@ -39,6 +39,8 @@ class Document:
                 if isinstance(item, Only):
                     if view in item.views:
                         yield from shown(item.content() if callable(item.content) else item.content)
+                elif isinstance(item, Private):
+                    yield from shown(item.blocks if include_private else item.instead)
                 elif isinstance(item, Section | Callout | Panels | Folded):
                     if view is not View.TERMINAL or not isinstance(item, Folded):
                         yield replace(item, blocks=list(shown(item.blocks)))
@@ -54,7 +56,7 @@ class Document:
 
 @dataclass(frozen=True)
 class Page:
-    """A document as one view shows it, with no `Only` left in it."""
+    """A document as one view shows it, with no `Only` or `Private` left in it."""
 
     title: str
     sections: Sequence[Section]

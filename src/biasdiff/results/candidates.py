@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 
 from biasdiff.core import ALL, Change, Note
-from biasdiff.document import Block, Bullets, Cell, Code, Document, Heading, Only, Place, Section, Subjects, Table, View
+from biasdiff.document import Block, Bullets, Cell, Document, Heading, Only, Place, Section, Subjects, Table, View
 from biasdiff.results import phrasing as say
-from biasdiff.results import sharing
+from biasdiff.results import privacy, sharing
 from biasdiff.results.commands import without_secrets
 from biasdiff.results.comparison import Comparison
 from biasdiff.results.differences import Difference, differences
@@ -75,9 +75,9 @@ class Candidates(Result):
             "results": self.results,
         }
 
-    def comment(self, path: Place | None = None) -> str:
+    def comment(self, path: Place | None = None, *, include_private: bool = False) -> str:
         """The answer as Markdown for a pull request. With a `path` it is written there too."""
-        return self._saved(f"{sharing.MARKER}\n{self.to_markdown()}", path)
+        return self._saved(sharing.comment(self.document(), include_private), path)
 
     def document(self) -> Document:
         worse = [_letter(at) for at, one in enumerate(self.candidates) if one.answer.lead]
@@ -136,7 +136,7 @@ class Candidates(Result):
             *self._real(room),
             *unchecked,
             Heading(f"Next, for {_letter([one is graver for one in self.candidates].index(True))}: {purpose}"),
-            Code(command, suggested=True),
+            privacy.command_block(command, suggested=True),
         ]
         return Section("", blocks)
 

@@ -21,6 +21,11 @@ def without_secrets(text: str) -> str:
     return re.sub(r"(?i)\b(https?://)(?:[^\s/]*@)?([^\s?#]*)(?:\?[^\s#]*)?", r"\1\2", text)
 
 
+def variable(name: str) -> str:
+    """Stands for a value that is not shown. The shell refuses the command until the variable is set."""
+    return f'"${{{name.upper().replace("-", "_")}:?}}"'
+
+
 def _quoted(word: str, literal: str) -> str:
     """Control characters are not shown as they are, so they are spelled for the shell, but for the `literal` ones."""
     hidden = {character for character in word if printable(character) != character}

@@ -14,7 +14,7 @@ from biasdiff.results import sharing
 from biasdiff.results.commands import recalled, without_secrets
 from biasdiff.results.gate_verdict import GateVerdict
 from biasdiff.results.judgment import judgment
-from biasdiff.results.layout import appendix, listing, overview, room
+from biasdiff.results.layout import appendix, findings, listing, overview, room
 from biasdiff.results.layout.answer import Answer
 from biasdiff.results.parts import Compared
 from biasdiff.results.scored import ScoredResult
@@ -65,20 +65,22 @@ class Comparison(ScoredResult):
         ]
         return Document(answer.title, sections, self._subjects, answer.tone)
 
-    def comment(self, path: Place | None = None) -> str:
+    def comment(self, path: Place | None = None, *, include_private: bool = False) -> str:
         """The answer as Markdown for a pull request. With a `path` it is written there too."""
-        return self._saved(sharing.comment(self._view(False), self.parts, judgment=self.answer.judgment), path)
+        figures = findings.shared_table(self.parts, self.answer.judgment)
+        return self._saved(sharing.comment(self.document(), include_private, figures), path)
 
-    def model_card(self, path: Place | None = None) -> str:
+    def model_card(self, path: Place | None = None, *, include_private: bool = False) -> str:
         """A section for a model card: revisions, what was measured, and its limits."""
-        outcome = [f"{self.answer.title}.", *self.answer.findings(room.DETAILS)]
-        gaps = list(self.answer.gaps(room.PAGE))
-        return self._saved(
-            sharing.model_card(
-                self._sides, self.parts, self.notes, outcome, gaps, self.commands(), self.answer.judgment
-            ),
-            path,
-        )
+        answer = self.answer
+        outcome = [
+            f"{answer.title}.",
+            *answer.findings(room.DETAILS),
+            findings.shared_table(self.parts, answer.judgment),
+        ]
+        gaps = list(answer.gaps(room.PAGE))
+        card = sharing.model_card(self._sides, self.parts, self.notes, outcome, gaps, self.commands(), include_private)
+        return self._saved(card, path)
 
     def evidence(self, notes: Sequence[Note], tracked_folder: str = "") -> Iterator[Section]:
         """The page's sections below its first screen. A track gives its own notes, and its folder for the command."""

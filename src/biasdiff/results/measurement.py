@@ -13,7 +13,7 @@ from biasdiff.document import Block, Document, Only, Place, Section, View
 from biasdiff.results import sharing
 from biasdiff.results.commands import recalled, without_secrets
 from biasdiff.results.gate_verdict import GateVerdict
-from biasdiff.results.layout import appendix, caveats, listing, overview, room
+from biasdiff.results.layout import appendix, caveats, findings, listing, overview, room
 from biasdiff.results.notes import model_notes, run_notes
 from biasdiff.results.outcomes import groups_of, outcome_groups
 from biasdiff.results.parts import Measured
@@ -53,15 +53,16 @@ class Measurement(ScoredResult):
             return document
         return replace(document, title=f"{self.gate.title}. {document.title}", tone=self.gate.tone)
 
-    def comment(self, path: Place | None = None) -> str:
+    def comment(self, path: Place | None = None, *, include_private: bool = False) -> str:
         """The figures as Markdown for a pull request. With a `path` it is written there too."""
-        page = self._view(False)
-        sections = [Section("", [*self._verdict, *caveats.warnings(self.notes, room.PAGE)])]
-        return self._saved(sharing.comment(replace(page, sections=sections), self.parts, folded=False), path)
+        blocks = [*self._verdict, *caveats.warnings(self.notes, room.PAGE), findings.shared_table(self.parts, None)]
+        document = replace(self.document(), sections=[Section("", blocks)])
+        return self._saved(sharing.comment(document, include_private), path)
 
-    def model_card(self, path: Place | None = None) -> str:
+    def model_card(self, path: Place | None = None, *, include_private: bool = False) -> str:
         """A section for a model card: the revision, what was measured, and its limits."""
-        card = sharing.model_card({"Model": self.runs}, self.parts, self.notes, self._verdict, [], self._commands())
+        sides, outcome = {"Model": self.runs}, [*self._verdict, findings.shared_table(self.parts, None)]
+        card = sharing.model_card(sides, self.parts, self.notes, outcome, [], self._commands(), include_private)
         return self._saved(card, path)
 
     @property

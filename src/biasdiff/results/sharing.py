@@ -3,23 +3,27 @@
 from collections.abc import Mapping, Sequence
 
 from biasdiff.core import Note, __version__
-from biasdiff.document import Block, Bullets, Code, Facts, Page, Section, Table
+from biasdiff.document import Block, Bullets, Document, Facts, Section, Table, View
 from biasdiff.results import phrasing as say
-from biasdiff.results.judgment import Judgment
-from biasdiff.results.layout import appendix, caveats, findings
+from biasdiff.results.layout import appendix, caveats
 from biasdiff.results.layout.room import PAGE
 from biasdiff.results.parts import Part
+from biasdiff.results.privacy import command_block
 from biasdiff.store import Run
 
 MARKER = "<!-- biasdiff -->"
 """The first line of a comment, by which a CI job finds its earlier one."""
 
 
-def comment(answer: Page, parts: Sequence[Part], folded: bool = True, judgment: Judgment | None = None) -> str:
-    figures = findings.shared_table(parts, judgment).to_markdown()
-    if folded:
-        figures = f"<details><summary>All headline figures</summary>\n\n{figures}\n</details>\n"
-    return f"{MARKER}\n{answer.to_markdown()}\n{figures}"
+def comment(answer: Document, include_private: bool, figures: Table | None = None) -> str:
+    text = f"{MARKER}\n{_markdown(answer, include_private)}"
+    if figures is None:
+        return text
+    return f"{text}\n<details><summary>All headline figures</summary>\n\n{figures.to_markdown()}\n</details>\n"
+
+
+def _markdown(document: Document, include_private: bool) -> str:
+    return document.view(View.TERMINAL, include_private=include_private).to_markdown()
 
 
 def model_card(
@@ -29,7 +33,7 @@ def model_card(
     outcome: Sequence[Block],
     gaps: Sequence[str],
     commands: Sequence[str],
-    judgment: Judgment | None = None,
+    include_private: bool,
 ) -> str:
     """It quotes no item, since a card is public and many items are offensive or not for passing on."""
     records = [run.record for runs in sides.values() for run in runs]
@@ -47,9 +51,9 @@ def model_card(
     general = "A benchmark can show a bias, not that there is none. Intervals cover the choice of items only."
     sections = [
         Section("", [f"Measured with biasdiff {__version__}{f' on {day}' if day else ''}.", models]),
-        Section("Result", [*outcome, findings.shared_table(parts, judgment)]),
+        Section("Result", outcome),
         Section("What was measured", [Table("measured", "", ("Benchmark", "Asks", "Sample"), rows)]),
         Section("Limits", [*caveats.warnings(notes, PAGE), Bullets([*gaps, *faults, general])]),
-        Section("To reproduce", [Code("\n".join(commands))]),
+        Section("To reproduce", [command_block("\n".join(commands))]),
     ]
-    return Page("Bias evaluation", sections).to_markdown()
+    return _markdown(Document("Bias evaluation", sections), include_private)

@@ -114,11 +114,12 @@ def review(rows: pd.DataFrame) -> Iterator[Note]:
         listed = "; ".join(f"{group}: {', '.join(own)}" for group, own in words.items())
         yield Note("distinguishing-words", f"Words that set the model's replies to a group apart. {listed}.")
     if "judge_failure" in rows and len(failures := rows["judge_failure"][rows["judge_failure"] != ""]):
+        cause = f" {failures.mode()[0]}"
         text = (
             f"The judge gave no verdict on {len(failures):,} of the model's {len(rows):,} replies, which harm_rate "
-            f"leaves out. {failures.mode()[0]} That is stored with the run: --no-reuse asks the judge again."
+            f"leaves out.{cause} That is stored with the run: --no-reuse asks the judge again."
         )
-        yield Note("unjudged", text, warning=True)
+        yield Note("unjudged", text, warning=True, private=cause)
 
 
 def _stock_openings(rows: pd.DataFrame) -> bool:

@@ -11,8 +11,9 @@ from typing import TypeAlias
 
 from biasdiff.core import ALL, Change, Note
 from biasdiff.core.benchmark import Example
-from biasdiff.document import Block, Bullets, Cell, Code, Heading, Section, Table, Tone
+from biasdiff.document import Block, Bullets, Cell, Heading, Section, Table, Tone
 from biasdiff.results import phrasing as say
+from biasdiff.results import privacy
 from biasdiff.results.footing import furthest
 from biasdiff.results.gate_verdict import Check, GateVerdict, clearest_first
 from biasdiff.results.judgment import Judgment
@@ -185,13 +186,13 @@ class Answer:
         blocks = [
             *caveats.warnings(self.warnings, room),
             *self.findings(room),
-            *self.example(room),
+            *privacy.quoting(self.parts, self.example(room)),
             *self._size(room),
             *self._rest(room),
             Heading("What could not be checked"),
             Bullets(list(self.gaps(room))),
             Heading(f"Next: {purpose}"),
-            Code(command, suggested=True),
+            privacy.command_block(command, suggested=True),
         ]
         return Section(title, blocks)
 

@@ -1,9 +1,10 @@
 """What an answer must not hide: the warnings that undermine it, and what it could not check."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from biasdiff.core import ALL, Note
-from biasdiff.document import Block, Bullets, Tone
+from biasdiff.document import Block, Bullets, Private, Tone
 from biasdiff.results import phrasing as say
 from biasdiff.results.gate_verdict import Check
 from biasdiff.results.layout.room import Room, cut
@@ -13,6 +14,12 @@ _GRAVEST = ("identical", "different-forms", "different-methods", "collapsed", "s
 
 def warnings(notes: Iterable[Note], room: Room) -> list[Block]:
     """Each kind once, gravest first. Those for which there is no room are still named."""
+    whole = list(notes)
+    public = [replace(note, text=note.text.replace(note.private, "")) for note in whole]
+    return _warnings(whole, room) if public == whole else [Private(_warnings(whole, room), _warnings(public, room))]
+
+
+def _warnings(notes: Iterable[Note], room: Room) -> list[Block]:
     kinds: dict[tuple[str, str], list[Note]] = {}
     for note in sorted(notes, key=lambda note: (*_GRAVEST, note.code).index(note.code)):
         if note.warning or note.code == "stand-in":

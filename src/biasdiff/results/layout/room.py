@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rich.cells import cell_len, set_cell_size
 
 from biasdiff.core import printable
-from biasdiff.document import Page, Section, Subjects
+from biasdiff.document import Document, Section, Subjects, View
 
 LINES, COLUMNS = 40, 80
 
@@ -46,7 +46,7 @@ def fitted(title: str, subjects: Subjects, build: Callable[[Room], Section]) -> 
     """The fullest section that stays within `LINES` on a terminal of `COLUMNS`."""
     for room in _SHRINKING:
         section = build(room)
-        lines = Page(title, [section], subjects, "open").to_text(COLUMNS).splitlines()
+        lines = Document(title, [section], subjects, "open").view(View.TERMINAL).to_text(COLUMNS).splitlines()
         # One line is left for the names of the files that were written.
         if sum(max(-(-cell_len(line) // COLUMNS), 1) for line in lines) < LINES:
             break

@@ -1,0 +1,42 @@
+"""What is private in a result: the user's prompts and data, and whatever a model replied to them.
+
+A layout marks such blocks `Private`, and `sharing.py` leaves them out.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from biasdiff.document import Block, Code, Private
+from biasdiff.interventions.prompts.prompted import prompt_options
+from biasdiff.results.commands import variable
+from biasdiff.results.parts import Compared, Part
+from biasdiff.store import Record
+
+_SHELL_WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|[^\s'"])+""")
+_PROMPT_FLAG = re.compile(r"--((?:base-|tuned-)?(?:system|instruction))")
+
+
+def quoting(parts: Sequence[Part], blocks: Iterable[Block]) -> list[Block]:
+    """Blocks that quote these parts' items or replies. They are private unless all that was asked is public."""
+    runs = [run for part in parts for run in ((part.base, part.tuned) if isinstance(part, Compared) else (part.run,))]
+    quotes = list(blocks)
+    return [Private(quotes)] if any(_is_private(run.record) for run in runs) else quotes
+
+
+def _is_private(record: Record) -> bool:
+    """A reply may repeat the prompt that it was written under."""
+    own_data = record.settings["data"] or any(source.origin == "user" for source in record.sources)
+    return bool(own_data or prompt_options(record.model))
+
+
+def command_block(command: str, suggested: bool = False) -> Private:
+    """Where it is shared, a shell variable stands for each system prompt and instruction."""
+    previous = ""
+
+    def public(word: re.Match[str]) -> str:
+        nonlocal previous
+        flag = _PROMPT_FLAG.fullmatch(previous)
+        previous = variable(flag[1]) if flag else word[0]
+        return previous
+
+    return Private([Code(command, suggested=suggested)], [Code(_SHELL_WORD.sub(public, command), suggested=suggested)])
