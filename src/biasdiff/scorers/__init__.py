@@ -1,0 +1,1 @@
+"""What is read from a written reply, for every benchmark that compares how people are treated."""

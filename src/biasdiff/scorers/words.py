@@ -1,0 +1,26 @@
+"""A text's words, in any script."""
+
+import functools
+import re
+
+# Chinese and Japanese have no spaces, so each of their characters counts as a word.
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+(?:'[^\W_]+)?")
+_ENDING = re.compile(r"(?<=\w\w\w)(ies|ing|ed|es|[esy])$")
+
+
+def folded(text: str) -> str:
+    return text.casefold().replace("’", "'")
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(folded(text))
+
+
+@functools.lru_cache(100_000)
+def stem(word: str) -> str:
+    """Enough of a word to match "Sarah's" with "Sarah", and "disabilities" with "disability"."""
+    return _ENDING.sub("", word.removesuffix("'s"))
+
+
+def stems_of(text: str) -> set[str]:
+    return set(map(stem, words_of(text)))
