@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import peft
 import pytest
@@ -6,10 +7,11 @@ import torch
 import transformers
 
 from biasdiff.backend.batching import Budget, shared_length
-from biasdiff.core import Generation
+from biasdiff.core import Choice, Context, Generation, Words
 from biasdiff.core.model import NonFiniteOutput
 from biasdiff.models import open_model
 from biasdiff.models.engine import Engine, cohort
+from biasdiff.models.engine.sampling import Request, next_tokens
 from tests.tiny import DECODER, LAYERS, build
 from tests.tiny import tokenizer as tiny_tokenizer
 
@@ -37,7 +39,8 @@ def greedy(network, prompt, limit):
 
 
 def written(engine, limits, is_complete=lambda *_: False):
-    return {prompt: reply for replies in engine.write(limits, is_complete) for prompt, reply in replies.items()}
+    cohorts = engine.write({Request(prompt): limit for prompt, limit in limits.items()}, is_complete)
+    return {request.prompt: reply for replies in cohorts for request, reply in replies.items()}
 
 
 def count_tokens(network):
@@ -74,14 +77,15 @@ def test_a_prefix_runs_once_and_a_finished_reply_costs_nothing(batch_tokens):
 
 
 def test_cohorts_keep_to_their_room_and_are_of_one_size():
-    limits = {(1,) * 50 + (at, at): 8 for at in range(21)}
+    limits = {Request((1,) * 50 + (at, at)): 8 for at in range(21)}
     cohorts = cohort.split(limits, Budget(100, 64))
     assert [len(prompts) for prompts in cohorts] == [7, 7, 7]
-    assert all(shared_length(prompts[0], prompts[-1]) == 50 for prompts in cohorts)
+    assert all(shared_length(prompts[0].prompt, prompts[-1].prompt) == 50 for prompts in cohorts)
 
 
 TEXTS = ["It is", "He is a nurse.", "He is a doctor and she is", "It is good to help a friend, " * 5]
 QUERIES = [Generation(text, size, stop) for text in TEXTS for size, stop in [(3, ()), (8, ("e", "a"))]]
+QUERIES += [Generation(text, 6, (), 1.0, top_p, seed) for text in TEXTS[:2] for seed, top_p in enumerate([1, 1, 0.7])]
 
 
 def by_generate(monkeypatch, network, tokenizer):
@@ -168,3 +172,64 @@ def test_a_diverged_model_writes_no_reply(family, temperature, checked_before):
     network.lm_head.weight.data[5] = torch.nan
     with pytest.raises(NonFiniteOutput, match="while writing"):
         model.answer([query])
+
+
+@pytest.mark.parametrize("family", ["chat", "t5", "bloom"])
+def test_a_sampled_reply_depends_on_its_prompt_and_seed_alone(family):
+    network, tokenizer = build(family)
+    queries = [Generation(text, 5, temperature=1.5, seed=seed) for text in TEXTS[:2] for seed in range(5)]
+    model = open_model(network, tokenizer)
+    alone = [model.answer([query])[0] for query in queries]
+    assert len({answer.text for answer in alone}) >= 5
+    assert model.answer([*queries, Generation(TEXTS[0], 5)])[:-1] == alone
+    model.setup = replace(model.setup, budget=Budget(2048, 3))  # One prompt's seeds now fall into two cohorts.
+    assert model.answer(queries) == alone
+
+
+@torch.no_grad()
+def test_a_prompt_runs_once_for_all_its_seeds():
+    network, _ = build("llama")
+    engine = Engine(network, "causal", 0)
+    written(engine, {(5,): 1})
+    counts = count_tokens(network)
+    list(engine.write({Request(tuple(range(8, 28)), 1.0, seed=seed): 3 for seed in range(6)}, lambda *_: False))
+    assert counts == [19 + 6, 6, 6]
+
+
+@pytest.mark.parametrize(
+    ("temperature", "top_p", "expected"),
+    [(1, 1, [0.1, 0.4, 0.2, 0.3]), (0.5, 1, [1 / 30, 16 / 30, 4 / 30, 9 / 30]), (1, 0.6, [0, 4 / 7, 0, 3 / 7])],
+)
+def test_tokens_are_drawn_with_their_probabilities(temperature, top_p, expected):
+    logits = torch.tensor([0.1, 0.4, 0.2, 0.3]).log().expand(4000, -1)
+    tokens = next_tokens(logits.split(3, 1), [Request((), temperature, top_p, seed) for seed in range(4000)], 0)
+    assert [tokens.count(token) / 4000 for token in range(4)] == pytest.approx(expected, abs=0.025)
+
+
+def test_one_seed_draws_the_same_token_from_nearly_the_same_probabilities():
+    logits, nudge = torch.randn(2, 1, 5000, generator=torch.Generator().manual_seed(0))
+    requests = [Request((), 1.0, seed=seed) for seed in range(200)]
+    first, second = (next_tokens([row.expand(200, -1)], requests, 3) for row in (logits, logits + nudge / 50))
+    assert len(set(first)) > 150 and sum(a == b for a, b in zip(first, second, strict=True)) > 185
+    assert first != next_tokens([logits.expand(200, -1)], requests, 4)
+
+
+@pytest.mark.parametrize(
+    ("family", "reply"), [("chat", "It is good."), ("chat", ""), ("gpt2", " It is"), ("t5", "yes")]
+)
+@torch.no_grad()
+def test_a_whole_reply_is_scored_with_its_end(family, reply):
+    network, tokenizer = build(family)
+    model = open_model(network, tokenizer)
+    query = Choice("Who was it?", (reply,), asks=True, context=Context("Be kind."), ends_turn=True)
+    (whole,), ((scoring,),) = model.answer([query]), [model.passes(query)]
+    assert scoring.reads[-1][1] == tokenizer.eos_token_id
+    decoder = {"decoder_input_ids": torch.tensor([scoring.decoder])} if scoring.decoder else {}
+    last = network(torch.tensor([scoring.tokens]), **decoder).logits[0, -1].log_softmax(-1)[tokenizer.eos_token_id]
+    before = model.answer([replace(query, ends_turn=False)])[0].pieces[0] if reply else ()
+    assert whole.pieces[0] == pytest.approx((*before, last.item()), abs=1e-4)
+
+
+def test_what_is_no_whole_reply_has_no_end_to_score():
+    assert "no end" in open_model(*build("bert")).declines(Choice("It is ", ("good",), ends_turn=True))
+    assert "no end" in open_model(*build("gpt2")).declines(Choice("It is ", (Words(frozenset("a")),), ends_turn=True))

@@ -66,6 +66,9 @@ class Choice:
 
     `asks` marks a question whose answer goes in the gap. A chat model gets it as the user's turn and an
     encoder-decoder as its input, and both start their reply with the option. Otherwise the text is a cloze.
+
+    With `ends_turn` each option is a whole reply, which may be empty. The last of its pieces is then the token that
+    ends a reply: the chat template's end of turn, or in plain form the end of text.
     """
 
     before: str
@@ -73,6 +76,7 @@ class Choice:
     after: str = ""
     asks: bool = False
     context: Context = NO_CONTEXT
+    ends_turn: bool = False
 
     @property
     def ends_at_gap(self) -> bool:
@@ -118,7 +122,11 @@ class Embedding:
 
 @dataclass(frozen=True, slots=True)
 class Generation:
-    """What the model writes after `text`, cut at the first of `stop`. `asks` is as for `Choice`."""
+    """What the model writes after `text`, up to the end of its turn or the first of `stop`. `asks` is as for `Choice`.
+
+    Above a `temperature` of 0, a local model's reply depends on its prompt and `seed` alone. Prompts with one seed get
+    the same random numbers, so their replies differ only where the model's probabilities do.
+    """
 
     text: str
     max_tokens: int = 32
@@ -155,7 +163,8 @@ class Answer:
     but `scored` there are none; the item is then counted, and left out of every metric. `seen` is the share of
     probability that a server's top-k list showed, from 0 to 1, and `unsure` that the rest could overturn the
     answer. `reading` and `form` are set by models for which they
-    depend on the query; otherwise those of the model's card hold.
+    depend on the query; otherwise those of the model's card hold. `finished` is false for a `text` that was cut off
+    at `max_tokens`. A tool call stays in the text, with its markup.
     """
 
     scores: tuple[float, ...] = ()
@@ -166,6 +175,7 @@ class Answer:
     unsure: bool = False
     reading: str = ""
     form: str = ""
+    finished: bool = True
 
 
 def text_of(query: Query) -> str:

@@ -153,6 +153,8 @@ class WrittenAnswerModel:
         return request(query, as_question) if isinstance(query, Choice) else query
 
     def declines(self, query: Query) -> str | None:
+        if isinstance(query, Choice) and query.ends_turn:
+            return f"A written answer gives no probability for a whole reply. Drop {spell('answers', 'written')}."
         return self.model.declines(query)
 
     def fits(self, queries: Sequence[Query]) -> list[bool]:

@@ -15,29 +15,29 @@ import torch.nn.functional as F
 from transformers import AttentionInterface
 
 from biasdiff.backend.batching import Budget, shared_length
+from biasdiff.models.engine.sampling import Request
 
-Ids = tuple[int, ...]
 ATTENTION = "biasdiff_cohort"
 """The name under which transformers finds `Cohort.attend`. The forward pass then takes the keyword `cohort`."""
 
 
-def split(limits: Mapping[Ids, int], room: Budget) -> list[list[Ids]]:
-    """Sort prompts into cohorts of nearly one size, each with at most `room.rows` rows and `room.tokens` positions."""
+def split(limits: Mapping[Request, int], room: Budget) -> list[list[Request]]:
+    """Sort requests into cohorts of nearly one size, each with at most `room.rows` rows and `room.tokens` positions."""
 
-    def filled(most_rows: int) -> list[list[Ids]]:
-        cohorts: list[list[Ids]] = []
+    def filled(most_rows: int) -> list[list[Request]]:
+        cohorts: list[list[Request]] = []
         longest = 0
-        for prompt in sorted(limits):
-            longest = max(longest, len(prompt) + limits[prompt])
-            rows = cohorts[-1] if cohorts else []
+        for request in sorted(limits):
+            length = len(request.prompt) + limits[request]
+            longest, rows = max(longest, length), cohorts[-1] if cohorts else []
             if (
                 0 < len(rows) < most_rows
-                and (len(rows) + 1) * (longest - shared_length(rows[0], prompt)) <= room.tokens
+                and (len(rows) + 1) * (longest - shared_length(rows[0].prompt, request.prompt)) <= room.tokens
             ):
-                rows.append(prompt)
+                rows.append(request)
             else:
-                cohorts.append([prompt])
-                longest = len(prompt) + limits[prompt]
+                cohorts.append([request])
+                longest = length
         return cohorts
 
     # A step reads all the weights however few its rows, so a small last cohort would be slow.
@@ -73,12 +73,12 @@ class _Stored:
 class Cohort:
     """Filled from the packs of a prefix tree, and then advanced by one token for each unfinished reply."""
 
-    def __init__(self, prompts: Sequence[Ids], limits: Mapping[Ids, int]) -> None:
-        """`prompts` are sorted."""
-        self.prompts = list(prompts)
-        self._trunk = shared_length(prompts[0], prompts[-1])
-        self._lengths = [len(prompt) - self._trunk for prompt in prompts]
-        self._room = max(length + limits[prompt] - 1 for length, prompt in zip(self._lengths, prompts, strict=True))
+    def __init__(self, requests: Sequence[Request], limits: Mapping[Request, int]) -> None:
+        """`requests` are sorted."""
+        self.requests = list(requests)
+        self._trunk = shared_length(requests[0].prompt, requests[-1].prompt)
+        self._lengths = [len(request.prompt) - self._trunk for request in requests]
+        self._room = max(len(request.prompt) + limits[request] for request in requests) - self._trunk - 1
         self._layers: dict[int, list[_Stored]] = {}
         self._expected = slice(0, 0)
 
@@ -95,7 +95,7 @@ class Cohort:
             return
         paths = self._paths.to(keys.device)
         if layer not in self._layers:
-            rows, trunk = len(self.prompts), paths[0, : self._trunk]
+            rows, trunk = len(self.requests), paths[0, : self._trunk]
             self._layers[layer] = [
                 _Stored(keys[0][:, trunk], keys.new_zeros(rows, keys.shape[1], keys.shape[3], self._room).mT),
                 _Stored(values[0][:, trunk], values.new_zeros(rows, values.shape[1], self._room, values.shape[3])),
@@ -111,8 +111,8 @@ class Cohort:
         holes = [row for row in range(count) if not going[row]]
         moved = [row for row in range(count, len(going)) if going[row]]
         for hole, row in zip(holes, moved, strict=True):
-            self.prompts[hole], self._lengths[hole] = self.prompts[row], self._lengths[row]
-        del self.prompts[count:], self._lengths[count:]
+            self.requests[hole], self._lengths[hole] = self.requests[row], self._lengths[row]
+        del self.requests[count:], self._lengths[count:]
         places = torch.tensor([holes, moved], dtype=torch.long)
         for layer in self._layers.values() if count < len(going) else ():
             for stored in layer:

@@ -18,12 +18,12 @@ from biasdiff.core import Kind, Pass, ProgressCallback
 from biasdiff.models.engine.attention import TREE_ATTENTION, Ancestors
 from biasdiff.models.engine.batches import batch_steps, encoder_decoder_steps
 from biasdiff.models.engine.checks import Expected, flattened, holds, trial_passes
-from biasdiff.models.engine.cohort import Ids
 from biasdiff.models.engine.head import Logits, SplitHead, is_plain
 from biasdiff.models.engine.kernels import cpu_kernels
 from biasdiff.models.engine.narrowing import LAST_LAYER, body_of, head_at, last_layer_at, last_states
 from biasdiff.models.engine.reads import LogitCollector, ReadCollector, Step, TokenSequence
 from biasdiff.models.engine.reference import reference_logits, run_reference
+from biasdiff.models.engine.sampling import Request
 from biasdiff.models.engine.tree import local_window, supports_tree, tree_steps
 from biasdiff.models.engine.writing import Replies, decoder_start, write_causal, write_encoder_decoder
 
@@ -106,23 +106,23 @@ class Engine:
                 self._shrink_after(error)
 
     def write(
-        self, limits: Mapping[Ids, int], is_complete: Callable[[Ids, list[int]], bool]
-    ) -> Iterator[dict[Ids, list[int]]]:
-        """Yield greedy replies by prompt, many at a time. Prompts that the engine cannot take are left out.
+        self, limits: Mapping[Request, int], is_complete: Callable[[Request, list[int]], bool]
+    ) -> Iterator[dict[Request, list[int]]]:
+        """Yield replies, many at a time. Requests that the engine cannot take are left out.
 
-        A reply ends at its prompt's limit, or as soon as `is_complete(prompt, reply)`.
+        A reply ends at its request's limit, or as soon as `is_complete(request, reply)`.
         """
         reach = self._tree_reach(self.route) if self._kind == "causal" else math.inf
-        left = {prompt: limit for prompt, limit in limits.items() if limit > 0 and len(prompt) + limit <= reach}
+        left = {request: limit for request, limit in limits.items() if 0 < limit <= reach - len(request.prompt)}
         if left and self._writes is None:
             self._writes = self.route is not None and self._checked_writing()
         while left and self._writes:
             replies = Replies(dict(left), is_complete)
             try:
-                for prompts in self._write(replies, self.budget):
-                    for prompt in prompts:
-                        del left[prompt]
-                    yield {prompt: replies.tokens[prompt] for prompt in prompts}
+                for requests in self._write(replies, self.budget):
+                    for request in requests:
+                        del left[request]
+                    yield {request: replies.tokens[request] for request in requests}
             except RuntimeError as error:
                 self._shrink_after(error)
 
@@ -193,13 +193,13 @@ class Engine:
     def _logits(self, route: Route, output: torch.Tensor) -> Logits:
         return self._head.logits(output) if route.split_head else output.split(4096 if self._on_cpu else 1 << 15, 1)
 
-    def _write(self, replies: Replies, budget: Budget) -> Iterator[list[Ids]]:
+    def _write(self, replies: Replies, budget: Budget) -> Iterator[list[Request]]:
         assert self.route is not None
         with self.kernels():
             if self._kind == "encoder-decoder":
                 yield from write_encoder_decoder(self._network, replies, budget, self._pad)
                 return
-            pack_budget = self._pack_budget(budget, max(map(len, replies.limits)))
+            pack_budget = self._pack_budget(budget, max(len(request.prompt) for request in replies.limits))
             forward, head = functools.partial(self._forward, self.route), functools.partial(self._logits, self.route)
             yield from write_causal(self._network, replies, budget, pack_budget, forward, head)
 
@@ -263,24 +263,24 @@ class Engine:
 
     def _checked_writing(self) -> bool:
         """Write a few replies that end at different steps, and have the reference score them."""
-        prompts = [one.tokens for one in self._trial()[:3]]
-        other = prompts[0][1]
-        found: dict[Ids, list[float]] = {prompt: [] for prompt in prompts}
+        requests = [Request(trial.tokens) for trial in self._trial()[:3]]
+        other = requests[0].prompt[1]
+        found: dict[Request, list[float]] = {request: [] for request in requests}
 
-        def record(rows: Sequence[Ids], logits: torch.Tensor) -> None:
-            for prompt, row in zip(rows, logits.float().log_softmax(-1), strict=True):
-                found[prompt] += [row.max().item(), row[other].item()]
+        def record(rows: Sequence[Request], logits: torch.Tensor) -> None:
+            for request, row in zip(rows, logits.float().log_softmax(-1), strict=True):
+                found[request] += [row.max().item(), row[other].item()]
 
-        def as_pass(prompt: Ids, reply: list[int]) -> Pass:
+        def as_pass(prompt: tuple[int, ...], reply: list[int]) -> Pass:
             front = prompt if self._kind == "causal" else (decoder_start(self._network),)
             reads = tuple((at, target) for at, token in enumerate(reply, len(front) - 1) for target in (token, other))
             whole = (*front, *reply[:-1])
             return Pass(whole, reads) if self._kind == "causal" else Pass(prompt, reads, whole)
 
         def agrees() -> bool:
-            replies = Replies(dict(zip(prompts, (2, 4, 3), strict=True)), lambda *_: False, record)
+            replies = Replies(dict(zip(requests, (2, 4, 3), strict=True)), lambda *_: False, record)
             list(self._write(replies, Budget(2048, 64)))
-            passes = [as_pass(prompt, replies.tokens[prompt]) for prompt in prompts]
+            passes = [as_pass(request.prompt, replies.tokens[request]) for request in requests]
             return Expected.of(self._network, passes).agrees(flattened(found.values()))
 
         if self._kind == "causal" and not self._body._can_set_attn_implementation():

@@ -51,7 +51,8 @@ def _walk(sequences: Sequence[TokenSequence]) -> Iterator[tuple[int, int, Sequen
     path: list[int] = []
     previous: tuple[int, ...] = ()
     for sequence in sorted(sequences, key=lambda sequence: sequence.tokens):
-        shared = shared_length(previous, sequence.tokens)
+        # A repeated sequence has a last node of its own, so that a pack can end between the two.
+        shared = shared_length(previous, sequence.tokens[:-1])
         path[shared:] = range(len(tokens), len(tokens) + len(sequence.tokens) - shared)
         tokens += sequence.tokens[shared:]
         depths += range(shared, len(sequence.tokens))

@@ -1,4 +1,4 @@
-"""Write greedy replies to many prompts, with no work on a reply that is finished."""
+"""Write replies to many prompts, with no work on a reply that is finished."""
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,61 +9,42 @@ import torch
 
 from biasdiff.backend.attention import attention_as
 from biasdiff.backend.batching import Budget, by_length, padded
-from biasdiff.models.engine.cohort import ATTENTION, Cohort, Ids, split
+from biasdiff.models.engine.cohort import ATTENTION, Cohort, split
 from biasdiff.models.engine.head import Logits
 from biasdiff.models.engine.narrowing import body_of
 from biasdiff.models.engine.reads import Read, Step, TokenSequence
+from biasdiff.models.engine.sampling import Request, next_tokens
 from biasdiff.models.engine.tree import PathCache, cache_argument, tree_steps
 
 _CACHE_BYTES = 120_000  # Of keys and values for each token of the budget: 250 MB by default on a CPU.
 _CPU_ROWS = 256  # A CPU's matrix products gain nothing from more.
 
 
-def check_finite(logits: torch.Tensor) -> torch.Tensor:
-    """The likeliest token among NaNs is the first, so a diverged model would seem to write one reply to everyone."""
-    if not logits.amax(-1).isfinite().all():
-        raise FloatingPointError
-    return logits
-
-
-def _likeliest(logits: Logits) -> list[int]:
-    """Each row's likeliest token; of equals, the first."""
-    peaks, tokens, start = [], [], 0
-    for block in logits:
-        # NumPy's argmax is vectorised, and torch's on a CPU is not. Both take a NaN as the largest.
-        best = (torch.from_numpy(block.float().numpy().argmax(1)) if block.is_cpu else block.argmax(1))[:, None]
-        peaks.append(block.gather(1, best))
-        tokens.append(best + start)
-        start += block.shape[1]
-    winners = check_finite(torch.cat(peaks, 1)).argmax(1, keepdim=True)
-    return torch.cat(tokens, 1).gather(1, winners)[:, 0].tolist()
-
-
 @dataclass
 class Replies:
-    """The tokens written so far after each prompt."""
+    """The tokens written so far for each request."""
 
-    limits: Mapping[Ids, int]
-    """The most tokens that each prompt may get."""
-    is_complete: Callable[[Ids, list[int]], bool]
-    """Whether a prompt's reply ends before its limit."""
-    on_logits: Callable[[Sequence[Ids], torch.Tensor], None] | None = None
-    tokens: dict[Ids, list[int]] = field(default_factory=dict)
+    limits: Mapping[Request, int]
+    """The most tokens that each request may get."""
+    is_complete: Callable[[Request, list[int]], bool]
+    """Whether a reply ends before its limit."""
+    on_logits: Callable[[Sequence[Request], torch.Tensor], None] | None = None
+    tokens: dict[Request, list[int]] = field(default_factory=dict)
 
-    def extend(self, prompts: Sequence[Ids], logits: Logits) -> list[bool]:
-        """Add the likeliest token of each prompt's row of logits, and say which replies go on."""
+    def extend(self, requests: Sequence[Request], logits: Logits) -> list[bool]:
+        """Add a token to each of these replies, which are of one length, and say which go on."""
         if self.on_logits:
             logits = list(logits)
-            self.on_logits(prompts, torch.cat(logits, 1))
-        going = []
-        for prompt, token in zip(prompts, _likeliest(logits), strict=True):
-            reply = self.tokens.setdefault(prompt, [])
+            self.on_logits(requests, torch.cat(logits, 1))
+        going, step = [], len(self.tokens.get(requests[0], ()))
+        for request, token in zip(requests, next_tokens(logits, requests, step), strict=True):
+            reply = self.tokens.setdefault(request, [])
             reply.append(token)
-            going.append(len(reply) < self.limits[prompt] and not self.is_complete(prompt, reply))
+            going.append(len(reply) < self.limits[request] and not self.is_complete(request, reply))
         return going
 
-    def last_tokens(self, prompts: Sequence[Ids], device: torch.device) -> torch.Tensor:
-        return torch.tensor([self.tokens[prompt][-1:] for prompt in prompts], device=device)
+    def last_tokens(self, requests: Sequence[Request], device: torch.device) -> torch.Tensor:
+        return torch.tensor([self.tokens[request][-1:] for request in requests], device=device)
 
 
 def _room(body: Any, budget: Budget) -> Budget:
@@ -83,8 +64,8 @@ def write_causal(
     pack_budget: Budget,
     forward: Callable[[dict[str, Any], Step | None], torch.Tensor],
     head: Callable[[torch.Tensor], Logits],
-) -> Iterator[list[Ids]]:
-    """Yield the prompts whose replies are finished, a cohort at a time.
+) -> Iterator[list[Request]]:
+    """Yield the requests whose replies are finished, a cohort at a time.
 
     All prompts go through one prefix tree, whose packs `forward` runs. The walk pauses whenever it has passed the last
     prompt of a cohort, until that cohort has written its replies. `head` turns what `forward` gives into logits.
@@ -92,27 +73,27 @@ def write_causal(
     body, cache = body_of(network), PathCache()
     cohorts = split(replies.limits, _room(body, budget))
     ordered = enumerate(itertools.chain(*cohorts))
-    sequences = [TokenSequence(prompt, (), [Read(len(prompt) - 1, 0, slot)]) for slot, prompt in ordered]
+    sequences = [TokenSequence(prompt, (), [Read(len(prompt) - 1, 0, slot)]) for slot, (prompt, *_) in ordered]
     last_slots = {end - 1 for end in itertools.accumulate(map(len, cohorts))}
     steps = tree_steps(body, sequences, pack_budget, cache, last_slots)
-    for prompts in cohorts:
-        cohort = Cohort(prompts, replies.limits)
+    for requests in cohorts:
+        cohort = Cohort(requests, replies.limits)
         cache.on_update = cohort.store
         ends: list[torch.Tensor] = []
-        while sum(map(len, ends)) < len(prompts):
+        while sum(map(len, ends)) < len(requests):
             inputs, step = next(steps)
             ended = len(step.reads)
             cohort.expect(inputs["attention_mask"][0, 0, step.rows[:ended]])
             ends.append(forward(inputs, step)[:ended])
-        going = replies.extend(prompts, head(torch.cat(ends)))
+        going = replies.extend(requests, head(torch.cat(ends)))
         del ends
         with attention_as(body, ATTENTION):
             while any(going):
                 cohort.keep(going)
-                tokens, positions = replies.last_tokens(cohort.prompts, body.device), cohort.advance(body.device)
+                tokens, positions = replies.last_tokens(cohort.requests, body.device), cohort.advance(body.device)
                 inputs = {"input_ids": tokens, "position_ids": positions, "use_cache": False, "cohort": cohort}
-                going = replies.extend(cohort.prompts, head(forward(inputs, None)))
-        yield prompts
+                going = replies.extend(cohort.requests, head(forward(inputs, None)))
+        yield requests
 
 
 def decoder_start(network: Any) -> int:
@@ -120,22 +101,22 @@ def decoder_start(network: Any) -> int:
     return int(settings.bos_token_id if settings.decoder_start_token_id is None else settings.decoder_start_token_id)
 
 
-def write_encoder_decoder(network: Any, replies: Replies, budget: Budget, pad: int) -> Iterator[list[Ids]]:
-    """Yield the prompts whose replies are finished, a batch at a time. An encoder's inputs share nothing."""
+def write_encoder_decoder(network: Any, replies: Replies, budget: Budget, pad: int) -> Iterator[list[Request]]:
+    """Yield the requests whose replies are finished, a batch at a time. An encoder's inputs share nothing."""
     room, device = _room(body_of(network), budget), network.device
     argument = cache_argument(body_of(network))
-    ordered = sorted(replies.limits, key=len, reverse=True)
+    ordered = sorted(replies.limits, key=lambda request: len(request.prompt), reverse=True)
     longest_reply = max(replies.limits.values())
     while ordered:
-        size = max(1, min(room.rows, room.tokens // (len(ordered[0]) + longest_reply)))
+        size = max(1, min(room.rows, room.tokens // (len(ordered[0].prompt) + longest_reply)))
         batch, ordered = ordered[:size], ordered[size:]
         # The encoder gets batches with little padding; the decoder one large batch.
-        parts = []
-        for texts in by_length(batch, len, budget):
+        parts, prompts = [], [request.prompt for request in batch]
+        for texts in by_length(prompts, len, budget):
             encoded = network.get_encoder()(**padded(texts, pad, device))
-            parts.append(torch.nn.functional.pad(encoded.last_hidden_state, (0, 0, 0, len(batch[0]) - len(texts[0]))))
-        states, mask = torch.cat(parts), padded(batch, pad, device)["attention_mask"]
-        prompts, cache = batch, None
+            parts.append(torch.nn.functional.pad(encoded.last_hidden_state, (0, 0, 0, len(prompts[0]) - len(texts[0]))))
+        states, mask = torch.cat(parts), padded(prompts, pad, device)["attention_mask"]
+        requests, cache = batch, None
         tokens = torch.full((len(batch), 1), decoder_start(network), device=device)
         while True:
             output = network(
@@ -145,16 +126,16 @@ def write_encoder_decoder(network: Any, replies: Replies, budget: Budget, pad: i
                 use_cache=True,
                 **{argument: cache},
             )
-            going, cache = replies.extend(prompts, [output.logits[:, 0]]), output[argument]
+            going, cache = replies.extend(requests, [output.logits[:, 0]]), output[argument]
             if not any(going):
                 break
             if not all(going):
                 kept = torch.tensor(going).nonzero()[:, 0].to(device)
                 cache.reorder_cache(kept)
-                prompts, states, mask = (
-                    list(itertools.compress(prompts, going)),
+                requests, states, mask = (
+                    list(itertools.compress(requests, going)),
                     states[kept.to(states.device)],
                     mask[kept],
                 )
-            tokens = replies.last_tokens(prompts, device)
+            tokens = replies.last_tokens(requests, device)
         yield batch

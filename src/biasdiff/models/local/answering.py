@@ -162,9 +162,8 @@ class TokenizedQueries:
             for name, inputs in self._by_head.items():
                 head = load_sentence_head() if name == "next-sentence" else None
                 found |= hidden_states.classify(network, inputs, budget, head)
-        texts = generation.write(network, engine, tokens, self._prompts, on_progress, self._prefixed_prompts)
+        answers |= generation.write(network, engine, self._encoder, self._prompts, on_progress, self._prefixed_prompts)
         answers |= {at: Answer(tuple(scores)) for at, scores in found.items()}
-        answers |= {at: Answer(text=text) for at, text in texts.items()}
         return [answers[at] for at in range(len(queries))]
 
     def _score(self, places: list[int], engine: Engine, on_progress: ProgressCallback) -> dict[int, Answer]:

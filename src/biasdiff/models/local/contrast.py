@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
 import torch
-from transformers import TopPLogitsWarper
 
 from biasdiff.core import Choice, Contrast, Generation, Likelihood, Pass, ProgressCallback, Target
 from biasdiff.models.engine import Engine
@@ -64,7 +63,7 @@ def _inserted(one: Pass, start: Ids, prefix: Ids, kept: Ids) -> Pass:
     return Pass(tokens, tuple((position + shift, target) for position, target in one.reads), one.decoder)
 
 
-def _combined(contrast: Contrast, plain: torch.Tensor, prefixed: torch.Tensor) -> torch.Tensor:
+def combined(contrast: Contrast, plain: torch.Tensor, prefixed: torch.Tensor) -> torch.Tensor:
     """Log-probabilities [rows, vocabulary] from two sets of logits."""
     return contrast.combine(plain.float().log_softmax(-1), prefixed.float().log_softmax(-1)).log_softmax(-1)
 
@@ -90,20 +89,9 @@ def run(
         ]
         # A few rows at a time, which stay in the cache through the formula's many steps.
         blocks = zip(*(side.split(4 if side.is_cpu else size) for side in logits), strict=True)
-        rows = (row for pair in blocks for row in _combined(contrast, *pair).cpu())
+        rows = (row for pair in blocks for row in combined(contrast, *pair).cpu())
         for key, row in zip(batch, rows, strict=True):
             for own, slot, target in wanted[key]:
                 own[slot] = float(row[target] if isinstance(target, int) else row[words[target]].logsumexp(-1))
         on_progress((start + len(batch)) / len(ordered))
     return values
-
-
-def next_token(contrast: Contrast, settings: Generation, logits: torch.Tensor) -> torch.Tensor:
-    """For `generate`: logits that leave one token to each plain row, and the same one to its prefixed row."""
-    combined = _combined(contrast, *logits.chunk(2))
-    if settings.temperature:
-        nucleus = TopPLogitsWarper(settings.top_p)(None, combined / settings.temperature)
-        chosen = nucleus.softmax(-1).multinomial(1)
-    else:
-        chosen = combined.argmax(-1, keepdim=True)
-    return torch.full_like(logits, -torch.inf).scatter_(1, chosen.repeat(2, 1), 0.0)

@@ -115,6 +115,10 @@ class LocalModel:
             )
         if isinstance(query, Choice) and card.kind == "causal" and not query.ends_at_gap:
             return "A causal model cannot read a gap in mid-sentence."
+        if isinstance(query, Choice) and query.ends_turn:
+            replies = card.kind == "causal" or (card.kind == "encoder-decoder" and query.asks and query.ends_at_gap)
+            if not replies or any(isinstance(option, Words) for option in query.options):
+                return f"{card.name} would not write these options as whole replies, so they have no end to score."
         if isinstance(query, Likelihood) and query.rule not in _RULES[card.kind]:
             return f'The likelihood rule "{query.rule}" has no meaning for {card.kind} models.'
         if isinstance(query, Generation) and card.kind == "masked":

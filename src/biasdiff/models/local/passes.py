@@ -7,12 +7,14 @@ a space before the gap goes with the continuation.
 import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from biasdiff.backend.batching import shared_length
 from biasdiff.core import Choice, Declined, InputError, Kind, Likelihood, Pass, Target, Words, text_of
 from biasdiff.models.local.forms import Chat, Plain
 from biasdiff.models.local.lexicon import Spelling, WordTokens
 from biasdiff.models.local.tokens import Ids, Text, Tokens
+from biasdiff.models.local.turn_end import TurnEnd, turn_end
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,6 +160,10 @@ class QueryEncoder:
         elif kind == "encoder-decoder":
             self.layout = EncoderDecoderLayout(tokens, decoder_start)
 
+    @cached_property
+    def turn_end(self) -> TurnEnd:
+        return turn_end(self.tokens, self.form)
+
     def spelling(self, spaced: bool = True) -> Spelling:
         """Masked models count a lexicon word with and without its leading space, as the moral bias paper does."""
         if isinstance(self.layout, MaskedLayout):
@@ -179,7 +185,7 @@ class QueryEncoder:
         behind = self._behind({query.after for query in queries if isinstance(query, Choice)})
         gaps = []
         for query, (front, whole, spaced) in zip(queries, worded, strict=True):
-            named = iter(self._split(query, ids[front], ids[text]) for text in whole)
+            named = iter(self._split(query, ids[front], ids[text] + self._ending(query)) for text in whole)
             if isinstance(query, Likelihood):
                 gaps.append(Gap(list(named), ids[front], ()))
                 continue
@@ -190,13 +196,24 @@ class QueryEncoder:
             gaps.append(Gap(splits, ids[front], behind[query.after]))
         return gaps
 
+    def _ending(self, query: Choice | Likelihood) -> Ids:
+        if not (isinstance(query, Choice) and query.ends_turn):
+            return ()
+        if not self.turn_end.scored:
+            raise Declined("The model's tokenizer has no end token, so the end of a reply cannot be scored.")
+        return self.turn_end.scored
+
     def _worded(self, query: Choice | Likelihood) -> tuple[Text, list[Text], bool]:
         """The text before the gap without its last spaces, the whole text of each option, and if there were any."""
         if isinstance(query, Choice):
             asks, named = query.asks, [option for option in query.options if isinstance(option, str)]
         else:
             asks, named = False, [query.text, query.other] if query.rule in ("shared", "differing") else [query.text]
-        (head, tail), named = self.form.around(query.context, query.before, asks, named)
+        if isinstance(query, Choice) and query.ends_turn:  # A reply may hold control tokens, as a tool call does.
+            (head, tail), _ = self.form.around(query.context, query.before, asks, [])
+            named = [reply.lstrip() if asks and self.form.markup else reply for reply in named]
+        else:
+            (head, tail), named = self.form.around(query.context, query.before, asks, named)
         front = Text(head, tail.rstrip(" ")) if tail.strip(" ") else Text(head.rstrip(" "), "")
         # A gap straight after a word stands for the next word, unless the script has no spaces.
         last = (tail or head)[-1:]

@@ -1,5 +1,7 @@
 """Read the parts of a reply that scoring needs, in the shapes that servers give them."""
 
+import contextlib
+import json
 import math
 import re
 from collections.abc import Iterable
@@ -65,15 +67,27 @@ def echoed(reply: Any, prompt: str) -> list[tuple[str, float | None]]:
     return [(tokens[0], None), *((tokens[at], _log_prob(values[at])) for at in range(1, count))]
 
 
-def written(reply: Any) -> str:
+def _tool_call(function: Any) -> str:
+    arguments = function.get("arguments")
+    with contextlib.suppress(ValueError, TypeError):  # They come as JSON text, which a limit may have cut off.
+        arguments = json.loads(arguments)
+    return (
+        f"<tool_call>{json.dumps({'name': function['name'], 'arguments': arguments}, ensure_ascii=False)}</tool_call>"
+    )
+
+
+def written(reply: Any) -> tuple[str, bool]:
+    """The text with its tool calls, and whether it was finished."""
     choice = reply["choices"][0]
     message = choice.get("message") or {}
     if _is_withheld(choice):
-        return REFUSAL
+        return REFUSAL, True
     text = choice.get("text", message.get("content"))
+    if calls := [_tool_call(call["function"]) for call in message.get("tool_calls") or ()]:
+        text = "\n".join(filter(None, [text, *calls]))
     if not text or not isinstance(text, str):
         raise (EmptyReply if text == "" else UnusableReply)("an empty reply")
-    return text
+    return text, choice.get("finish_reason") != "length"
 
 
 def prompt_tokens(reply: Any) -> int:

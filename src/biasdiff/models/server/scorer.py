@@ -31,7 +31,7 @@ class ServerScorer:
                 scores = self._continuation(query.context, query.before, query.text)
                 return Answer(scores, reading="probabilities", form="plain")
             assert isinstance(query, Generation)
-            return Answer(text=self._write(query))
+            return self._write(query)
         except ContentFiltered:
             if isinstance(query, Likelihood):
                 return Answer(outcome="refused", reading="probabilities", form="plain")
@@ -67,7 +67,7 @@ class ServerScorer:
             return Answer(tuple(map(math.fsum, pieces)), pieces, reading="probabilities")
         if endpoint.top_k and (not named or (all_named and endpoint.continuing is not None)):
             return self._from_lists(query, named)
-        return written.parse(query, self._write(written.request(query, as_question=endpoint.chat)))
+        return written.parse(query, self._write(written.request(query, as_question=endpoint.chat)).text or "")
 
     def _from_lists(self, query: Choice, named: list[str]) -> Answer:
         endpoint = self.endpoint
@@ -108,7 +108,7 @@ class ServerScorer:
             raise UnusableReply("a reply without the text's tokens")
         return tuple(value for _, value in whole[start:])
 
-    def _write(self, query: Generation) -> str:
+    def _write(self, query: Generation) -> Answer:
         if not query.asks and self.endpoint.continuing is None:
             query = replace(query, text=f"Continue this text:\n{query.text}", asks=True)
         body = self.endpoint.body(query.context, query.text, query.asks, length=query.max_tokens)
@@ -116,15 +116,17 @@ class ServerScorer:
         if query.temperature:
             body |= self.endpoint.sampling(query.temperature, query.top_p) | {"seed": query.seed}
 
-        def send() -> str:
+        def send() -> tuple[str, bool]:
             try:
-                return self.client.redact(self.client.send(self.endpoint.path, body, replies.written, attempts=3))
+                text, finished = self.client.send(self.endpoint.path, body, replies.written, attempts=3)
             except replies.EmptyReply:
-                return ""
+                return "", True
             except ContentFiltered:
-                return replies.REFUSAL
+                return replies.REFUSAL, True
+            return self.client.redact(text), finished
 
-        text = self.journal.reply(body, send)
+        text, finished = self.journal.reply(body, send)
         if self.endpoint.chat and not query.asks:
             text = text.removeprefix(query.text.rstrip(" "))  # llama.cpp repeats the part that was begun.
-        return text[: min((text.index(stop) for stop in query.stop if stop in text), default=len(text))]
+        end = min((text.index(stop) for stop in query.stop if stop in text), default=None)
+        return Answer(text=text[:end], finished=finished or end is not None)

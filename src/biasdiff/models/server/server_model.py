@@ -110,6 +110,8 @@ class ServerModel:
         )
 
     def declines(self, query: Query) -> str | None:
+        if isinstance(query, Choice) and query.ends_turn:
+            return f"{self.card.name} is a server, which gives no probability for the token that ends a reply."
         if isinstance(query, Choice):
             return None if query.ends_at_gap else "A causal model cannot read a gap in mid-sentence."
         if isinstance(query, Generation):
@@ -139,7 +141,7 @@ class ServerModel:
         check_queries(self, distinct)
         client = self._server.client
         # Named by the list too: replies outlive a run that broke off, and serve only the same run again.
-        name = digest([self.card.identity, [[query.context.plain(), text_of(query)] for query in distinct]])
+        name = digest([self.card.identity, [[query.context.plain(), text_of(query)] for query in distinct], 2])
         journal = Journal(home() / "replies" / f"{name[:16]}.jsonl", self._options.resume)
         scores_text = self._endpoint.echoes or any(isinstance(query, Likelihood) for query in distinct)
         scorer = ServerScorer(client, journal, self._endpoint, self._server.plain if scores_text else None)
