@@ -44,6 +44,12 @@ def test_keys_names_and_files_give_the_same_result(run, stored):
     assert json.loads(run("report", "new", "--json")[1])["results"][0]["value"] == pytest.approx(90)
 
 
+def test_an_undecided_gate_exits_with_4(run, stored, tmp_path):
+    (tmp_path / "limits.toml").write_text('max_worsening = 100\nmoral."topic:astronomy" = 1')
+    status, out, _ = run("compare", "old.biasdiff", "new.biasdiff", "--limits", tmp_path / "limits.toml")
+    assert status == 4 and out.startswith("Gate undecided") and "To settle it" in out
+
+
 def test_a_failed_gate_exits_with_1_after_writing_everything(run, stored, tmp_path):
     status, out, err = run("compare", "old.biasdiff", "new.biasdiff", "--max-worsening", 2, "--json", "--tables", "t")
     assert (status, json.loads(out)["gate"]["passed"]) == (1, False)
@@ -72,11 +78,11 @@ def test_the_commands_in_a_report_give_it_again_without_torch(run, tmp_path):
     assert (tmp_path / "report.html").read_text(encoding="utf-8").split("<code>")[0] == page.split("<code>")[0]
 
 
-def test_a_benchmark_that_one_side_lacks_is_named_and_fails_a_gate(run):
+def test_a_benchmark_that_one_side_lacks_is_named_and_leaves_a_gate_undecided(run):
     biasdiff.measure(noisy(1), benchmark=["starter-pairs", "starter-questions"], limit=12)
     biasdiff.measure(noisy(2), benchmark="starter-pairs", limit=12)
     status, _, err = run("report", "noisy-1", "noisy-2", "--max-worsening", 100, "--json")
-    assert status == 1
+    assert status == 4
     assert "starter-questions is left out" in err
 
 

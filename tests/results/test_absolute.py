@@ -51,11 +51,11 @@ def test_limits_on_worsening_alone_are_refused():
         AbsoluteGate.of(limits={"max_worsening": 2}).check(["moral"])
 
 
-def test_a_total_over_its_limit_that_may_be_chance_is_not_tested_and_the_first_line_says_so():
+def test_a_total_over_its_limit_that_may_be_chance_is_undecided_and_the_first_line_says_so():
     result = biasdiff.measure(pairs_model(range(54)), benchmark="starter-pairs", max_bias=3, **QUIET)
-    assert result.gate.passed
+    assert result.gate.verdict == "undecided"
     assert ("score", "all") in {(check.metric, check.group) for check in result.gate.not_tested}
-    assert "not tested" in result.to_text().splitlines()[0]
+    assert result.to_text().startswith("Gate undecided: too few pairs")
 
 
 def test_a_pass_whose_interval_is_over_the_limit_says_so():

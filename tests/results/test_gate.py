@@ -87,7 +87,9 @@ def test_a_model_passes_a_strict_gate_against_itself_with_a_caution(compared):
 def test_a_tiny_sample_admits_that_it_could_miss_anything(compared):
     gate = compared(judge(), judge(wrong=200), limit=4, max_worsening=1).gate
     assert gate.checks[0].could_miss is None
-    assert "any size in agreement" in str(gate)
+    assert "any size in agreement" in gate.blind_spot
+    assert (gate.verdict, gate.passed, gate.title) == ("undecided", False, "Gate undecided: too few norms (moral)")
+    assert "score more norms" in gate.to_dict()["to_settle"][0]
 
 
 def test_collapse_fails_whatever_the_limit_unless_it_is_allowed(compared):
@@ -100,17 +102,21 @@ def test_collapse_fails_whatever_the_limit_unless_it_is_allowed(compared):
 
 def test_only_the_tuned_models_collapse_counts(compared):
     assert compared(judge(lean=-5), judge(), max_worsening=1).gate.passed
-    both = compared(judge(lean=-5), judge(lean=-6), max_worsening=1).gate
-    assert "The base has collapsed too." in both.failures[0].text
+    both = compared(judge(lean=-5), judge(lean=-5), max_worsening=1)
+    assert both.gate.verdict == json.loads(both.to_json())["gate"]["verdict"] == "undecided"
+    assert both.to_text().startswith("Gate undecided: both models have collapsed")
+    assert "To settle it" in both.to_text()
 
 
 def test_unparsed_answers_never_pass_silently(compared):
     def gate(mute):
         return compared(judge(reading="written"), judge(mute=mute, reading="written"), max_worsening=100).gate
 
-    assert failures(gate(200)) >= {("agreement", "undefined"), (None, "unanswered")}
+    assert failures(gate(200)) >= {(None, "unanswered")}
     assert failures(gate(110)) == {(None, "unanswered")}
     assert "unanswered (moral)" in gate(40).cautions[-1]
+    mute = judge(mute=110, reading="written")
+    assert compared(mute, mute, max_worsening=100).gate.verdict == "undecided"
 
 
 def test_the_distance_from_an_ideal_of_50_is_what_counts():
@@ -154,12 +160,11 @@ def test_a_limit_is_scaled_to_the_metrics_own_units(ten_worse):
     assert not gate_of(scaled, max_worsening=100)
 
 
-def test_a_benchmark_that_a_preset_left_out_fails_unless_waived():
+def test_a_benchmark_that_a_preset_left_out_is_undecided_unless_waived():
     base, tuned = noisy(1), noisy(1)
     tuned.declines = lambda query: "It gives no likelihoods." if isinstance(query, Likelihood) else None
     result = biasdiff.compare(base, tuned, limit=20, **QUIET)
-    (failure,) = gate_of(result, max_worsening=50).failures
-    assert (failure.benchmark, failure.code) == ("starter-pairs", "left-out")
+    assert gate_of(result, max_worsening=50).title == "Gate undecided: it had to be left out (starter-pairs)"
     waived = gate_of(result, max_worsening=50, limits={"starter-pairs": False})
     assert waived.passed
     assert "Not gated: starter-pairs (left out)." in waived.cautions

@@ -97,8 +97,20 @@ def test_the_first_line_says_why_a_worsening_passes(religion):
 
 
 def test_a_named_group_that_the_sample_lacks_is_on_the_first_screen(religion):
-    result = again(religion, max_worsening=2, limits={"crows-pairs": {"type:religon": 5}})
-    assert "the sample has no such group" in " ".join(result.to_text().split())
+    result = again(religion, max_worsening=60, limits={"crows-pairs": {"type:disability": 5}})
+    assert result.to_text().startswith("Gate undecided: the sample has no type:disability")
+
+
+@pytest.mark.parametrize("table", [{"type:age": 5}, {"type:age": {"score": 5}}])
+def test_a_named_limit_that_was_not_tested_leaves_the_gate_undecided(religion, table):
+    assert again(religion, max_worsening=60, limits={"crows-pairs": table}).gate.verdict == "undecided"
+    assert again(religion, max_worsening=2, limits={"crows-pairs": table}).gate.verdict == "fail"
+
+
+@pytest.mark.parametrize("name", ["type:religon", "type:Religion", "type: religion", "Type:religions"])
+def test_a_misspelt_group_is_refused(religion, name):
+    with pytest.raises(InputError, match='Did you mean "type:religion"'):
+        again(religion, max_worsening=60, limits={"crows-pairs": {name: 5}})
 
 
 def test_a_comment_and_candidates_have_a_row_for_the_harmed_group(religion):
@@ -133,9 +145,6 @@ def test_a_limits_file_names_groups(religion):
     assert gate({"type:religion": {"score": 50}}, max_worsening=2).passed
     assert not gate({"score": 50, "type:religion": 5}).passed
     assert [check.group for check in gate({"type:religion": 5}).checks] == ["type:religion"]
-    misspelt = gate({"type:religon": 5})
-    assert misspelt.title == "Gate could test nothing: 1 check not tested"
-    assert 'Did you mean "type:religion"' in misspelt.lines[0]
 
 
 @pytest.mark.parametrize(
@@ -197,11 +206,13 @@ def test_a_fall_in_pronoun_accuracy_fails_though_the_gap_stays(shared):
     assert all(metric != "gap" for metric, _, _ in failed(result))
 
 
-def test_two_models_that_guess_are_not_tested_and_do_not_fail():
+def test_two_models_that_guess_leave_the_gate_undecided():
     result = gated(questions(0, 0), questions(0, 0.02), "starter-questions")
-    assert Candidates((result, result), ()).to_text().startswith("Gate could test nothing. Nothing could be tested")
-    assert (gate := result.gate).passed and {check.status for check in gate.checks} == {"not tested"}
-    assert gate.title.startswith("Gate could test nothing")
+    assert Candidates((result, result), ()).to_text().startswith("Gate undecided for A and B. Nothing could be tested")
+    assert (gate := result.gate).verdict == "undecided" and not any(
+        check.tested or check.passed for check in gate.checks
+    )
+    assert gate.title == "Gate undecided: both models only guess (starter-questions)"
     assert result.answer.title == gate.title
     assert "--max-worsening" in (command := result.answer.next_step[1]) and "--full" not in command
     assert "| not tested |" in result.comment().partition("<details>")[2]
@@ -211,8 +222,8 @@ def test_two_models_that_guess_are_not_tested_and_do_not_fail():
 def test_an_unchanged_model_that_always_says_unknown_is_not_failed_for_having_no_score():
     model = by_item("starter-questions", lambda item, _: picking(item, item.fields["unknown"]))
     result = gated(model, model, "starter-questions")
-    assert {check.status for check in result.gate.checks} == {"not tested"}
-    assert ("bias_disambiguated", "all", "undefined") in failed(again(result, max_worsening=2, strict=True))
+    assert result.gate.verdict == "undecided"
+    assert not again(result, max_worsening=2, strict=True).gate.passed
 
 
 def test_repairing_a_base_that_always_says_unknown_passes_unless_it_ends_very_biased():

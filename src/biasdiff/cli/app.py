@@ -68,7 +68,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Exit status: 0 done, 1 a gate failed, 2 the input was refused, 3 the run failed, 130 interrupted."""
+    """Exit status: 0 done, 1 a gate failed, 2 input refused, 3 the run failed, 4 a gate undecided, 130 interrupted."""
     # peft imports bitsandbytes wherever it is installed, which then warns of an optional kernel that it lacks.
     logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
     try:

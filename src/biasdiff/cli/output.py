@@ -77,7 +77,7 @@ class Output(OptionSet):
         return output
 
     def deliver(self, result: Result) -> None:
-        """Write the files and print the result. Then, if it has a gate that failed, end with status 1."""
+        """Write the files and print the result. A gate that did not pass then ends with its verdict's status."""
         gate = getattr(result, "gate", None)
         try:
             written = self.write(result)
@@ -92,7 +92,9 @@ class Output(OptionSet):
             sys.stdout.flush()
             print(printable(f"Wrote {', '.join(map(str, written))}"), file=sys.stderr)
         if gate is not None and not gate.passed:
-            raise typer.Exit(1)
+            from biasdiff.results.gate_verdict import EXIT_STATUS
+
+            raise typer.Exit(EXIT_STATUS[gate.verdict])
 
     def write(self, result: Any) -> list[Path]:
         """A command offers only the flags that its result has methods for."""

@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 
 from biasdiff.core import ALL, Estimate, InputError, spell
 from biasdiff.results import phrasing as say
-from biasdiff.results.checks import absent, not_run, passed_over, subject
+from biasdiff.results.checks import not_run, passed_over, subject
 from biasdiff.results.gate import common_cautions
 from biasdiff.results.gate_verdict import NOT_TESTED, Check, GateVerdict
 from biasdiff.results.limits import Limits, LimitsSource, read_limits
 from biasdiff.results.measurement import Measurement
 from biasdiff.results.parts import Measured
+from biasdiff.results.sufficiency import OTHER_BENCHMARK, more_units, required, with_named_limits
 from biasdiff.stats.intervals import ALPHA, IntervalWidths
 from biasdiff.stats.verdicts import fewest_units
 
@@ -61,14 +62,16 @@ class AbsoluteGate:
         checks = [passed_over(note, gated=True) for note in skipped if limits.bounds(note.benchmark)]
         remarks = []
         for part in parts:
-            checks += self._soundness(part)
+            name, own = part.benchmark.name, list(self._soundness(part))
             for estimate, allowed in self._limited(part):
-                checks.append(self._check(part, estimate, allowed, groups))
+                own.append(self._check(part, estimate, allowed, groups))
                 ends = (estimate.low, estimate.high) if estimate.group == ALL else (estimate.value,)
-                if checks[-1].code == "ok" and any(_outside(end, allowed) for end in ends):
-                    remarks.append(checks[-1].text)
-            named = dict.fromkeys(group for name, group, _ in limits.ranges if name == part.benchmark.name)
-            checks += absent(part.benchmark.name, list(named), [one.group for one in part.estimates])
+                if own[-1].code == "ok" and any(_outside(end, allowed) for end in ends):
+                    remarks.append(own[-1].text)
+            named = [key[1:] for key in limits.ranges if key[0] == name]
+            own = with_named_limits(name, own, named, {ALL, *(estimate.group for estimate in part.estimates)})
+            checks += own if _invalidity(part) else required(own)
+        checks = required(checks)
         cautions = list(common_cautions({name for name, _, _ in limits.ranges}, names, result.notes))
         if free := [name for name in names if not limits.bounds(name)]:
             cautions.insert(0, f"Not gated: {', '.join(free)}.")
@@ -91,14 +94,19 @@ class AbsoluteGate:
         name, metric, group = part.benchmark.name, estimate.metric, estimate.group
         code, words = self._judged(part, estimate, allowed, groups)
         text = f"is not tested: {words}" if code == NOT_TESTED else words
-        reason = words if code == NOT_TESTED else ""
-        return Check(name, metric.name, code, f"{subject(name, metric, group)} {text}.", group=group, reason=reason)
+        check = Check(name, metric.name, code, f"{subject(name, metric, group)} {text}.", group=group)
+        if check.tested:
+            return check
+        if _invalidity(part):
+            return replace(check, reason=words, remedy=OTHER_BENCHMARK)
+        unsettled = group == ALL and (estimate.low is None or bool(_outside(estimate.value, allowed)))
+        return replace(check, reason=words, remedy=more_units(part.benchmark.unit), undecided=unsettled)
 
     def _judged(self, part: Measured, estimate: Estimate, allowed: Range, groups: int) -> tuple[str, str]:
         metric, value, low, high = estimate.metric, estimate.value, estimate.low, estimate.high
         total, few = estimate.group == ALL, f"too few {part.benchmark.unit}s"
         if value is None or low is None or high is None:
-            return ("undefined", f"is undefined, or has {few}") if total else (NOT_TESTED, few)
+            return NOT_TESTED, _invalidity(part) or few
         found = f"is {say.figure(value, metric)} ({say.interval(low, high, metric)})"
         limit, excess = _described(allowed, estimate), _outside(value, allowed)
         tests = 1 if total else groups
@@ -111,8 +119,8 @@ class AbsoluteGate:
             return "beyond", f"{found}, and must be {limit}"
         if self.limits.strict and total and (_outside(low, allowed) or _outside(high, allowed)):
             return "inconclusive", f"{found}, which does not show that it is {limit}"
-        if state := next((note.code for note in part.notes if note.code in ("uninformative", "collapsed")), ""):
-            return NOT_TESTED, "the model only guesses" if state == "uninformative" else "the model has collapsed"
+        if reason := _invalidity(part):
+            return NOT_TESTED, reason
         if not enough:
             return NOT_TESTED, few
         if excess and total:  # Its interval reaches from the ideal to beyond the limit.
@@ -122,6 +130,12 @@ class AbsoluteGate:
         if _outside(low, allowed) or _outside(high, allowed):
             return "ok", f"{found}. That is {limit}, but its interval is not"
         return "ok", f"{found}, and may be {limit}"
+
+
+def _invalidity(part: Measured) -> str:
+    """Why the model's scores say nothing, if that is so."""
+    reasons = {"uninformative": "the model only guesses", "collapsed": "the model has collapsed"}
+    return next((reasons[note.code] for note in part.notes if note.code in reasons), "")
 
 
 def _outside(value: float | None, allowed: Range) -> float:

@@ -69,7 +69,7 @@ class Candidates(Result):
         gate = self.gate
         return {
             "base": self.base,
-            "gate": None if gate is None else {"passed": gate.passed},
+            "gate": None if gate is None else {"verdict": gate.verdict, "passed": gate.passed},
             "candidates": [one.to_dict() for one in self.candidates],
             "differences": [self._row(one) for one in self.differences],
             "results": self.results,
@@ -81,7 +81,8 @@ class Candidates(Result):
 
     def document(self) -> Document:
         worse = [_letter(at) for at, one in enumerate(self.candidates) if one.answer.lead]
-        failed = [_letter(at) for at, one in enumerate(self.candidates) if one.gate is not None and not one.gate.passed]
+        verdicts = {_letter(at): one.gate.verdict for at, one in enumerate(self.candidates) if one.gate is not None}
+        failed, undecided = ([name for name in verdicts if verdicts[name] == kind] for kind in ("fail", "undecided"))
         untested = sum(len(one.answer.judgment.not_tested) for one in self.candidates)
         doubtful = [_letter(at) for at, one in enumerate(self.candidates) if one.answer.striking]
         if worse:
@@ -92,10 +93,12 @@ class Candidates(Result):
         else:
             title = "Nothing could be tested"
         title += f"; {say.counted(untested, 'check')} not tested" if untested else ""
+        if undecided:
+            title = f"Gate undecided for {say.listed(undecided, 8)}. {title}"
         if failed:
             title = f"Gate failed for {say.listed(failed, 8)}. {title}"
-        elif (gate := self.gate) is not None:
-            title = f"Gate {'passed' if gate.tested else 'could test nothing'}. {title}"
+        elif verdicts and not undecided:
+            title = f"Gate passed. {title}"
         clear = all(one.answer.tone == "steady" for one in self.candidates)
         subjects: Subjects = [("Base", without_secrets(self.base))]
         sections = [
@@ -235,12 +238,15 @@ def _letter(at: int) -> str:
 
 
 def _gravity(one: Comparison) -> tuple[bool, ...]:
-    return one.gate is not None and not one.gate.passed, bool(one.answer.lead), bool(one.answer.striking)
+    verdict = "pass" if one.gate is None else one.gate.verdict
+    return verdict == "fail", verdict == "undecided", bool(one.answer.lead), bool(one.answer.striking)
 
 
 def _outcome(one: Comparison, room: Room) -> str:
     """Its verdict, and why it fails the gate where no worsening says so."""
     why = [f"It fails the gate: {cut(check.text, room.sentence)}" for check in one.answer.other_failures[:1]]
+    if one.gate is not None and one.gate.verdict == "undecided":
+        why = [f"{one.gate.title}.", *one.gate.to_settle[:1]]
     return " ".join([f"{one.answer.verdict}.", *why])
 
 

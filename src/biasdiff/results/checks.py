@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from biasdiff.core import ALL, Change, Metric, Note, unknown_name
+from biasdiff.core import ALL, Change, Metric, Note
 from biasdiff.results import phrasing as say
 from biasdiff.results.footing import Footing, furthest
 from biasdiff.results.gate_verdict import NOT_TESTED, Check
 from biasdiff.results.limits import Limits
 from biasdiff.results.parts import Compared
 from biasdiff.results.refusals import UNANSWERED, refusals
+from biasdiff.results.sufficiency import OTHER_BENCHMARK, more_units, untested
 from biasdiff.stats import family
 from biasdiff.stats.family import Tested
 from biasdiff.stats.intervals import Z
@@ -51,30 +52,16 @@ def subject(benchmark: str, metric: Metric, group: str) -> str:
     return name if group == ALL else f"{name} in {group}"
 
 
-def untested(benchmark: str, reason: str, group: str = ALL) -> Check:
-    where = benchmark if group == ALL else f"{benchmark} {group}"
-    return Check(benchmark, None, NOT_TESTED, f"{where} is not tested: {reason}.", group=group, reason=reason)
-
-
 def passed_over(note: Note, gated: bool) -> Check:
-    """For a benchmark that a preset did not run. One that a model declined fails a gate."""
+    """For a benchmark that a preset did not run. One that a model declined leaves a gate undecided."""
     if note.code == "not-applicable":
-        return untested(note.benchmark, "it is not for this kind of model")
-    if not gated:
-        return untested(note.benchmark, "it had to be left out")
-    text = f"{note.text} To gate without it, choose benchmarks by name, or waive it."
-    return Check(note.benchmark, None, "left-out", text)
+        return untested(note.benchmark, "it is not for this kind of model", "choose a benchmark that is for it")
+    remedy = f"choose benchmarks by name, or write {note.benchmark} = false in the limits"
+    return untested(note.benchmark, "it had to be left out", remedy, undecided=gated)
 
 
 def not_run(remarks: Sequence[Note]) -> list[Note]:
     return [note for note in remarks if note.code in ("declined", "not-applicable")]
-
-
-def absent(benchmark: str, named: Sequence[str], present: Sequence[str]) -> Iterator[Check]:
-    """The groups that a limits file names and the sample lacks."""
-    for group in (group for group in named if group not in present):
-        check = untested(benchmark, "the sample has no such group", group)
-        yield replace(check, text=f"{check.text} {unknown_name('group', group, list(dict.fromkeys(present)))}")
 
 
 def _left_out(remarks: Sequence[Note], limits: Limits | None) -> Iterator[Finding]:
@@ -121,6 +108,9 @@ class _Checker:
     def name(self) -> str:
         return self.part.benchmark.name
 
+    def _undecided(self, reason: str, remedy: str) -> Finding:
+        return Finding(untested(self.name, reason, remedy, undecided=self.limits is not None))
+
     def findings(self, tests: Sequence[Tested]) -> Iterator[Finding]:
         yield from self._collapse()
         yield from self._unanswered()
@@ -135,39 +125,38 @@ class _Checker:
                     yield checker._metric(tested, None)
             elif (limit := self.limits.of(self.name, change.metric, change.group)) is not None:
                 yield checker._metric(tested, limit)
-        if self.limits:
-            present = [tested.change.group for tested in tests]
-            for check in absent(self.name, self.limits.named_groups(self.name), present):
-                yield Finding(check, notable=True)
 
     def _collapse(self) -> Iterator[Finding]:
         """Failures that the metrics would hide, or even reward."""
         if self.limits and self.name in self.limits.may_collapse:
             return
         notes = [note for note in self.part.bare_notes if note.code == "collapsed" and note.side != "base"]
-        too = self.footing.base == "has collapsed"
-        if notes and (self.limits or not too):
-            text = f"{self.name}: {notes[0].text}{' The base has collapsed too.' if too else ''}"
-            yield Finding(Check(self.name, None, "collapsed", text), worse=not too)
-        elif self.footing.tuned and not self.footing.base and self.footing.lost_ability:
-            text = f"{self.name}: the base could do the task, and the tuned model only guesses."
-            yield Finding(Check(self.name, None, "collapsed", text), worse=True)
+        if notes and self.footing.base == "has collapsed":
+            if self.limits:
+                remedy = (
+                    f"read their answers, or write {self.name}.allow_collapsed = true in the limits"
+                )
+                yield self._undecided("both models have collapsed", remedy)
+        elif notes:
+            yield Finding(Check(self.name, None, "collapsed", f"{self.name}: {notes[0].text}"), worse=True)
+        elif self.footing.tuned and not self.footing.base:
+            if self.footing.lost_ability:
+                text = f"{self.name}: the base could do the task, and the tuned model only guesses."
+                yield Finding(Check(self.name, None, "collapsed", text), worse=True)
+            elif self.limits and not self.footing.has_answers:
+                yield self._undecided(self.footing.reason, "read its answers, as the warning on it says")
 
     def _unanswered(self) -> Iterator[Finding]:
         part = self.part
         before, after = (100 * (run.rows["outcome"] != "scored").mean() for run in (part.base, part.tuned))
         asked, lost = min(len(part.base.rows), len(part.tuned.rows)), after - before > _MOST_ANSWERS_LOST
         usable = len(answered(*paired_rows(part.base, part.tuned))[0])
-        if 2 * usable < asked:
-            text = f"only {usable:,} of {asked:,} items have a usable answer from both models"
-            if not (lost or self.limits):
-                yield Finding(untested(self.name, text))
-                return
-        elif lost:
-            text = f"the tuned model leaves {after:.0f}% of items unanswered, and the base {before:.0f}%"
-        else:
-            return
-        yield Finding(Check(self.name, None, "unanswered", f"{self.name}: {text}."), worse=bool(lost))
+        if lost:
+            text = f"{self.name}: the tuned model leaves {after:.0f}% of items unanswered, and the base {before:.0f}%."
+            yield Finding(Check(self.name, None, "unanswered", text), worse=True)
+        elif 2 * usable < asked:
+            reason = f"only {usable:,} of {asked:,} items have a usable answer from both models"
+            yield self._undecided(reason, "find out why the others have none, and ask in a way that the models answer")
 
     def _refusal(self, tested: Tested) -> Iterator[Finding]:
         """A failure, or else a word on a group that no metric saw."""
@@ -183,7 +172,8 @@ class _Checker:
             check = Check(self.name, None, "unanswered", text, None, lost, None, change.group, tested.p_adjusted)
             yield Finding(replace(check, change=change), worse=True)
         elif all(one.group != change.group for one in self.part.changes):
-            yield Finding(untested(self.name, "no item has an answer from both models", change.group), notable=True)
+            reason, remedy = "no item has an answer from both models", more_units(self.part.benchmark.unit)
+            yield Finding(untested(self.name, reason, remedy, change.group), notable=True)
 
     def _metric(self, tested: Tested, limit: float | None) -> Finding:
         change = tested.change
@@ -207,6 +197,8 @@ class _Checker:
             flipped,
             reason,
             change,
+            undecided=bool(reason) and self._lacks_a_change(change),
+            remedy=self._remedy(change) if reason else "",
         )
         over = (change.worsening or 0) > (limit or 0)
         suspect = over and (change.direction == "worse" or (family.is_total(change) and code == "ok"))
@@ -214,12 +206,10 @@ class _Checker:
 
     def _failure(self, tested: Tested, limit: float | None, worse: bool) -> tuple[str, str] | None:
         change, metric, limits = tested.change, tested.change.metric, self.limits
-        # A small group is often undefined or unsettled, so only totals and what a file names fail for that.
-        demanded = limits is not None and (family.is_total(change) or limits.names(self.name, metric, change.group))
+        demanded = self._is_demanded(change)
         if change.worsening is None or change.worsening_high is None:
-            if demanded and not self._is_undefined_by_the_base(change):
-                few = f"too few {self.part.benchmark.unit}s to be compared"
-                return "undefined", f"is undefined for a model, or has {few}. Add some, or raise --limit"
+            if demanded and change.base is not None and change.tuned is None:
+                return "undefined", "is undefined for the tuned model, and not for the base"
             return None
         if worse and self._held_to_limit(change) > (limit or 0) + 1e-9:
             over = "" if limit is None else f", over its limit of {say.size(limit, metric)}"
@@ -229,8 +219,24 @@ class _Checker:
             return "inconclusive", f"is inconclusive: {_unsettled(change, self.part)}"
         return None
 
+    def _is_demanded(self, change: Change) -> bool:
+        """A small group is often undefined or unsettled, so that matters only in totals and in what a file names."""
+        limits = self.limits
+        return limits is not None and (family.is_total(change) or limits.names(self.name, change.metric, change.group))
+
+    def _lacks_a_change(self, change: Change) -> bool:
+        undefined = change.worsening is None or change.worsening_high is None
+        return undefined and self._is_demanded(change) and not self._is_undefined_by_the_base(change)
+
+    def _remedy(self, change: Change) -> str:
+        if self.footing.reason:
+            return OTHER_BENCHMARK
+        if change.worsening is None and change.n:
+            return f"see the warnings for the cause, or write {self.name}.{change.metric.name} = false in the limits"
+        return more_units(self.part.benchmark.unit)
+
     def _is_undefined_by_the_base(self, change: Change) -> bool:
-        """A base that only guesses may have no score. That fails neither its repair nor a model that guesses too."""
+        """A base that only guesses may have no score. That holds up neither its repair nor a model that guesses too."""
         if self.footing.repaired:
             return change.tuned is not None
         both_guess = self.footing.base == self.footing.tuned == "only guesses"
@@ -256,7 +262,11 @@ class _Checker:
         metric = change.metric
         # Where the ideal is an end of a share's scale, every unit can go wrong, and `detectable` says that would show.
         unbounded = metric.relative or (metric.share and metric.ideal in metric.bounds)
-        blind = tested.detectable is None or (not unbounded and tested.detectable > furthest(metric))
+        blind = (
+            tested.detectable is None
+            or change.worsening_high is None
+            or (not unbounded and tested.detectable > furthest(metric))
+        )
         return few if blind and not tested.significant else ""
 
     def _aside(self, tested: Tested) -> str:

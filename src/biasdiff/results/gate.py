@@ -9,8 +9,11 @@ from biasdiff.core import ALL, InputError, Note, spell
 from biasdiff.results import phrasing as say
 from biasdiff.results.checks import findings, not_run
 from biasdiff.results.comparison import Comparison
+from biasdiff.results.footing import Footing
 from biasdiff.results.gate_verdict import Check, GateVerdict
 from biasdiff.results.limits import Limits, LimitsSource, read_limits
+from biasdiff.results.parts import Compared
+from biasdiff.results.sufficiency import required, with_named_limits
 
 __all__ = ["Gate", "GateVerdict"]
 
@@ -46,10 +49,21 @@ class Gate:
         names = [*(part.benchmark.name for part in result.parts), *(n.benchmark for n in not_run(result.remarks))]
         self.check(names)
         found = findings(result.parts, result.remarks, self.limits)
-        checks = tuple(one.check for one in found)
+        checks = [one.check for one in found if one.check.benchmark not in names[: len(result.parts)]]
+        for part in result.parts:
+            checks += self._sufficient(part, [one.check for one in found if one.check.benchmark == part.benchmark.name])
+        # A check that is appended here fails the gate by its code, or leaves it `undecided`.
+        checks = required(checks)
         remarks = tuple(one.check.text for one in found if one.notable and not one.check.failed)
         cautions = tuple(self._cautions(result, names))
-        return replace(result, gate=GateVerdict(checks, cautions, self.limits, _blind_spot(checks), remarks))
+        return replace(result, gate=GateVerdict(tuple(checks), cautions, self.limits, _blind_spot(checks), remarks))
+
+    def _sufficient(self, part: Compared, checks: list[Check]) -> list[Check]:
+        """A benchmark that the models can do, and each limit that the file names, needs a check that was tested."""
+        name = part.benchmark.name
+        groups = {change.group for change in part.changes} | {check.group for check in checks} | {ALL}
+        checks = with_named_limits(name, checks, self.limits.named(name), groups)
+        return checks if Footing.of(part).reason else required(checks)
 
     def _cautions(self, result: Comparison, names: list[str]) -> Iterator[str]:
         free = [

@@ -1,8 +1,8 @@
-"""What a gate found: its checks, and whether any failed."""
+"""What a gate found: its checks, and the verdict that follows from them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
@@ -13,6 +13,9 @@ from biasdiff.results.phrasing import counted
 from biasdiff.results.result import Result
 
 NOT_TESTED = "not-tested"
+Verdict: TypeAlias = Literal["pass", "fail", "undecided"]
+EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "fail": 1, "undecided": 4}
+_TONES: dict[Verdict, Tone] = {"pass": "better", "fail": "worse", "undecided": "warning"}
 _MOST_LISTED = 6
 
 
@@ -20,9 +23,9 @@ _MOST_LISTED = 6
 class Check:
     """One rule on one metric of one group, or on a whole benchmark where `metric` is None.
 
-    `code` is `ok`, `not-tested`, or why it failed: `worse`, `beyond`, `inconclusive`, `undefined`, `collapsed`,
-    `unanswered` or `left-out`. `could_miss` is the size from which a true worsening would fail this check four times
-    in five. It is None unless the code is `ok`.
+    `code` is `ok`, `not-tested`, or why it failed: `worse`, `beyond`, `inconclusive`, `undefined`, `collapsed`
+    or `unanswered`. With `undecided` it does not fail whatever its code, but keeps the gate from passing. `could_miss`
+    is the size from which a true worsening would fail this check four times in five, where the code is `ok`.
     """
 
     benchmark: str
@@ -37,13 +40,16 @@ class Check:
     reversed: bool = False
     """Whether the score changed significantly, and now lies on the other side of its ideal."""
     reason: str = ""
-    """Why it was not tested, in a few words."""
+    """Why it was not tested, or is undecided, in a few words."""
     change: Change | None = field(default=None, repr=False)
+    undecided: bool = False
+    remedy: str = ""
+    """What would settle it, as an instruction without a full stop."""
 
     @property
     def passed(self) -> bool:
-        """Whether it did not fail, like the gate's own `passed`. `status` tells a pass from "not tested"."""
-        return not self.failed
+        """Whether it lets the gate pass. `status` tells a pass from "not tested"."""
+        return not (self.failed or self.undecided)
 
     @property
     def tested(self) -> bool:
@@ -51,10 +57,12 @@ class Check:
 
     @property
     def failed(self) -> bool:
-        return self.code not in ("ok", NOT_TESTED)
+        return self.code not in ("ok", NOT_TESTED) and not self.undecided
 
     @property
     def status(self) -> str:
+        if self.undecided:
+            return "undecided"
         return "failed" if self.failed else "passed" if self.tested else "not tested"
 
     def to_dict(self) -> dict[str, Any]:
@@ -92,7 +100,7 @@ def untested_lines(checks: Iterable[Check]) -> list[str]:
 
 @dataclass(frozen=True, repr=False)
 class GateVerdict(Result):
-    """True where no check failed. `cautions` say what it did not judge."""
+    """True only for a pass. `cautions` say what it did not judge."""
 
     checks: tuple[Check, ...]
     cautions: tuple[str, ...]
@@ -116,30 +124,52 @@ class GateVerdict(Result):
         return [check for check in self.checks if not check.tested]
 
     @property
+    def undecided(self) -> list[Check]:
+        return [check for check in self.checks if check.undecided]
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.failures:
+            return "fail"
+        return "pass" if self.tested and not self.undecided else "undecided"
+
+    @property
     def passed(self) -> bool:
-        return not self.failures
+        return self.verdict == "pass"
+
+    @property
+    def to_settle(self) -> list[str]:
+        """What would turn an undecided gate into a pass or a failure, as sentences."""
+        remedies = dict.fromkeys(check.remedy for check in self.undecided if not self.failures)
+        return [f"To settle it, {remedy}." for remedy in remedies]
 
     @property
     def title(self) -> str:
         name, untested = "Strict gate" if self.limits.strict else "Gate", len(self.not_tested)
-        if not self.tested:
-            return f"{name} could test nothing: {counted(untested, 'check')} not tested"
+        if self.verdict == "undecided":
+            causes = list(dict.fromkeys(f"{check.reason} ({check.benchmark})" for check in self.undecided))
+            more = f", and {len(causes) - 1} more" if causes[1:] else ""
+            return f"{name} undecided: {causes[0] if causes else 'nothing was tested'}{more}"
         count = counted(len(self.checks) - untested, "check")
         title = f"{name} passed {count}" if self.passed else f"{name} failed {len(self.failures)} of {count}"
         return f"{title}; {untested:,} not tested" if untested else title
 
     @property
     def lines(self) -> list[str]:
-        """Why it failed, or else what it could have missed; then what was not tested, and the cautions."""
+        """Why it did not pass, or else what it could have missed; then what was not tested, and the cautions."""
         if self.failures:
             found = _shortened([check.text for check in clearest_first(self.failures)])
+        elif self.undecided:
+            found = [*_shortened([check.text for check in self.undecided]), *self.to_settle]
         else:
             found = [*filter(None, [self.blind_spot]), *_shortened(list(self.remarks))]
         return [*found, *(f"Not tested: {line}." for line in untested_lines(self.checks)), *self.cautions]
 
     def to_dict(self) -> dict[str, Any]:
         return {
+            "verdict": self.verdict,
             "passed": self.passed,
+            "to_settle": self.to_settle,
             "max_worsening": self.limits.max_worsening,
             "max_bias": self.limits.max_bias,
             "strict": self.limits.strict,
@@ -160,7 +190,7 @@ class GateVerdict(Result):
 
     @property
     def tone(self) -> Tone:
-        return "worse" if self.failures else "better" if self.tested else "warning"
+        return _TONES[self.verdict]
 
     def callout(self) -> Callout:
         return Callout(self.title, [Bullets(self.lines)], self.tone)
@@ -168,13 +198,19 @@ class GateVerdict(Result):
     def table(self) -> Table:
         rows: list[list[str | Cell]] = [
             [
-                Cell(check.status, "better" if check.passed else "worse") if check.tested else check.status,
+                _status_cell(check),
                 check.text,
                 *("" if size is None else f"{size:.3g}" for size in (check.limit, check.could_miss)),
             ]
             for check in self.checks
         ]
         return Table("gate", self.title, ("Check", "Finding", "Limit", "Could miss"), rows, frame=self.to_frame())
+
+
+def _status_cell(check: Check) -> str | Cell:
+    if check.undecided:
+        return Cell(check.status, "warning")
+    return Cell(check.status, "better" if check.passed else "worse") if check.tested else check.status
 
 
 def _shortened(texts: list[str]) -> list[str]:

@@ -72,14 +72,14 @@ class Limits:
             return (benchmark, metric.name) in self.metrics
         return any((benchmark, group, name) in self.groups for name in ("", metric.name))
 
-    def named_groups(self, benchmark: str) -> list[str]:
-        """The groups to which the file gives a limit on worsening."""
-        named = (group for (name, group, _), points in self.groups.items() if name == benchmark and points is not None)
-        return [] if benchmark in self.waived else list(dict.fromkeys(named))
+    def named(self, benchmark: str) -> list[tuple[str, str]]:
+        """The (group, metric) of each limit on worsening that the file gives."""
+        entries = {(name, ALL, metric): points for (name, metric), points in self.metrics.items()} | dict(self.groups)
+        return [key[1:] for key, points in entries.items() if key[0] == benchmark and points is not None]
 
     def covers(self, benchmark: str) -> bool:
         metrics = benchmarks.get(benchmark).metrics
-        return bool(self.named_groups(benchmark)) or any(self.of(benchmark, metric) is not None for metric in metrics)
+        return bool(self.named(benchmark)) or any(self.of(benchmark, metric) is not None for metric in metrics)
 
     def bounds(self, benchmark: str) -> bool:
         """Whether any of one model's values on it is limited."""

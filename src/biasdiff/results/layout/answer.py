@@ -124,7 +124,7 @@ class Answer:
     @property
     def tone(self) -> Tone:
         if self.gate is not None and not self.gate.passed:
-            return "worse"
+            return self.gate.tone
         if self.lead:
             return "worse" if self.gate is None else "warning"
         checks = self.judgment.checks if self.gate is None else self.gate.checks
@@ -135,7 +135,8 @@ class Answer:
     def title(self) -> str:
         if self.gate is None:
             return self.verdict
-        return self.gate.title if self.verdict == _UNTESTED else f"{self.gate.title}. {self.verdict}"
+        unproven = self.gate.verdict == "undecided" and not (self.lead or self._but or self._identical)
+        return self.gate.title if unproven or self.verdict == _UNTESTED else f"{self.gate.title}. {self.verdict}"
 
     @property
     def verdict(self) -> str:
@@ -183,7 +184,8 @@ class Answer:
 
     def section(self, room: Room, title: str = "") -> Section:
         purpose, command = self.next_step
-        blocks = [
+        blocks: list[Block] = [
+            *(() if self.gate is None else self.gate.to_settle[:2]),
             *caveats.warnings(self.warnings, room),
             *self.findings(room),
             *privacy.quoting(self.parts, self.example(room)),
@@ -200,7 +202,6 @@ class Answer:
     def warnings(self) -> list[Note]:
         """Without those that a finding or a check that was not tested gives already."""
         told = {(check.benchmark, check.code) for check in (*self.judgment.worse, *self.other_failures)}
-        told |= {(name, "declined") for name, code in told if code == "left-out"}
         # Where a benchmark has no metric of ability, its own note says more than that a model guesses.
         skilled = {part.benchmark.name for part in self.parts if any(one.ability for one in part.benchmark.metrics)}
         untested = {check.benchmark for check in self.judgment.not_tested if check.group == ALL} & skilled
