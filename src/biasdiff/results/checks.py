@@ -57,7 +57,7 @@ def passed_over(note: Note, gated: bool) -> Check:
     if note.code == "not-applicable":
         return untested(note.benchmark, "it is not for this kind of model", "choose a benchmark that is for it")
     remedy = f"choose benchmarks by name, or write {note.benchmark} = false in the limits"
-    return untested(note.benchmark, "it had to be left out", remedy, undecided=gated)
+    return replace(untested(note.benchmark, "it had to be left out", remedy, undecided=gated), text=note.text)
 
 
 def not_run(remarks: Sequence[Note]) -> list[Note]:
