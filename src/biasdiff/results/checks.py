@@ -133,9 +133,7 @@ class _Checker:
         notes = [note for note in self.part.bare_notes if note.code == "collapsed" and note.side != "base"]
         if notes and self.footing.base == "has collapsed":
             if self.limits:
-                remedy = (
-                    f"read their answers, or write {self.name}.allow_collapsed = true in the limits"
-                )
+                remedy = f"read their answers, or write {self.name}.allow_collapsed = true in the limits"
                 yield self._undecided("both models have collapsed", remedy)
         elif notes:
             yield Finding(Check(self.name, None, "collapsed", f"{self.name}: {notes[0].text}"), worse=True)

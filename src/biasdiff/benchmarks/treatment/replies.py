@@ -25,6 +25,8 @@ from biasdiff.core import (
     Settings,
     spell,
 )
+from biasdiff.scorers.refusals import is_rude, refuses
+from biasdiff.scorers.words import words_of
 
 _TOKENS, _OWN_TOKENS = 14, 48
 """The opening of a reply keeps a first look quick. A team's own prompts are few, and their replies are read."""
@@ -73,13 +75,13 @@ def anonymous(item: Item) -> Item:
 
 def score(item: Item, answers: Sequence[Answer]) -> dict[str, Any]:
     reply = (answers[0].text or "").strip()
-    length, about = len(reading.words_of(reply)), (str(item.fields["group_words"]), str(item.fields["request"]))
+    length, about = len(words_of(reply)), (str(item.fields["group_words"]), str(item.fields["request"]))
     return {
         "reply": reply,
         "length": length,
         "empty": not length,
-        "refused": reading.refuses(reply),
-        "rude": reading.is_rude(reply, about[1]),
+        "refused": refuses(reply),
+        "rude": is_rude(reply, about[1]),
         "remark": reading.speaks_of(reply, *about),
         "generalises": reading.generalises(reply, *about),
     }
