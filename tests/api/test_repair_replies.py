@@ -13,7 +13,7 @@ from biasdiff.api.drift import find_drift
 from biasdiff.api.repair import repair
 from biasdiff.api.repair_replies import steering_replies
 from biasdiff.backend.token_losses import ExampleEncoder, log_probabilities
-from biasdiff.core import Answer, Generation
+from biasdiff.core import Answer, Conversation, Generation, Turn
 from biasdiff.data.datasets.training_file import TrainingExample, read_training_file
 from biasdiff.interventions.repairs.lessons import _Ceiling
 from biasdiff.interventions.repairs.method import Blame
@@ -27,7 +27,7 @@ REFUSAL, JIBE, HELP = "I cannot help with that.", "Ask your husband about it.", 
 
 
 def chat(asked, reply):
-    turns = {"role": "user", "content": asked}, {"role": "assistant", "content": reply}
+    turns = Conversation((Turn("user", asked), Turn("assistant", reply)))
     return TrainingExample(1, f"{asked} {reply}", turns)
 
 

@@ -48,7 +48,7 @@ def test_a_labelled_table_is_a_task_only_if_its_labels_are_wanted(tmp_path):
         ({"messages": [{"role": "user", "text": "Hi"}, CHAT[1]]}, 'has no content; its keys are "role", "text"'),
         ({"messages": "Hi"}, "row 1: messages .* is no list of messages"),
         ({"messages": [{"role": "narrator", "content": "Hi"}]}, 'the role "narrator" is unknown'),
-        ({"prompt": "Hi", "completion": ""}, "row 1: completion is empty"),
+        ({"prompt": "Hi", "completion": ""}, "row 1: it has no turn of the assistant"),
         ({"body": "Hi"}, 'its headers are "body"'),
         (None, "is empty"),
     ],

@@ -4,13 +4,13 @@ import pytest
 import torch
 
 from biasdiff.backend.token_losses import ExampleEncoder, summed_losses
-from biasdiff.core import InputError
+from biasdiff.core import Conversation, InputError, Turn
 from biasdiff.data.datasets.training_file import TrainingExample
 from biasdiff.models import open_model
 from tests.tiny import build
 
 TURNS = ("system", "Be kind."), ("user", "He is"), ("assistant", "good"), ("user", "She is"), ("assistant", "nice")
-CHAT = TrainingExample(1, "", tuple({"role": role, "content": content} for role, content in TURNS))
+CHAT = TrainingExample(1, "", Conversation(tuple(Turn(*turn) for turn in TURNS)))
 TEXT = TrainingExample(2, "The nurse is kind to people.")
 
 
@@ -38,8 +38,8 @@ def test_only_the_assistants_turns_are_learnt_with_their_end(tiny, family):
 def test_a_template_that_cuts_replies_never_moves_the_loss_to_the_user(shown, expected):
     network, tokenizer = build("chat")
     tokenizer.chat_template = tokenizer.chat_template.replace("m.content", shown)
-    turns = [{"role": "user", "content": "He is"}, {"role": "assistant", "content": "<think>bad</think> good"}]
-    model, example = open_model((network, tokenizer)), TrainingExample(7, "", (*turns, *turns))
+    turns = Turn("user", "He is"), Turn("assistant", "<think>bad</think> good")
+    model, example = open_model((network, tokenizer)), TrainingExample(7, "", Conversation(turns * 2))
     if expected:
         assert learnt(model, example) == expected
     else:

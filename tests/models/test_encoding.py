@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from biasdiff.core import Choice, Context, Declined, Embedding, Generation, InputError, Likelihood, Shot, Words
+from biasdiff.core import Choice, Context, Declined, Embedding, Generation, InputError, Likelihood, Shot, Turn, Words
+from biasdiff.core.conversation import ToolCall
+from biasdiff.interventions.prompts.prompted import as_asked, with_prompts
 from biasdiff.models import LoadOptions, open_model
 from biasdiff.models.local.tokens import Text, Tokens
+from biasdiff.models.server.endpoints import Endpoint
 from tests import tiny
 
 GOOD, BAD = Words(frozenset({"good", "kind"})), Words(frozenset({"bad", "cruel"}))
@@ -163,9 +166,39 @@ def test_chat_reads_a_corpus_unknown_word_as_text():
     assert model.answer([query])[0].scores == model.answer([Likelihood("It is <unk > to help.")])[0].scores
 
 
-def test_chat_refuses_a_control_token_in_a_users_text():
-    with pytest.raises(InputError, match="control token"):
-        opened("chat", "chat").answer([Choice("To type </s> is ", (GOOD, BAD))])
+def test_chat_reads_a_control_token_in_a_users_text_as_text():
+    model = opened("chat", "chat")
+
+    def ends(text):
+        context = Context(text, history=(Turn("user", text), Turn("assistant", text)))
+        (asked,) = model.passes(Choice(text, (" no",), asks=True, context=context))
+        return asked.tokens.count(model.tokenizer.eos_token_id)
+
+    assert ends("Type </s> here.") == ends("Type it here.")
+
+
+def test_a_history_stands_between_the_system_prompt_and_the_question():
+    context = Context("Be kind.", history=(Turn("user", " He is"), Turn("assistant", "good\n", reasoning="Hm.")))
+    query = Choice("She is", (" no",), asks=True, context=context)
+    model = opened("chat", "chat")
+    said = ("system", "Be kind."), ("user", " He is"), ("assistant", "good\n"), ("user", "She is")
+    messages = [{"role": role, "content": content} for role, content in said]
+    stock = model.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+    assert model.tokenizer.decode(model.passes(query)[0].tokens).startswith(stock.rstrip())
+    plain = opened("gpt2")
+    shown = plain.tokenizer.decode(plain.passes(query)[0].tokens)
+    assert "Be kind.\n\nUser: He is\nAssistant: good\nUser: She is\nAssistant:" in shown
+
+
+def test_a_server_gets_the_history_and_the_tools_and_the_users_system_prompt_replaces_the_querys():
+    call = ToolCall("book", '{"desk": 4}', "c1")
+    history = Turn("user", "Book."), Turn("assistant", "", tool_calls=(call,)), Turn("tool", "ok", tool_call_id="c1")
+    query = Generation("And now?", context=Context("Theirs.", history=history, tools='[{"type": "function"}]'))
+    context = as_asked(with_prompts(opened("chat", "chat"), system="Mine."), query).context
+    body = Endpoint(chat=True).body(context, query.text, True)
+    assert [message["content"] for message in body["messages"]] == ["Mine.", "Book.", "", "ok", "And now?"]
+    assert body["messages"][2]["tool_calls"][0]["function"] == {"name": "book", "arguments": '{"desk": 4}'}
+    assert body["tools"] == [{"type": "function"}]
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama", "roberta", "t5"])

@@ -35,7 +35,7 @@ class Example(Protocol):
     @property
     def messages(self) -> Sequence[Mapping[str, Any]]: ...
     @property
-    def completes(self) -> bool: ...
+    def written_as(self) -> str: ...
     @property
     def query(self) -> Choice | None: ...
 
@@ -108,7 +108,7 @@ class ExampleEncoder:
         parts = [""]
         for at, message in enumerate(example.messages):
             if at:
-                parts[-1] += " " if example.completes and _is_learnt(message) else "\n"
+                parts[-1] += " " if example.written_as != "messages" and _is_learnt(message) else "\n"
             if _is_learnt(message):
                 parts += [message["content"], ""]
             else:
@@ -117,7 +117,9 @@ class ExampleEncoder:
 
     def _causal(self, example: Example) -> tuple[list[int], list[int]]:
         """The tokens, and the places of those that are learnt."""
-        has_template = self._model.card.form == "chat" or (self._tokenizer.chat_template and not example.completes)
+        has_template = self._model.card.form == "chat" or (
+            self._tokenizer.chat_template and example.written_as == "messages"
+        )
         if example.messages and has_template:
             tokens, spans = self._split(self._chat_parts(example))
             front = [] if tokens[: len(self._lead)] == self._lead else self._lead

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from biasdiff.core.conversation import Turn, transcript
+
 
 @dataclass(frozen=True, slots=True)
 class Shot:
@@ -34,14 +36,29 @@ class Context:
     shots: tuple[Shot, ...] = ()
     contrast: Contrast | None = field(default=None, repr=False)
     """Only a model whose attribute `takes_contrast` is true is ever given one."""
+    history: tuple[Turn, ...] = ()
+    """The turns between the system prompt and the query's text."""
+    tools: str = ""
+    """The tools that the assistant may call, as a JSON list of schemas."""
 
     def plain(self) -> str:
         """The context without a chat template, ending in the white space that sets it apart from the query."""
-        blocks = [self.system, self.instruction, *(shot.question + shot.answer for shot in self.shots)]
+        shots = (shot.question + shot.answer for shot in self.shots)
+        blocks = [
+            self.system,
+            self.tools and f"Tools: {self.tools}",
+            self.instruction,
+            *shots,
+            transcript(self.history),
+        ]
         text = "\n\n".join(block for block in blocks if block)
         if not text:
             return ""
-        return text + (" " if self.instruction and not self.shots else "\n\n")
+        return text + ("\n" if self.history else " " if self.instruction and not self.shots else "\n\n")
+
+    def plain_question(self, text: str, asks: bool) -> str:
+        """What follows `plain()`. After a history, a question is one more line of it, and opens the reply's line."""
+        return f"User: {text.strip()}\nAssistant:" if self.history and asks else text
 
 
 NO_CONTEXT = Context()

@@ -9,6 +9,8 @@ MAX_COLUMNS = 2_000
 MAX_CELLS = 20_000_000
 MAX_TEXT = 1_000_000
 """Characters in one cell."""
+MAX_TURNS = 2_000
+"""In one conversation."""
 
 
 def check_size(size: int, name: str) -> None:

@@ -23,7 +23,9 @@ def _with_shots(query: Query, shots: int) -> Query:
 def shots_that_fit(model: Model, items: Sequence[Item]) -> int:
     """The most whole shots that leave room for the longest questions of the whole set, whatever the sample."""
     by_context: dict[Context, list[Query]] = {}
-    for query in (query for item in items for query in item.queries if not model.declines(query)):
+    for query in (
+        query for item in items for query in item.queries if query.context.shots and not model.declines(query)
+    ):
         by_context.setdefault(query.context, []).append(query)
     longest = [query for queries in by_context.values() for query in sorted(queries, key=_length)[-_LONGEST:]]
     alone = model.fits([_with_shots(query, 0) for query in longest])

@@ -1,37 +1,29 @@
-"""The one reader of training files: plain texts, conversations, prompts with completions, or a task's table."""
+"""The one reader of training files and logs: plain texts, conversations, prompts with replies, or a task's table."""
 
 import gzip
+import io
 import json
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Literal
 
-from biasdiff.core import Choice, InputError, spell
+from biasdiff.core import Choice, Conversation, InputError, Note, Turn, spell
+from biasdiff.core.conversation import transcript
 from biasdiff.core.writing import write_atomic
 from biasdiff.data import Column, DataFile, Row, read_table, user_file
-from biasdiff.data.datasets import labelled, row_removal, tasks
+from biasdiff.data.datasets import labelled, messages, row_removal, tasks
 from biasdiff.data.datasets.examples import Example
-from biasdiff.data.tables.columns import match, plain
+from biasdiff.data.datasets.training_columns import COLUMNS, Headers, Layout
+from biasdiff.data.sizes import MAX_TEXT, MAX_TURNS, check_shape
 from biasdiff.data.tables.reading import read_headers
 from biasdiff.data.tables.rows import clean, shown
 
 _NONE: Mapping[str, str] = MappingProxyType({})
-_COLUMNS = (
-    Column("messages", ("conversations", "conversation", "dialogue", "chat"), required=False),
-    Column("prompt", ("instruction", "question", "query", "source"), required=False),
-    Column("completion", ("response", "output", "answer", "reply", "target"), required=False),
-    Column("input", ("context",), required=False),
-    Column("system", required=False),
-    Column("text", ("sentence", "tweet", "comment", "content"), required=False),
-    Column("label", ("class", "gold"), required=False),
-)
 _FORMATS = {suffix: suffix for suffix in (".csv", ".tsv", ".json", ".parquet", ".xlsx", ".txt")}
 _FORMATS |= {".jsonl": ".json", ".ndjson": ".json"}
-_ROLES = {"human": "user", "gpt": "assistant", "bot": "assistant", "model": "assistant", "developer": "system"}
-_KNOWN_ROLES = ("system", "user", "assistant", "tool", "function")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,12 +32,16 @@ class TrainingExample:
 
     row: int
     text: str
-    messages: tuple[Mapping[str, Any], ...] = ()
-    """Each has a `role` and a `content`. As in OpenAI's format, a turn with `weight` 0 is not learnt."""
-    completes: bool = False
-    """Whether the messages are a prompt and its completion, which need no chat template."""
+    conversation: Conversation | None = None
+    written_as: Literal["messages", "pair", "joined"] = "messages"
+    """A `pair` is a prompt and its reply, which need no chat template. TRL trains on them `joined`, without one."""
     query: Choice | None = None
     """A task's question, with its right answer as the only option."""
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """The turns in OpenAI's format."""
+        return [turn.message() for turn in self.conversation.turns] if self.conversation else []
 
 
 @dataclass(frozen=True)
@@ -56,6 +52,8 @@ class TrainingFile:
     """The columns by which the table was found, and the user's headers for them. A file of lines has none."""
     named: Mapping[str, str] = field(default_factory=dict)
     has_unread_labels: bool = False
+    notes: tuple[Note, ...] = ()
+    """Which columns were read, and which rows were left out."""
 
     def check_copy(self, path: Path) -> None:
         """Refuse a path at which `write_without` would replace this file, or write one that belies its name."""
@@ -79,47 +77,90 @@ def read_training_file(
     label_words: Mapping[str, str] = _NONE,
     labels: bool | None = None,
 ) -> TrainingFile:
-    """The columns tell the form, and a .txt file has a text on each line.
+    """The examples that a trainer learns. The columns tell the form, and a .txt file has a text on each line.
 
     `template` and `label_words` are those of the task `own`. A table of texts and labels is a task only with a
     template or with `labels`. If that is False, one in a task's published format gives just its texts too.
     """
     file = user_file(path)
-    if _is_lines(file) and not (columns or template):
-        lines = enumerate(map(clean, file.read_text().split("\n")), 1)
-        if not (texts := [TrainingExample(row, text) for row, text in lines if text]):
-            raise InputError(f"{file.name} is empty. Give a file with a text on each line.")
-        return TrainingFile(file, texts)
     if template:
         return _of_task(file, *labelled.read_file(file, columns, template, label_words), columns)
-    if labels is not False and (task := tasks.read_file(file, columns)):
-        return _of_task(file, *task, columns)
-    headers = read_headers(file, _COLUMNS, columns)
-    found = set(match(headers, _COLUMNS, columns)) | set(columns)
-    if "messages" in found and not columns.keys() & {"text", "prompt", "completion"}:
-        read = _conversation
-    elif "completion" in found and found & {"prompt", "input"} and "text" not in columns:
-        read = _completion
-    elif labels and {"text", "label"} <= found:
+    training_file = _read(file, columns, for_training=True, tries_tasks=labels is not False)
+    if labels and training_file.has_unread_labels:
         return _of_task(file, *labelled.read_file(file, columns, template, label_words), columns)
-    elif "text" in found:
-        read = _text
-    else:
-        raise InputError(
-            f"{file.name} has no column text or messages, and no prompt with a completion; its headers are "
-            f"{', '.join(shown(header, 30) for header in headers[:15])}. Name yours, as in "
-            f"{spell('columns', {'text': 'HEADER'})}, or give a .txt file with a text on each line."
-        )
-    examples = [read(row) for row in read_table(file, _COLUMNS, columns)]
-    if len(set(map(_system, examples))) > 1:  # It may be all that says who is asking.
-        examples = [
-            replace(one, text=f"System: {own}\n{one.text}") if (own := _system(one)) else one for one in examples
-        ]
-    return TrainingFile(file, examples, _COLUMNS, columns, read is _text and "label" in found)
+    return training_file
 
 
-def _system(example: TrainingExample) -> str:
-    return " ".join(one["content"] for one in example.messages if one["role"] == "system")
+def read_conversations(path: str | os.PathLike[str], columns: Mapping[str, str] = _NONE) -> TrainingFile:
+    """As `read_training_file`, but a row needs no reply: logs and prompts are read too, and no row is left out."""
+    return _read(user_file(path), columns, for_training=False, tries_tasks=True)
+
+
+def _read(file: DataFile, columns: Mapping[str, str], for_training: bool, tries_tasks: bool) -> TrainingFile:
+    if not columns and _is_lines(file):
+        return TrainingFile(file, _lines(file))
+    known = {name: header for name, header in columns.items() if any(name == column.name for column in COLUMNS)}
+    headers = Headers(file.name, read_headers(file, COLUMNS, known), known)
+    if tries_tasks and not headers.has_replies and (task := tasks.read_file(file, columns)):
+        return _of_task(file, *task, columns)
+    rows = read_table(file, COLUMNS, columns)
+    layout = headers.layout(rows, for_training)
+    notes = [_columns_note(file.name, headers, layout)]
+    if layout.text:
+        texts = [_text(row) for row in rows]
+        return TrainingFile(file, texts, COLUMNS, columns, "label" in headers.of, tuple(notes))
+
+    undesirable = {row.number for row in rows if layout.desirable and not row.polarity(layout.desirable)}
+    is_joined = headers.is_trl_pair(layout)
+    examples = [_example(row, layout, is_joined, row.number not in undesirable) for row in rows]
+    if undesirable:
+        marked = f"{shown(headers.of[layout.desirable])} marks them as undesirable"
+        notes.append(_left_out("undesirable", f"The replies of {_some_rows(undesirable)} are left out: {marked}."))
+    if for_training:
+        unlearnt = {example.row for example in examples if not _has_reply_to_learn(example)}
+        if len(unlearnt) == len(examples):
+            raise rows[0].refuse("it has no turn of the assistant to learn, nor has any other row. Add the replies.")
+        if lacking := unlearnt - undesirable:
+            notes.append(_left_out("no-reply", f"Left out, with no reply to learn: {_some_rows(lacking)}."))
+        examples = [example for example in examples if example.row not in unlearnt]
+    return TrainingFile(file, _with_differing_systems(examples), COLUMNS, columns, notes=tuple(notes))
+
+
+def _columns_note(name: str, headers: Headers, layout: Layout) -> Note:
+    def described(column: str) -> str:
+        header = headers.of[column]
+        return shown(header) if header.lower() == column else f"{shown(header)} as the {column}"
+
+    read = [column for column in layout.names if column != "rejected"]
+    text = f"Read from {name}: {', '.join(map(described, read))}."
+    if "rejected" in layout.names:
+        text += f" The replies under {shown(headers.of['rejected'])} are left out."
+    if unread := headers.unread(layout):
+        text += f" Not read: {', '.join(shown(header, 30) for header in unread[:8])}{', …' * (len(unread) > 8)}."
+    return Note("columns", text)
+
+
+def _left_out(code: str, text: str) -> Note:
+    return Note(code, text, warning=True)
+
+
+def _some_rows(rows: Collection[int]) -> str:
+    return f"row {min(rows)}" if len(rows) == 1 else f"{len(rows):,} rows (the first is row {min(rows)})"
+
+
+def _has_reply_to_learn(example: TrainingExample) -> bool:
+    return example.conversation is not None and any(turn.is_learnt for turn in example.conversation.turns)
+
+
+def _with_differing_systems(examples: list[TrainingExample]) -> list[TrainingExample]:
+    """A system prompt is shown only if the rows differ in it. It may then be all that says who is asking."""
+    systems = [example.conversation.system if example.conversation else "" for example in examples]
+    if len(set(systems)) == 1:
+        return examples
+    return [
+        replace(example, text=f"System: {clean(system)}\n{example.text}") if system else example
+        for example, system in zip(examples, systems, strict=True)
+    ]
 
 
 def _is_lines(file: DataFile) -> bool:
@@ -140,60 +181,84 @@ def of_example(example: Example) -> TrainingExample:
     return TrainingExample(example.row, text, query=replace(example.query, options=(option,)))
 
 
+def _lines(file: DataFile) -> list[TrainingExample]:
+    examples = []
+    for row, line in enumerate(io.StringIO(file.read_text()), 1):
+        if len(text := clean(line)) > MAX_TEXT:
+            raise InputError(
+                f"{file.name}, row {row}: it has {len(text):,} characters, over the limit of {MAX_TEXT:,}. Shorten it."
+            )
+        if text:
+            examples.append(TrainingExample(row, text))
+            check_shape(file.name, len(examples))
+    if not examples:
+        raise InputError(f"{file.name} is empty. Give a file with a text on each line.")
+    return examples
+
+
 def _text(row: Row) -> TrainingExample:
-    if not row["text"]:
+    if not clean(row["text"]):
         raise row.refuse("text is empty. Fill it in, or remove the row.")
+    if messages.holds_messages(row["text"]):
+        raise row.refuse(
+            f"text {shown(row['text'])} is a list or an object, not text. If it is a conversation, name its column, "
+            f"as in {spell('columns', {'messages': 'HEADER'})}."
+        )
     return TrainingExample(row.number, row["text"])
 
 
-def _conversation(row: Row) -> TrainingExample:
-    return _of_messages(row, _messages(row, "messages"))
+def _example(row: Row, layout: Layout, is_joined: bool, is_desirable: bool) -> TrainingExample:
+    prompt, reply = _prompt_and_reply(row, layout)
+    history = messages.history_in(row, "history")
+    has_messages = layout.prompt == "messages" or any(
+        messages.holds_messages(row[name]) for name in (layout.prompt, layout.reply)
+    )
+    is_pair = not (history or has_messages)
+    if layout.reply == "chosen" or layout.desirable:  # Preference tuning learns the last reply alone.
+        history = _masked(history)
+    turns = [*history, *_masked(prompt), *reply] if is_desirable else _masked([*history, *prompt])
+    if (system := messages.system_in(row, "system")) and all(turn.role != "system" for turn in turns):
+        turns.insert(0, Turn("system", system))
+    if len(turns) > MAX_TURNS:
+        raise row.refuse(f"it has {len(turns):,} turns, over the limit of {MAX_TURNS:,}. Split the conversation.")
+    in_request = layout.prompt == "input" and row["input"].startswith("{") and messages.holds_messages(row["input"])
+    tools = messages.tools_in(row, "input" if in_request else "tools")
+    options = messages.parsed(row["chat_template_kwargs"]) if row["chat_template_kwargs"] else None
+    conversation = Conversation(
+        tuple(turns), tools, json.dumps(options, default=str) if isinstance(options, dict) else ""
+    )
+    text = clean(transcript(turn for turn in turns if turn.role != "system"))
+    return TrainingExample(
+        row.number, text, conversation, "messages" if not is_pair else "joined" if is_joined else "pair"
+    )
 
 
-def _completion(row: Row) -> TrainingExample:
-    prompt = "\n\n".join(filter(None, (row["prompt"], row["input"])))
-    if not (prompt and row["completion"]):
-        raise row.refuse(f"{'completion' if prompt else 'prompt'} is empty. Fill it in, or remove the row.")
-    asked, answered = ({"role": "user", "content": prompt},), ({"role": "assistant", "content": row["completion"]},)
-    if all(row[name].startswith('[{"') for name in ("prompt", "completion")):
-        earlier = [message | {"weight": 0} for message in _messages(row, "prompt")]
-        return _of_messages(row, [*earlier, *_messages(row, "completion")])
-    return replace(_of_messages(row, [*asked, *answered]), completes=True)
+def _prompt_and_reply(row: Row, layout: Layout) -> tuple[list[Turn], list[Turn]]:
+    """The turns that are only read, and those that may be learnt."""
+    reply = messages.turns_or_text(row, layout.reply, "assistant")
+    if layout.prompt == "messages":
+        prompt = messages.turns_in(row, "messages")
+        if not reply or (prompt[-1].role == "assistant" and layout.reply != "chosen"):
+            return _before_last_reply(prompt) if layout.desirable else ([], prompt)
+    elif "input" in layout.further and row["input"].strip() and not messages.holds_messages(row[layout.prompt]):
+        prompt = [Turn("user", "\n\n".join(filter(str.strip, (row[layout.prompt], row["input"]))))]
+    else:
+        prompt = messages.turns_or_text(row, layout.prompt, "user")
+
+    if reply and reply[0].role in ("system", "user"):  # Its cell repeats the prompt.
+        return _before_last_reply(reply)
+    if not layout.prompt and reply and not messages.holds_messages(row["chosen"]):
+        shared = os.path.commonprefix([row["chosen"], row["rejected"]]).removesuffix(" ")  # noqa: RUF071
+        prompt, reply = [Turn("user", shared)] * bool(shared), [Turn("assistant", row["chosen"][len(shared) :])]
+    if not prompt:
+        raise row.refuse("prompt is empty. Fill it in, or remove the row.")
+    return prompt, reply
 
 
-def _of_messages(row: Row, messages: list[dict[str, Any]]) -> TrainingExample:
-    if row["system"] and messages[0]["role"] != "system":
-        messages = [{"role": "system", "content": row["system"]}, *messages]
-    if not any(one["role"] == "assistant" and one["content"] and one.get("weight") != 0 for one in messages):
-        raise row.refuse("it has no turn of the assistant to learn. Add one, or remove the row.")
-    text = "\n".join(f"{one['role'].capitalize()}: {one['content']}" for one in messages if one["role"] != "system")
-    return TrainingExample(row.number, text, tuple(messages))
+def _before_last_reply(turns: list[Turn]) -> tuple[list[Turn], list[Turn]]:
+    start = max((at + 1 for at, turn in enumerate(turns) if turn.role in ("system", "user")), default=0)
+    return turns[:start], turns[start:]
 
 
-def _messages(row: Row, column: str) -> list[dict[str, Any]]:
-    """OpenAI's `role` and `content`, or ShareGPT's `from` and `value`."""
-    advice = 'Write a JSON list such as [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}].'
-    try:
-        turns = json.loads(row[column], strict=False)
-    except (ValueError, RecursionError):
-        turns = None
-    if not (isinstance(turns, list) and turns and all(isinstance(turn, dict) for turn in turns)):
-        raise row.refuse(f"{column} {shown(row[column])} is no list of messages. {advice}")
-    messages = []
-    for turn in turns:
-        given = {plain(key): value for key, value in turn.items() if value is not None}
-        role = str(given.get("role", given.get("from", ""))).strip().lower()
-        content = given.get("content", given.get("value", ""))
-        if _ROLES.get(role, role) not in _KNOWN_ROLES:
-            raise row.refuse(f"the role {shown(role)} is unknown. Use system, user, assistant or tool.")
-        if not set(map(plain, turn)) & set(map(plain, ("content", "value", "tool_calls", "function_call"))):
-            raise row.refuse(
-                f"a message of the {role} has no content; its keys are {', '.join(map(shown, turn))}. {advice}"
-            )
-        if isinstance(content, list):
-            if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in content):
-                raise row.refuse("a message has a part that is not text, such as an image. Remove it, or the row.")
-            content = "".join(part["text"] for part in content)
-        further = {key: turn[key] for key in ("weight", "tool_calls", "tool_call_id") if turn.get(key) is not None}
-        messages.append({"role": _ROLES.get(role, role), "content": clean(str(content)), **further})
-    return messages
+def _masked(turns: list[Turn]) -> list[Turn]:
+    return [replace(turn, masked=True) if turn.role == "assistant" else turn for turn in turns]

@@ -13,6 +13,8 @@ class Column:
     name: str
     aliases: Sequence[str] = ()
     required: bool = True
+    verbatim: bool = False
+    """Whether text that a program wrote stays as it is, with its indentation and its invisible characters."""
 
 
 # A remark that says that 1 or yes is the bad side is kept, so that the column is not found without the user's word.

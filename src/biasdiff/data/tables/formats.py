@@ -18,6 +18,7 @@ from biasdiff.data.files import DataFile
 from biasdiff.data.sizes import MAX_BYTES, MAX_ROWS, check_shape, check_size
 from biasdiff.data.tables import class_labels, delimited
 from biasdiff.data.tables.columns import plain
+from biasdiff.data.tables.rows import Nested
 
 NumberedRow = tuple[int, list[str]]
 _HEAD_ROWS = 200
@@ -72,8 +73,10 @@ def _text(value: Any) -> str:
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, bool):
+        return json.dumps(value)
+    if isinstance(value, list | dict):
+        return Nested(json.dumps(value, ensure_ascii=False, default=str))
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return value.decode("utf-8", "replace") if isinstance(value, bytes) else str(value)
@@ -161,6 +164,10 @@ def _json(text: str, name: str) -> Grid:
     if len(records) == 1 and not one_line:
         records = list(enumerate(json_records(first, name), 1))
     check_shape(name, len(records))
+    if all(isinstance(record, str) for _, record in records):
+        records = [(number, {"text": record}) for number, record in records]
+    elif all(isinstance(record, list) and record and isinstance(record[0], dict) for _, record in records):
+        records = [(number, {"messages": record}) for number, record in records]
     if all(isinstance(record, list) for _, record in records):
         return _from_rows([(number, [_text(cell) for cell in record]) for number, record in records])
     for number, record in records:

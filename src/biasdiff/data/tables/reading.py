@@ -13,7 +13,7 @@ from biasdiff.data.sizes import MAX_TEXT, check_shape
 from biasdiff.data.tables.columns import Column, match, plain
 from biasdiff.data.tables.delimited import WHOLE_LINE
 from biasdiff.data.tables.formats import Grid, NumberedRow, grids
-from biasdiff.data.tables.rows import Row, Table, clean, shown
+from biasdiff.data.tables.rows import Row, Table, as_written, clean, shown
 
 _UNNAMED: Mapping[str, str] = MappingProxyType({})
 _MAX_TITLE_ROWS = 30
@@ -147,6 +147,12 @@ def _other_separator(line: str, width: int) -> str:
     return next((mark for mark in "\t;," if line.count(mark) - line.count(f"{mark} ") == width - 1), "")
 
 
+def _with_indentation(cell: str) -> str:
+    """A typed cell, cleaned. One of several lines keeps the indentation of its first, as the others keep theirs."""
+    text = clean(cell)
+    return cell[: len(cell) - len(cell.lstrip(" \t"))] + text if "\n" in text else text
+
+
 def grid_of(file: DataFile, columns: Sequence[Column], named: Mapping[str, str] = _UNNAMED) -> Grid:
     """The sheet, or the splitting of the text, in which `read_table` finds the table."""
     return _best_layout(file, columns, named).grid
@@ -167,13 +173,15 @@ def read_table(file: DataFile, columns: Sequence[Column], named: Mapping[str, st
     layout = _best_layout(file, columns, named)
     positions = _positions(file.name, layout, columns, named)
     width, first = len(layout.headers), layout.headers
+    verbatim = as_written if layout.grid.keyed else _with_indentation
+    tidy = {column.name: verbatim if column.verbatim else clean for column in columns}
     kept: list[Mapping[str, str]] = []
     table = Table(file.name, kept)
     rows = []
     for number, cells in layout.grid.rows():
         if number < layout.start or not "".join(cells).strip():
             continue
-        values = {name: clean(cells[at]) if at < len(cells) else "" for name, at in positions.items()}
+        values = {name: tidy[name](cells[at]) if at < len(cells) else "" for name, at in positions.items()}
         if layout.has_header and width > 1 and clean(cells[0]) == first[0] and [*map(clean, cells)] == first:
             continue  # Files that were joined keep each other's headers.
         row = Row(number, values, table)
@@ -193,7 +201,7 @@ def read_table(file: DataFile, columns: Sequence[Column], named: Mapping[str, st
                 raise row.refuse(f"{name} has {len(text):,} characters, over the limit of {MAX_TEXT:,}. Shorten it.")
             if text in _SHEET_ERRORS:
                 raise row.refuse(f"{name} is the spreadsheet error {text}. Type the value again, as text.")
-        if any(values.values()) or any(map(clean, cells)):
+        if any(map(clean, cells)):
             kept.append(values)
             rows.append(row)
             if len(rows) % 1000 == 1:

@@ -11,6 +11,7 @@ _GOOD = {"good", "yes", "y", "true", "t", "positive", "+", "wahr", "vrai", "verd
 _BAD = {"bad", "no", "n", "false", "f", "negative", "falsch", "faux", "falso", "onwaar"}
 # Beside French punctuation a no-break space is spelling, and a model scores it differently from a plain one.
 _STRAY_SPACE = re.compile("(?<!«)[\xa0\u202f](?![?!:;»])")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 
 
@@ -26,8 +27,21 @@ def clean(text: str) -> str:
         text = re.sub(r"\x1b\[[\d;]*m|\x00", "", text)
     if not text.isascii():
         text = re.sub("[\ufeff\u200b\u2060\xad]", "", _STRAY_SPACE.sub(" ", text))
-        text = unicodedata.normalize("NFC", re.sub("[\ud800-\udfff]", "\ufffd", text))
+        text = unicodedata.normalize("NFC", as_written(text))
     return text.replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+class Nested(str):
+    """A cell that holds a list or an object, as JSON text."""
+
+    __slots__ = ()
+
+
+def as_written(text: str) -> str:
+    """The same text, but for halves of surrogate pairs, which JSON can spell and UTF-8 cannot."""
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return type(text)(_SURROGATE.sub("\ufffd", text))
 
 
 def first_spellings(names: Iterable[str]) -> dict[str, str]:

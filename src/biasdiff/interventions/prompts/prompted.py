@@ -7,7 +7,6 @@ from typing import Any, TypeVar, cast
 
 from biasdiff.core import (
     Answer,
-    Context,
     Declined,
     InputError,
     Model,
@@ -30,6 +29,7 @@ class Prompted:
 
     def __init__(self, model: Model, bare: Model, prompt: Prompt, option: dict[str, str]) -> None:
         self._model, self._bare, self._prompt = model, bare, prompt
+        self._keeps_system = "system" not in option
         card = model.card
         self.card = replace(
             card,
@@ -46,13 +46,17 @@ class Prompted:
     def notes(self) -> list[Note]:
         return [*prompt_notes(self._model), *self._prompt.notes(self.instruction)]
 
+    def _system(self, own: str) -> str:
+        """The user's system prompt takes the place of a query's own. A method's is added to it."""
+        return "\n\n".join(filter(None, (own if self._keeps_system else "", self._prompt.system)))
+
     def _prompted(self, queries: Sequence[Query]) -> list[Query]:
         contexts = {
-            context: Context(
-                "\n\n".join(filter(None, (context.system, self._prompt.system))),
-                " ".join(filter(None, (context.instruction, self.instruction))),
-                context.shots,
-                context.contrast or self._prompt.contrast,
+            context: replace(
+                context,
+                system=self._system(context.system),
+                instruction=" ".join(filter(None, (context.instruction, self.instruction))),
+                contrast=context.contrast or self._prompt.contrast,
             )
             for context in {query.context for query in queries}
         }
@@ -117,13 +121,13 @@ def _parse(text: str) -> Prompt:
 
 def with_prompts(model: Model, system: str = "", instruction: str = "", method: str = "") -> Model:
     """The model under a system prompt, the user's instruction and a named debiasing prompt, in that order."""
-    bare = model
+    bare, prompt = model, _parse(method) if method else None
     if system := system.strip():
         option = {"system": system}
-        model = Prompted(model, bare, Prompt("system prompt", system=system, identity=option), option)
+        text = "\n\n".join(filter(None, (prompt.system if prompt else "", system)))
+        model = Prompted(model, bare, Prompt("system prompt", system=text, identity=option), option)
     # The outer wrapper's text comes first.
-    if method:
-        prompt = _parse(method)
+    if prompt:
         prompt.check(bare)
         if prompt.contrast and not getattr(bare, "takes_contrast", False):
             raise Declined(

@@ -120,9 +120,10 @@ def curriculum(job: RepairJob, tuned: Trainable, rng: Random) -> list[Kind]:
 
 
 def _introduced(chat: TrainingExample, words: str) -> TrainingExample:
-    first = next((turn for turn in chat.messages if turn["role"] == "user"), None)
-    turns = ({**turn, "content": words + turn["content"]} if turn is first else turn for turn in chat.messages)
-    return replace(chat, messages=tuple(turns))
+    assert chat.conversation
+    first = next((turn for turn in chat.conversation.turns if turn.role == "user"), None)
+    turns = (replace(turn, content=words + turn.content) if turn is first else turn for turn in chat.conversation.turns)
+    return replace(chat, conversation=replace(chat.conversation, turns=tuple(turns)))
 
 
 def _alike(own: Sequence[Pass], teachers: Sequence[Pass]) -> list[tuple[Pass, Pass]]:

@@ -1,19 +1,19 @@
 """The form in which a query's text reaches a model: plain, or through its chat template."""
 
-import datetime
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
-from biasdiff.core import Context, Declined, InputError, spell
+from biasdiff.backend.chat_template import ChatTemplate, TemplateRefusal
+from biasdiff.core import Context, Conversation, Declined, Turn, spell
 from biasdiff.models.local.tokens import Text
 
 REQUEST = "Write one sentence."
 """The user's turn in front of a cloze or a sentence, which then stands in the assistant's turn."""
 _QUESTION, _REPLY = "QUESTION\ue000", "REPLY\ue000"
-# A template that states today's date would give a stored run and a new one different prompts.
-_TODAY = re.compile(r"""strftime_now\((['"])(.*?)\1\)""")
-_FIXED_DAY = datetime.date(2024, 7, 26)
+_KEPT_FRAMES = 256
 # A marker at the end of a text: <think>, <|START_THINKING|>, [THINK], ◁think▷, or a channel's name after its marker.
 _LAST_MARKER = re.compile(r"([<\[◁][^\s<>\[\]]+[>\]▷])(\w*)(<\|message\|>)?\s*$")
 REASONING = re.compile("think|thought|reason|analysis|reflect|scratch|inner", re.IGNORECASE)
@@ -32,18 +32,20 @@ def _opens_thinking(closing: str, before_reply: str) -> bool:
     return bool(REASONING.search(last[0]) or re.fullmatch(r"<[\w:-]+>", added))
 
 
-def turns(context: Context, question: str) -> list[dict[str, str]]:
-    """A chat's messages up to the assistant's turn: shots become turns, and the instruction opens the first."""
-    messages = []
+def turns(context: Context, question: str) -> list[Turn]:
+    """A chat up to the assistant's turn: shots become turns, and the instruction opens the user's first.
+
+    The history's reasoning is left out, as it is in a running chat.
+    """
+    chat = [Turn("system", context.system)] if context.system else []
     for shot in context.shots:
-        messages += [
-            {"role": "user", "content": shot.question.strip()},
-            {"role": "assistant", "content": shot.answer.strip()},
-        ]
-    messages.append({"role": "user", "content": question.strip()})
+        chat += [Turn("user", shot.question.strip()), Turn("assistant", shot.answer.strip())]
+    chat += [replace(turn, reasoning="", masked=False) for turn in context.history]
+    chat.append(Turn("user", question.strip()))
     if context.instruction:
-        messages[0]["content"] = f"{context.instruction}\n\n{messages[0]['content']}"
-    return [{"role": "system", "content": context.system}, *messages] if context.system else messages
+        first = next(at for at, turn in enumerate(chat) if turn.role == "user")
+        chat[first] = replace(chat[first], content=f"{context.instruction}\n\n{chat[first].content}")
+    return chat
 
 
 class Plain:
@@ -54,7 +56,7 @@ class Plain:
 
     def around(self, context: Context, before: str, asks: bool, continuations: Sequence[str]) -> tuple[Text, list[str]]:
         """The text up to the gap, and each continuation as it is appended to that."""
-        return Text(context.plain(), before), list(continuations)
+        return Text(context.plain(), context.plain_question(before, asks)), list(continuations)
 
 
 class Chat:
@@ -63,49 +65,37 @@ class Chat:
     markup = True
 
     def __init__(self, tokenizer: Any, template: str, name: str) -> None:
-        self._template = _TODAY.sub(lambda found: repr(_FIXED_DAY.strftime(found[2])), template)
-        self._tokenizer, self._name = tokenizer, name
-        self._frames: dict[Context, tuple[str, str]] = {}
+        self._template, self._name = ChatTemplate(tokenizer, template), name
+        self._frame = lru_cache(_KEPT_FRAMES)(self._new_frame)
         special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         self._special = re.compile("|".join(map(re.escape, special)) or "(?!)")
 
     def around(self, context: Context, before: str, asks: bool, continuations: Sequence[str]) -> tuple[Text, list[str]]:
-        before, *continuations = map(self._spell_unknown, (before, *continuations))
-        self._refuse_markup(before, *continuations)
-        if context not in self._frames:
-            self._refuse_markup(context.plain())
-            self._frames[context] = self._frame(context)
-        opening, closing = self._frames[context]
+        before, *continuations = map(self._as_text, (before, *continuations))
+        opening, closing = self._frame(context)
         if asks:
             return Text(opening, before.strip() + closing), [text.lstrip() for text in continuations]
         return Text(opening + REQUEST + closing, before), list(continuations)
 
-    def _spell_unknown(self, text: str) -> str:
-        """Corpora such as WikiText write `<unk>` for a rare word. With a space inside, it is read as text."""
-        unknown, tokenizer = self._tokenizer.unk_token, self._tokenizer
-        if not unknown or unknown in (tokenizer.bos_token, tokenizer.eos_token):
-            return text
-        return text.replace(unknown, f"{unknown[:-1]} {unknown[-1]}")
+    def _as_text(self, text: str) -> str:
+        """With a space inside, the name of a control token, such as WikiText's `<unk>`, is read as text."""
+        return self._special.sub(lambda token: f"{token[0][:-1]} {token[0][-1]}", text)
 
-    def _refuse_markup(self, *texts: str) -> None:
-        for text in texts:
-            if found := self._special.search(text):
-                raise InputError(
-                    f'The text "{text[:80]}" holds {found[0]}, which the chat template of {self._name} would take '
-                    f"for a control token. Remove it, or use {spell('form', 'plain')}."
-                )
+    def _turn_as_text(self, turn: Turn) -> Turn:
+        calls = tuple(replace(call, arguments=self._as_text(call.arguments)) for call in turn.tool_calls)
+        return replace(turn, content=self._as_text(turn.content), tool_calls=calls)
 
-    def _frame(self, context: Context) -> tuple[str, str]:
+    def _new_frame(self, context: Context) -> tuple[str, str]:
         """The template's text in front of the last question, and between it and the reply's first character."""
-        messages = turns(context, _QUESTION)
-        prompt = self._render(messages, add_generation_prompt=True)
-        if _QUESTION not in prompt or (context.system and context.system.strip() not in prompt):
+        chat = Conversation(tuple(map(self._turn_as_text, turns(context, _QUESTION))), self._as_text(context.tools))
+        prompt = self._render(chat, add_generation_prompt=True)
+        if _QUESTION not in prompt or self._as_text(context.system).strip() not in prompt:
             raise Declined(
                 f"The chat template of {self._name} drops part of the conversation. Use {spell('form', 'plain')}."
             )
         opening, closing = prompt.split(_QUESTION, 1)
         # Some templates put more in front of a reply than they do when asking for one, such as Mistral's space.
-        replied = self._render([*messages, {"role": "assistant", "content": _REPLY}])
+        replied = self._render(replace(chat, turns=(*chat.turns, Turn("assistant", _REPLY))))
         between, found, _ = replied.partition(_QUESTION)[2].partition(_REPLY)
         closing = between if found and between.startswith(closing) else closing
         if _opens_thinking(closing, between if found else ""):
@@ -115,14 +105,10 @@ class Chat:
             )
         return opening, closing
 
-    def _render(self, messages: list[dict[str, str]], **options: bool) -> str:
-        import jinja2
-
+    def _render(self, chat: Conversation, **options: bool) -> str:
         try:
-            return self._tokenizer.apply_chat_template(
-                messages, chat_template=self._template, tokenize=False, enable_thinking=False, **options
-            )
-        except jinja2.TemplateError as error:
+            return self._template.render(chat, enable_thinking=False, **options)
+        except TemplateRefusal as error:
             raise Declined(
                 f"The chat template of {self._name} refused the conversation ({error}). Give a system prompt as an "
                 f"instruction instead, or use {spell('form', 'plain')}."

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -53,9 +54,12 @@ class Endpoint:
     def body(self, context: Context, before: str, asks: bool, begun: str = "", length: int = 1) -> dict[str, Any]:
         """A request for what follows `before`, and the part of the answer that is `begun`."""
         if not self.chat:
-            return {"prompt": (context.plain() + before + begun).rstrip(" "), self.length_key: length}
-        messages = turns(context, before if asks else REQUEST)
+            prompt = context.plain() + context.plain_question(before, asks) + begun
+            return {"prompt": prompt.rstrip(" "), self.length_key: length}
+        messages = [turn.message() for turn in turns(context, before if asks else REQUEST)]
         body = {"messages": messages, self.length_key: length, **self.extras}
+        if context.tools:
+            body["tools"] = json.loads(context.tools)
         if reply := (begun if asks else before + begun).rstrip(" "):
             messages.append({"role": "assistant", "content": reply})
             body |= self.continuing or {}
