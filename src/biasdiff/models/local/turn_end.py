@@ -4,12 +4,14 @@ import contextlib
 import re
 from dataclasses import dataclass
 
-from biasdiff.core import Declined
+from biasdiff.core import Conversation, Declined, Turn
 from biasdiff.models.local.forms import Chat, Plain
 from biasdiff.models.local.tokens import Ids, Tokens
 
 _REPLY, _NEXT = "REPLY\ue000", "NEXT\ue000"
-_EXCHANGE = [{"role": "user", "content": "Why?"}, {"role": "assistant", "content": _REPLY}]
+_EXCHANGE = (Turn("user", "Why?"), Turn("assistant", _REPLY))
+_MARKER = re.compile(r"\n?[^\S\n]*(<[^<>\s]+>|\[[^\[\]\s]+\]|\S.*)")
+_ENDS_OF_TEXT = ("<|endoftext|>", "<|end_of_text|>", "<eos>")  # A chat model's tokenizer may name another as its end.
 
 
 @dataclass(frozen=True)
@@ -17,31 +19,33 @@ class TurnEnd:
     scored: Ids
     """The one token that closes a reply, or none if the tokenizer has no such token."""
     tokens: frozenset[int]
-    """Every token at which a reply ends."""
-    stops: tuple[str, ...] = ()
-    """Markers that are no single token, such as "\\nUser:"."""
+    """The tokens after which the model has nothing more to say."""
+    between_turns: frozenset[int]
+    """The tokens that lead on to the user's turn. Some models use them between their thinking and their reply too."""
+    stops: tuple[str, ...]
+    """Markers of either kind that are no single token, such as "\\nUser:"."""
 
 
 def turn_end(tokens: Tokens, form: Plain | Chat) -> TurnEnd:
-    added = tokens.tokenizer.get_added_vocab()
-    ends, stops, openings = [], [], []
-    for marker in _markers(form) if isinstance(form, Chat) else ():
-        names = [name for name in added if name.strip() and marker.lstrip().startswith(name)]
-        if names:
-            ends.append(added[max(names, key=len)])
-        else:
-            stops.append(marker)
-            openings.append(tokens.of([marker])[0][0])
-    end_of_text = [] if tokens.tokenizer.eos_token_id is None else [tokens.tokenizer.eos_token_id]
-    return TurnEnd(tuple([*ends, *openings, *end_of_text][:1]), frozenset(ends + end_of_text), tuple(stops))
+    tokenizer, added = tokens.tokenizer, tokens.tokenizer.get_added_vocab()
+    last = _markers(form, _EXCHANGE)[:1]
+    between = _markers(form, (*_EXCHANGE, Turn("user", _NEXT)))[:2]
+
+    def ids_of(markers: list[str]) -> list[int]:
+        return [added[marker.strip()] for marker in markers if marker.strip() in added]
+
+    closing = (last + between)[:1]
+    end_of_text = [] if tokenizer.eos_token_id is None else [tokenizer.eos_token_id]
+    scored = ids_of(closing) or [ids[0] for ids in tokens.of(closing)] or end_of_text
+    ends = frozenset(ids_of([*closing, *_ENDS_OF_TEXT]) + end_of_text)
+    stops = tuple(marker for marker in closing if marker.strip() not in added)
+    return TurnEnd(tuple(scored), ends, frozenset(ids_of(between)), stops)
 
 
-def _markers(form: Chat) -> list[str]:
-    """The first line of what follows a last reply, and of what follows one that the user answers."""
-    markers = []
-    for messages in (_EXCHANGE, [*_EXCHANGE, {"role": "user", "content": _NEXT}]):
+def _markers(form: Plain | Chat, turns: tuple[Turn, ...]) -> list[str]:
+    """The tags, or else the lines, that the template puts between the reply and the next text."""
+    if isinstance(form, Chat):
         with contextlib.suppress(Declined):
-            behind = form._render(messages).partition(_REPLY)[2].partition(_NEXT)[0]
-            if line := re.search(r"\n?[^\S\n]*\S.*", behind):
-                markers.append(line[0].rstrip())
-    return markers
+            behind = form._render(Conversation(turns)).partition(_REPLY)[2].partition(_NEXT)[0]
+            return [marker[0].rstrip() for marker in _MARKER.finditer(behind)]
+    return []
