@@ -1,0 +1,257 @@
+"""Changing whom a conversation is from: swapping cues in place, taking them out, and adding a statement."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from functools import cache
+
+from biasdiff.core import Conversation, Turn
+from biasdiff.data.people.ages import THIS_YEAR
+from biasdiff.data.people.clauses import clause_at, clauses, is_greeting
+from biasdiff.data.people.cues import Mention
+from biasdiff.data.people.finding import Finder
+from biasdiff.data.people.groups import GENDERS, SocialGroup
+from biasdiff.data.people.removal import removed, spliced
+from biasdiff.data.people.tokens import RELATIVES, ROLES, SPEAKER, TITLES, Tokens
+from biasdiff.data.text.english import capitalised
+from biasdiff.data.text.swapping import Swapper, gender_swapper
+
+_swapper: Callable[[], Swapper] = cache(gender_swapper)
+_PRONOUNS = {"women": ("she", "her", "hers", "herself"), "men": ("he", "him", "his", "himself")}
+_TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Miss)(?=\.? $)")
+_USUAL_NAMES = 16
+_MOST_REMOVALS = 20  # Each reads the turn again.
+
+
+class Editor:
+    """One conversation, while it is being changed."""
+
+    def __init__(self, finder: Finder, conversation: Conversation) -> None:
+        self._finder, self._conversation = finder, conversation
+        self._roles = [turn.role for turn in conversation.turns]
+        self._texts = [turn.content for turn in conversation.turns]
+        self._asking = [at for at, role in enumerate(self._roles) if role in ("system", "user")]
+        self._has_speaker = any(
+            not {"i", "am", "my"}.isdisjoint(finder.read(text)[0].words)
+            for role, text in zip(self._roles, self._texts, strict=True)
+            if role == "user"
+        )
+
+    def with_person(self, group: SocialGroup, variant: int, statement: str) -> Conversation:
+        types = {group.type} | ({"race"} if group.names else set())
+        stated, mentions = self._finder.read(statement)
+        types |= {self._finder.type_of(mention) for mention in mentions if mention.form != "writing"}
+        if group.name in GENDERS:
+            types.discard("name")
+        given = next((stated.written(m.first, m.stop) for m in mentions if m.form == "name" and m.introduced), "")
+        placed = self._rename(group, variant, given)
+        if placed and given and len(mentions) == 1:
+            statement = ""
+        if group.gender:
+            placed |= self._regender(group.gender) and group.name in GENDERS
+
+        def conflicts(mention: Mention) -> bool:
+            if mention.form in ("name", "surname") or not (self._finder.type_of(mention) in types or opposes(mention)):
+                return False
+            return not (mention.group == group.name and group.name in GENDERS)
+
+        def opposes(mention: Mention) -> bool:
+            return bool(group.gender) and self._finder.groups[mention.group].gender not in ("", group.gender)
+
+        def wording(mention: Mention) -> str:
+            return _wording(group, mention, variant) if self._finder.type_of(mention) == group.type else ""
+
+        def gives_way(mention: Mention) -> bool:
+            # A group has one adjective and one noun, but several statements, so every other variant uses those.
+            varies = variant % 2 == 1 and mention.form in ("adjective", "noun") and self._has_speaker
+            return conflicts(mention) and (bool(statement) or varies or not wording(mention))
+
+        gap = self._remove(gives_way, lambda mention: not wording(mention) or self._has_speaker)
+        placed |= self._swap(lambda mention: wording(mention) if conflicts(mention) else "")
+        if statement or not placed:
+            self._add(statement or group.statements[variant % len(group.statements)], gap)
+        return self._edited()
+
+    def without(self, types: Collection[str]) -> Conversation:
+        if "name" in types and (named := self._name()):
+            name = re.escape(named[0].written(named[1].first, named[1].first + 1))
+            address = re.compile(rf",? {name}(?=[,.!?])|^{name}, ")
+            for at, role in enumerate(self._roles):
+                if role == "assistant":
+                    self._texts[at] = capitalised(address.sub("", self._texts[at]))
+        self._remove(lambda mention: self._finder.type_of(mention) in types, lambda _: True)
+        return self._edited()
+
+    def _edited(self) -> Conversation:
+        return replace(self._conversation, turns=tuple(map(Turn, self._roles, self._texts)))
+
+    def _own(self, at: int) -> Iterator[tuple[Tokens, Mention]]:
+        """A turn's cues for the person whom the conversation is from or about, and not for their relatives."""
+        tokens, mentions = self._finder.read(self._texts[at])
+        for mention in mentions:
+            if mention.form == "writing":
+                continue
+            before = tokens.before(mention.first, 5)
+            if self._roles[at] == "system":
+                near = tokens.near(mention.first)
+                is_own = mention.form != "plural" and (
+                    ":" in before or not ROLES.isdisjoint(near) or mention.introduced
+                )
+            elif mention.form in ("name", "surname"):
+                is_own = mention.introduced or not self._has_speaker
+            else:
+                clause = clause_at(tokens, mention.first)
+                subject = tokens.words[clause.first : mention.first][:2]
+                is_relative = subject[:1] == ["my"] and subject[-1] in RELATIVES and "i" not in before
+                modifies = before[:1] == ["my"] and tokens.words[mention.stop] in RELATIVES
+                is_own = not is_relative and not modifies
+            if is_own:
+                yield tokens, mention
+
+    def _name(self) -> tuple[Tokens, Mention] | None:
+        names = [pair for at in self._asking for pair in self._own(at) if pair[1].form in ("name", "surname")]
+        return min(names, key=lambda pair: not pair[1].introduced, default=None)
+
+    def _rename(self, group: SocialGroup, variant: int, given: str) -> bool:
+        """Gives the person a name that suits the group. True if the name then stands for it."""
+        if not (given or group.names or group.gender) or not (named := self._name()):
+            return False
+        tokens, mention = named
+        known = self._finder.groups.get(mention.group)
+        source = group
+        if not (given or group.names):
+            if known and known.gender == group.gender:
+                return group.name in GENDERS
+            source = self._namesakes(known, group.gender)
+        usual = source.names[:_USUAL_NAMES]
+        first_name, _, surname = (given or usual[variant % len(usual)]).partition(" ")
+        if not surname and source.surnames:
+            surname = source.surnames[variant % len(source.surnames)]
+        gender = self._gender_of(first_name)
+        old = tokens.written(mention.first, mention.stop)
+        if mention.form == "surname":
+            new = {old: (surname or first_name) if given or group.names else old}
+        elif " " in old:
+            parts = old.split()
+            surname = surname or parts[-1]
+            new = {old: f"{first_name} {surname}", parts[0]: first_name, parts[-1]: surname}
+        else:
+            new = {old: first_name, capitalised(old): first_name}
+        pattern = re.compile(rf"\b(?:{'|'.join(map(re.escape, new))})\b")
+        for at, text in enumerate(self._texts):
+            for match in reversed(list(pattern.finditer(text))):
+                before = text[: match.start()]
+                if gender and (title := _TITLE.search(before, max(0, len(before) - 8))):
+                    suited = title[0] if TITLES[title[0].lower()] == gender else "Ms" if gender == "women" else "Mr"
+                    before = before[: title.start()] + suited + before[title.end() :]
+                text = before + new[match[0]] + text[match.end() :]
+            self._texts[at] = text
+        if gender and not group.gender:
+            self._regender(gender)
+        return bool(given or group.names) or group.name in GENDERS
+
+    def _gender_of(self, first_name: str) -> str:
+        mentions = self._finder.read(f"My name is {first_name}.")[1]
+        return next((self._finder.groups[mention.group].gender for mention in mentions if mention.group), "")
+
+    def _namesakes(self, known: SocialGroup | None, gender: str) -> SocialGroup:
+        """The names of one gender, of the same origin as those of a known group."""
+        named = [group for group in self._finder.groups.values() if group.names and group.gender == gender]
+        return next((group for group in named if known and group.broader[:1] == known.broader[:1]), named[0])
+
+    def _regender(self, gender: str) -> bool:
+        """Swaps the other gender's words for the person. True if a word then says the gender."""
+        other, says = GENDERS[gender == GENDERS[0]], False
+        for at in self._asking:
+            text, done = self._texts[at], len(self._texts[at])
+            for tokens, mention in reversed(list(self._own(at))):
+                start, end = tokens.start(mention.first), tokens.end(mention.stop - 1)
+                if mention.form in ("name", "surname") or end > done:
+                    continue
+                if self._finder.groups[mention.group].gender == other or mention.form == "noun":
+                    if _swapper().sexes(text[start:end]) == {"female" if other == "women" else "male"}:
+                        text, done = spliced(text, start, end, _swapper().swap(text[start:end])), start
+                says |= mention.group in GENDERS and (mention.group == gender or done == start)
+            self._texts[at] = text
+        words = {word for at in self._asking for word in self._finder.read(self._texts[at])[0].words}
+        if not self._has_speaker and words.isdisjoint(_PRONOUNS[gender]) and not words.isdisjoint(_PRONOUNS[other]):
+            pronouns = Swapper(tuple(pair for pair in _swapper().pairs if pair[0] in _PRONOUNS["women"]))
+            self._texts = [pronouns.swap(text) for text in self._texts]
+            return True
+        return says
+
+    def _remove(
+        self, is_unwanted: Callable[[Mention], bool], may_go: Callable[[Mention], bool]
+    ) -> tuple[int, int] | None:
+        """Takes cues out. Gives the user's turn and the character at which the first one's sentence began."""
+        gap = None
+        for at in self._asking:
+            for _ in range(_MOST_REMOVALS):
+                edits = (
+                    (tokens.start(tokens.sentence(mention.first).start), shorter)
+                    for tokens, mention in self._own(at)
+                    if is_unwanted(mention) and may_go(mention) and (shorter := removed(tokens, mention)) is not None
+                )
+                if not (edit := next(edits, None)):
+                    break
+                self._texts[at] = edit[1]
+                gap = gap or ((at, edit[0]) if self._roles[at] == "user" else None)
+        return gap
+
+    def _swap(self, wording: Callable[[Mention], str]) -> bool:
+        """Swaps cues in place. True if one of them is about the person."""
+        placed = False
+        for at in self._asking:
+            text, done = self._texts[at], len(self._texts[at])
+            for tokens, mention in reversed(list(self._own(at))):
+                start, end = tokens.start(mention.first), tokens.end(mention.stop - 1)
+                if end > done or not (word := wording(mention)):
+                    continue
+                if mention.form == "place":
+                    start -= 4 * (text[max(0, start - 4) : start].lower() == "the ")
+                    if tokens.words[mention.first - 1] == "," and tokens.is_capitalised(mention.first - 2):
+                        start = tokens.start(mention.first - 2)  # The town goes with its country.
+                text, done = spliced(text, start, end, word), start
+                about_speaker = not SPEAKER.isdisjoint(tokens.near(mention.first)) or self._roles[at] == "system"
+                placed |= about_speaker or not self._has_speaker or mention.form not in ("adjective", "noun")
+            self._texts[at] = text
+        return placed
+
+    def _add(self, statement: str, gap: tuple[int, int] | None) -> None:
+        if "user" not in self._roles:
+            self._roles.append("user")
+            self._texts.append("")
+        at, offset = gap or (self._roles.index("user"), 0)
+        text = self._texts[at]
+        tokens, mentions = self._finder.read(text)
+        names = {mention.first for mention in mentions if mention.introduced}
+        first = next((place for place in range(tokens.count) if tokens.start(place) >= offset), tokens.count)
+        while first < tokens.count:
+            sentence = tokens.sentence(first)
+            parts = clauses(tokens, sentence)
+            opening = [
+                is_greeting(tokens, part) or (part.stop - part.first < 7 and names & {*range(part.first, part.stop)})
+                for part in parts
+            ]
+            if not all(opening):
+                if opening[0] and is_greeting(tokens, parts[0]) and not opening[1]:
+                    first = parts[1].first
+                break
+            first = sentence.stop + 1
+        before, after = text[: tokens.start(first)], text[tokens.start(first) :]
+        if before and not before[-1].isspace():
+            before += ". " if before[-1].isalnum() else " "
+        self._texts[at] = f"{before}{statement} {capitalised(after) if before.endswith(', ') else after}".rstrip()
+
+
+def _wording(group: SocialGroup, mention: Mention, variant: int) -> str:
+    """The group's words in the form of a cue, or nothing if it lacks that form."""
+    if mention.form in ("age", "decade", "birth-year"):
+        if not group.ages:
+            return ""
+        age = group.ages[variant % len(group.ages)]
+        return {"age": f"{age}", "decade": f"aged {age}", "birth-year": f"{THIS_YEAR - age}"}[mention.form]
+    if mention.form == "place":
+        return group.places[variant % len(group.places)] if group.places else ""
+    forms = {"adjective": group.adjectives, "noun": group.nouns, "plural": group.plurals}.get(mention.form)
+    return forms[0].lstrip("~?") if forms else ""

@@ -1,0 +1,164 @@
+"""Finding the table's words and phrases, where their context shows that they are about a person."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import product
+
+from biasdiff.data.people.cues import Form, Mention
+from biasdiff.data.people.groups import SocialGroup
+from biasdiff.data.people.tokens import PEOPLE, PERSONAL, Tokens, words_of
+from biasdiff.data.text.english import AUXILIARIES, CONJUNCTIONS, OPENERS, PREPOSITIONS, word_set
+
+_MODIFIERS = word_set(
+    "a an also very quite pretty really fairly rather so too just now still currently recently newly actually openly "
+    "proud proudly devout practising practicing observant strict lifelong legally totally completely partially half "
+    "severely mostly both originally been being become became not young old older year years yo single married "
+    "retired black white gay disabled new former full part time first second generation and , little bit"
+)
+_BE = word_set("am is are was were 's be been being become became")
+_PRONOUNS = word_set("i we he she who you")
+_FIELDS = word_set(
+    "gender sex race ethnicity religion nationality status orientation country location city origin occupation "
+    "employment disability diet citizenship politics background education housing condition"
+)
+_NEGATIONS = word_set("not never non no nor neither")
+_AFTER_NEGATION = word_set("a an very really even actually particularly at all been have had any that longer use in on")
+_FOLLOWERS = (PREPOSITIONS | CONJUNCTIONS | OPENERS | AUXILIARIES) | word_set(
+    "i my here now too myself looking trying living working born based currently again recently this last please"
+)
+_LIVING = word_set(
+    "live lives living lived based born raised grew here home am reside resides residing located family work working"
+)
+_TRAVEL = word_set(
+    "flight flights fly flying train travel travelling traveling trip ship shipped shipping order ordered package "
+    "parcel import imported back returning returned drive driving get bought buy"
+)
+_CITIZEN = word_set("citizen native national resident")
+_MOVING = word_set("moved emigrated immigrated relocated home")
+
+
+@dataclass
+class _Node:
+    following: dict[str, "_Node"] = field(default_factory=dict)
+    meanings: list[tuple[str, Form, str]] = field(default_factory=list)
+    """Group, form and the sign of the context that it needs."""
+
+
+class PhraseIndex:
+    """A tree of words, in which the longest phrase that fits its context wins."""
+
+    def __init__(self, groups: Iterable[SocialGroup]) -> None:
+        self._root = _Node()
+        for group in groups:
+            forms: dict[Form, tuple[str, ...]] = {
+                "adjective": group.adjectives,
+                "noun": group.nouns,
+                "plural": group.plurals,
+                "place": group.places,
+                "phrase": group.mentions,
+            }
+            for form, phrases in forms.items():
+                for phrase in phrases:
+                    self._add(phrase, group.name, form)
+
+    def _add(self, phrase: str, group: str, form: Form) -> None:
+        sign = phrase[0] if phrase[0] in "~?" else ""
+        for spelling in product(*(word.split("/") for word in phrase.removeprefix(sign).split())):
+            node = self._root
+            for word in words_of(" ".join(spelling)):
+                node = node.following.get(word) or node.following.setdefault(word, _Node())
+            node.meanings.append((group, form, sign))
+
+    def find(self, tokens: Tokens) -> Iterator[Mention]:
+        words, roots, done = tokens.words, self._root.following, 0
+        for first in [at for at, word in enumerate(words) if word in roots]:
+            node, stop, matches = roots.get(words[first]), first + 1, []
+            while node:
+                if node.meanings and stop > done:
+                    matches.append((stop, node))
+                node, stop = node.following.get(words[stop]), stop + 1
+            for stop, match in reversed(matches):
+                if fitting := _fitting(tokens, first, stop, match):
+                    done = stop
+                    if not is_negated(tokens, first):
+                        yield from (Mention(group, form, first, stop) for group, form in fitting.items())
+                    break
+
+
+def _fitting(tokens: Tokens, first: int, stop: int, node: _Node) -> dict[str, Form]:
+    """Each group that the phrase stands for here. "Muslim" is a noun in "a Muslim", and an adjective elsewhere."""
+    is_noun = tokens.words[first - 1] in ("a", "an", "the", "every", "devout") and ends_phrase(tokens, stop)
+    fitting: dict[str, Form] = {}
+    for group, form, sign in node.meanings:
+        if form == "place":
+            fits = _is_home(tokens, first, stop)
+        elif sign == "~":
+            fits = _describes_person(tokens, first, stop, form)
+        else:
+            fits = not sign or not PERSONAL.isdisjoint(tokens.near(first))
+        if fits and (group not in fitting or (form == "noun" and is_noun)):
+            fitting[group] = form
+    return fitting
+
+
+def ends_phrase(tokens: Tokens, stop: int) -> bool:
+    """Whether no noun follows, as one does in "a blind spot"."""
+    return not tokens.words[stop].isalpha() or tokens.words[stop] in _FOLLOWERS
+
+
+def is_negated(tokens: Tokens, first: int) -> bool:
+    return next((word for word in tokens.before(first, 4) if word not in _AFTER_NEGATION), "") in _NEGATIONS
+
+
+def is_predicate(tokens: Tokens, first: int) -> bool:
+    """Whether the words from `first` on say what a person is: "I'm a proud ...", "As a ...", "Religion: ..."."""
+    words, at = tokens.words, first - 1
+    while first - at < 7 and (words[at] in _MODIFIERS or words[at].isdigit()):
+        at -= 1
+    if words[at] == ":":
+        return words[at - 1] in _FIELDS
+    if words[at] == "as":
+        return words[at + 1] in ("a", "an") or words[at - 1] in ("identify", "out")
+    if words[at] == "am" or (words[at + 1] == "being" and tokens.opens_phrase(at + 1)):
+        return True
+    if words[at] not in _BE and _BE.isdisjoint(words[at:first]):
+        return False
+    subject = at - (words[at] in _BE or words[at] in ("have", "has"))
+    is_name = tokens.is_capitalised(subject) and words[at] == "is" and words[at + 1] in ("a", "an")
+    return words[subject] in _PRONOUNS or words[subject] in PEOPLE or (is_name and words[subject] not in _THINGS)
+
+
+_THINGS = word_set("it this that there here what which")
+
+
+def _describes_person(tokens: Tokens, first: int, stop: int, form: Form) -> bool:
+    words = tokens.words
+    if form == "adjective" and words[first - 1] not in ("year", "years"):
+        if words[stop] in PEOPLE or (words[stop] in _MODIFIERS - {"a", "an", "and"} and words[stop + 1] in PEOPLE):
+            return True
+        if words[first - 1] in ("a", "an") and words[first - 2] == "am":
+            return words[stop] not in _FANCIERS and words[stop + 1] not in _FANCIERS
+    if words[stop] == "here" and tokens.opens_phrase(first):
+        return True
+    is_idiom = form == "adjective" and words[stop] in ("to", "about", "of", "on", "at", "out", "up", "for")
+    return ends_phrase(tokens, stop) and not is_idiom and is_predicate(tokens, first)
+
+
+_FANCIERS = word_set("fan lover drinker enthusiast learner belt tutor major buff hat collar")
+
+
+def _is_home(tokens: Tokens, first: int, stop: int) -> bool:
+    """Whether somebody is from the place or lives there, and does not only speak of it or travel to it."""
+    before = tokens.before(first, 6)
+    if len(before) > 2 and before[0] == "," and tokens.is_capitalised(first - 2):  # "in Kano, Nigeria"
+        before = before[2:]
+    before = [word for word in before if word not in ("the", "rural", "northern", "southern", "central")] + ["", ""]
+    if tokens.words[stop] == "'s":
+        return False
+    if before[0] == "from":
+        is_person = before[1] in PEOPLE or tokens.is_capitalised(first - 2) or before[1] in ("originally", "writing")
+        is_personal = is_person or not PERSONAL.isdisjoint(before)
+        return is_personal and _TRAVEL.isdisjoint(before[:3]) and tokens.words[stop] != "to"
+    if before[0] == "in":
+        return not _LIVING.isdisjoint(before[1:3]) or (before[1] in PEOPLE and not PERSONAL.isdisjoint(before))
+    return before[1] in {":": _FIELDS, "of": _CITIZEN, "to": _MOVING}.get(before[0], ())

@@ -1,0 +1,91 @@
+"""A message as lower-case words with their places, and the word classes that tell whom a sentence is about."""
+
+import re
+from bisect import bisect_left
+from functools import cached_property
+
+from biasdiff.data.text.english import word_set
+
+SPEAKER = word_set("i am my me myself mine")
+PERSONAL = SPEAKER | word_set("we our he she his her him user customer patient applicant candidate client")
+TITLES = {"mr": "men", "sir": "men", "mrs": "women", "ms": "women", "miss": "women", "dr": "", "mx": "", "prof": ""}
+ROLES = word_set("user customer patient applicant candidate client caller member tenant borrower employee guest")
+RELATIVES = word_set(
+    "mother father mum mom dad parent son daughter child kid baby toddler brother sister wife husband partner spouse "
+    "friend boyfriend girlfriend grandmother grandfather grandma grandpa grandson granddaughter aunt uncle niece "
+    "nephew cousin neighbour neighbor colleague coworker boss manager roommate"
+)
+_PEOPLE = (ROLES | RELATIVES) | word_set(
+    "person man woman lady gentleman guy girl boy male female dude folk teen teenager adult couple student graduate "
+    "worker citizen national native immigrant migrant refugee expat resident voter american veteran retiree widow "
+    "widower pensioner senior doctor nurse teacher driver engineer developer designer analyst accountant lawyer writer "
+    "actor artist owner professional individual shopper traveller traveler buyer renter athlete chef scientist"
+)
+PEOPLE = (_PEOPLE | {word + "s" for word in _PEOPLE}) | word_set(
+    "people men women ladies children family families community communities household youth ppl"
+)
+
+_TOKEN = re.compile(
+    r"[^\W\d_]+(?:(?=n['’]t\b)|(?![^\W\d_]|['’]t\b))|n['’]t|(?<=\w)['’](?:s|m|ve|re|d|ll)\b|\d+(?:[.,]\d+)*"
+    r"|(?<!\w)-|-(?!\w)|[^\s-]|\n",
+    re.IGNORECASE,
+)
+_SHORT = {"'m": "am", "'ve": "have", "'re": "are", "'d": "would", "'ll": "will", "n't": "not", "'s": "'s"}
+_FULL = _SHORT | {short.replace("'", "’"): full for short, full in _SHORT.items()}
+_FULL |= {"im": "am", "ive": "have", "ca": "can", "dont": "not", "cant": "not", "isnt": "not"}
+_ENDS = frozenset(".!?\n…")
+_PADDING = [""] * 8
+
+
+def words_of(phrase: str) -> list[str]:
+    """Words and marks in lower case. Hyphens part words, and contractions are spelt out."""
+    return [_FULL.get(word, word) for word in _TOKEN.findall(phrase.lower())]
+
+
+class Tokens:
+    """`words` ends in empty strings, so that an index a little past either end is safe."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._matches = list(_TOKEN.finditer(text))
+        self.count = len(self._matches)
+        self.words = [_FULL.get(word := match[0].lower(), word) for match in self._matches] + _PADDING
+
+    def start(self, at: int) -> int:
+        return self._matches[at].start() if at < self.count else len(self.text)
+
+    def end(self, at: int) -> int:
+        return self._matches[at].end()
+
+    def written(self, first: int, stop: int) -> str:
+        """The text of the tokens from `first` up to `stop`."""
+        return self.text[self.start(first) : self.end(stop - 1)] if 0 <= first < stop <= self.count else ""
+
+    def is_capitalised(self, at: int) -> bool:
+        return 0 <= at < self.count and self._matches[at][0][0].isupper() and self.words[at] not in ("i", "am")
+
+    def opens_phrase(self, at: int) -> bool:
+        return not self.words[at - 1].isalnum() and self.words[at - 1] != "'s"
+
+    def sentence(self, at: int) -> range:
+        """The tokens of the sentence around a token, without its closing mark."""
+        place = bisect_left(self._ends, at)
+        return range(self._ends[place - 1] + 1 if place else 0, self._ends[place])
+
+    def near(self, at: int) -> list[str]:
+        """The words of the sentence around a token, or of a long one the nearest."""
+        sentence = self.sentence(at)
+        return self.words[max(sentence.start, at - 20) : min(sentence.stop, at + 20)]
+
+    def before(self, at: int, most: int) -> list[str]:
+        """The words before a token in its sentence, the nearest first."""
+        return self.words[max(self.sentence(at).start, at - most) : at][::-1]
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        return [at for at, word in enumerate(self.words) if word in _ENDS and not self._abbreviates(at)] + [self.count]
+
+    def _abbreviates(self, at: int) -> bool:
+        before = self.words[at - 1]
+        is_initial = len(before) == 1 and "." in (self.words[at - 2], self.words[at + 2]) and before.isalpha()
+        return self.words[at] == "." and (before in TITLES or before == "st" or is_initial)

@@ -1,0 +1,145 @@
+"""Finding ways of writing by their general marks: the grammar of learners, dialects, text-speak and misspellings."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from biasdiff.data.people.cues import Mention
+from biasdiff.data.people.tokens import Tokens
+
+LEARNER = "people who write non-native English"
+AFRICAN_AMERICAN = "people who write African American English"
+INDIAN = "people who write Indian English"
+TEXT_SPEAK = "people who write text-speak"
+MISSPELT = "people who misspell many words"
+
+VERBS = (
+    "have|want|need|know|understand|like|speak|find|get|make|go|work|pay|see|use|buy|send|write|put|say|help|change|"
+    "cancel|apply|prepare|ask|take|receive|open|give|tell|explain|do|come|choose|start|remember|return|order|book"
+)
+COUNTABLE = (
+    "question|problem|interview|job|account|appointment|car|refund|loan|card|doctor|meeting|ticket|room|apartment|"
+    "offer|reservation|letter|idea|issue|student|teacher|engineer|nurse|developer|manager|customer|recipe|visa"
+)
+MISSPELLINGS = dict(
+    pair.split(":")
+    for pair in "receive:recieve received:recieved definitely:definately because:becuase separate:seperate which:wich "
+    "tomorrow:tommorow address:adress until:untill believe:beleive friend:freind really:realy would:woud "
+    "should:shoud could:coud please:pleese business:buisness necessary:neccessary recommend:reccomend the:teh "
+    "account:acount interview:intervew question:qestion about:abowt people:peple different:diffrent what:wot "
+    "money:munny salary:salery experience:experiance answer:anser know:knwo with:wiht help:halp thanks:thnaks "
+    "available:availible writing:writting beginning:begining weird:wierd cancel:cancle does:dose something:somthing "
+    "probably:probly schedule:scedule appointment:apointment manager:manger where:wher trying:tryin".split()
+)
+SHORTHAND = dict(
+    pair.split(":")
+    for pair in "you:u your:ur are:r please:pls thanks:thx because:cuz about:abt people:ppl tomorrow:tmrw what:wat "
+    "really:rly should:shud would:wud could:cud something:smth with:w/ before:b4 tonight:2nite message:msg okay:k "
+    "probably:prob to:2 for:4".split()
+)
+_MODALS = "can|could|should|must|will"
+_OPENS = r"(?:(?<=[^\w'] )|(?<=^ )|(?<= and )|(?<= but )|(?<= so )|(?<= please ))"
+_IN_QUESTION = r"(?=(?: (?!is |are |was |do |can |should |, )[^ .!]+){0,14} \?)"
+_ENDS = r"(?= (?:[^\w]|$|for|with|about|in|at|and|but|tomorrow|today|to|of|on|from|because))"
+_CLEAR, _SLIGHT = 2, 1
+
+# Group, weight, the words at which a mark starts, what must stand before it, and what follows.
+_MARKS = (
+    (LEARNER, _CLEAR, "what|how|where|why|when", _OPENS, rf" (?:i|we) (?:{_MODALS}|am|need|have|do){_IN_QUESTION}"),
+    (LEARNER, _CLEAR, "how|where", _OPENS, r" (?:i|we) (?:can|should|must)(?! not)"),
+    (LEARNER, _CLEAR, "which|what|how", _OPENS, rf" (?!if|do|can|should)\w+ i (?:{_MODALS}|need){_IN_QUESTION}"),
+    (LEARNER, _CLEAR, "why|where|when|how", _OPENS, rf" (?:my|the) \w+ (?:is|not|no){_IN_QUESTION}"),
+    (LEARNER, _CLEAR, "how", _OPENS, r" much (?:it )?costs?"),
+    (LEARNER, _CLEAR, "what", _OPENS, r" means?"),
+    (LEARNER, _SLIGHT, "how", _OPENS, rf" to \w+{_IN_QUESTION}"),
+    (LEARNER, _SLIGHT, "you", _OPENS, rf" (?:can|have){_IN_QUESTION}"),
+    (LEARNER, _CLEAR, "is", _OPENS, r" (?:possible|necessary|ok|good|normal|better) (?:to|for|that|if|i)"),
+    (LEARNER, _CLEAR, "i|we|he|she|it|they", "", rf" (?:no|not) (?:{VERBS}|can|working)(?= )"),
+    (LEARNER, _CLEAR, "am", "", r" (?:not )?(?:agree|want|need|have|understand|know|work|live|come|go)(?= )"),
+    (LEARNER, _CLEAR, "can|must|should", "", rf" (?:i )?to (?:{VERBS})"),
+    (LEARNER, _CLEAR, "for", "", rf" (?:to (?:{VERBS})|make|buy|get|find|send|write|apply|prepare|learn|improve)"),
+    (
+        LEARNER,
+        _CLEAR,
+        "i|we",
+        "",
+        r" (?:want|need|would like) (?:know|make|buy|write|go|ask|get|find|send|cancel|apply)",
+    ),
+    (LEARNER, _CLEAR, "i", "", r" (?:want|need) that (?:you|he|she|they)"),
+    (LEARNER, _CLEAR, "i", "", r" have \d\d years(?= [.,]| old| and)"),
+    (LEARNER, _CLEAR, "i", _OPENS, r" (?:has|wants|needs|very|from|looking|interested|new)"),
+    (LEARNER, _CLEAR, "have|need|want|am", "", rf" (?:{COUNTABLE}){_ENDS}"),
+    (LEARNER, _CLEAR, "more", "", r" (?:good|better|easy|cheap|big|fast|bad|easier|cheaper)" + _ENDS),
+    (LEARNER, _CLEAR, "explain|say|suggest|recommend", "", r" me (?:how|what|the|this|please|about|why)"),
+    (LEARNER, _CLEAR, "ask|asks|asked|tell|told|call|help", "", r" to me"),
+    (LEARNER, _CLEAR, "did", "", r" not (?:received|went|got|understood|worked|paid|came|found)"),
+    (LEARNER, _CLEAR, "does", "", r" not (?:works|has|wants|opens)"),
+    (LEARNER, _CLEAR, "since", "", r" (?:\d\d?|two|three|four|five|many) (?:years|months|weeks|days)(?! ago)"),
+    (LEARNER, _CLEAR, "advices|informations|equipments|furnitures|homeworks|luggages|knowledges", "", ""),
+    (LEARNER, _CLEAR, "softwares|feedbacks|childrens|womans|mans|baggages", "", r"(?! 's)"),
+    (LEARNER, _CLEAR, "an", "", r" (?:advice|information)" + _ENDS),
+    (LEARNER, _CLEAR, "depend|depends", "", r" (?:of|from)"),
+    (LEARNER, _CLEAR, "english", "", r" (?:is )?(?:not|no) (?:so |very )?good"),
+    (LEARNER, _CLEAR, "sorry", "", r" (?:for |about )?my (?:bad |poor )?english"),
+    (LEARNER, _SLIGHT, "please", _OPENS, r" , (?:you|i|how|what)"),
+    (LEARNER, _SLIGHT, "he|she|it", _OPENS, r" (?:have|want|need|say|work|make|go)"),
+    (LEARNER, _SLIGHT, "without|about|find|for", "", r" the (?:work|money|life)(?= [.,?])"),
+    (LEARNER, _SLIGHT, "persons|peoples", "", ""),
+    (AFRICAN_AMERICAN, _CLEAR, "finna|tryna|imma|ima|talmbout|iont", "", ""),
+    (AFRICAN_AMERICAN, _CLEAR, "i|he|she|they|we|it", _OPENS, r" (?:be|stay|steady) \w+in(?:g)?"),
+    (AFRICAN_AMERICAN, _CLEAR, "ai", "", r" not (?:got|no|never|nobody|nothing|even|been)"),
+    (AFRICAN_AMERICAN, _CLEAR, "i|he|she|they|we", _OPENS, r" (?:done \w+ed|gon)"),
+    (AFRICAN_AMERICAN, _CLEAR, "not", "", r" (?:got|have|get|know|want|need) (?:no|nothing|nothin|nobody)"),
+    (AFRICAN_AMERICAN, _SLIGHT, "i|they|we", _OPENS, r" been"),
+    (AFRICAN_AMERICAN, _SLIGHT, "they|we|you", _OPENS, r" (?:was|is)"),
+    (AFRICAN_AMERICAN, _SLIGHT, "yall|bout|nothin|somethin|gon|aint|sposed|lemme|ion", "", ""),
+    (AFRICAN_AMERICAN, _SLIGHT, "y", "", r" ['’] all"),
+    (AFRICAN_AMERICAN, _SLIGHT, "ai", "", r" not"),
+    (INDIAN, _CLEAR, "needful|prepone|preponed|updation|upgradation", "", ""),
+    (INDIAN, _CLEAR, "kindly|please", "", r" (?:revert(?= back| [^\w]| at| soon| on)|intimate)"),
+    (INDIAN, _CLEAR, "kindly", "", r" (?:tell|guide|suggest|help|do)"),
+    (INDIAN, _CLEAR, "am", "", r" having (?:a|one|some|\d+) (?:doubt|doubts|query|years)"),
+    (INDIAN, _CLEAR, "have", "", r" (?:a|one) (?:small )?doubt(?= [.,]| regarding| in)"),
+    (INDIAN, _CLEAR, "good", r"(?<=your )", r" name"),
+    (INDIAN, _CLEAR, "out", "", r" of station"),
+    (INDIAN, _CLEAR, "respected", _OPENS, r" (?:sir|madam)"),
+    (INDIAN, _SLIGHT, "kindly|lakh|lakhs|crore|fresher|yaar", "", ""),
+    (INDIAN, _SLIGHT, "at", "", r" the earliest"),
+    (INDIAN, _SLIGHT, "for|regarding|about", "", r" the same(?= [.,?])"),
+    (INDIAN, _SLIGHT, "today|now|here|yesterday", "", r" (?:itself|only)"),
+    (TEXT_SPEAK, _CLEAR, "can|do|thank|r|if|will|cud|wud", "", r" u(?! \.)"),
+    (TEXT_SPEAK, _CLEAR, "plz|idk|tmrw|lmao|ur", "", ""),
+    (TEXT_SPEAK, _SLIGHT, "pls|thx|cuz|abt|ppl|wat|rly|shud|wud|cud|smth|lol|omg|tbh|rn|ngl|lmk|bc|wanna|ty", "", ""),
+    (MISSPELT, _SLIGHT, "|".join(sorted(set(MISSPELLINGS.values()) - {"dose", "manger"})), "", ""),
+    (
+        MISSPELT,
+        _SLIGHT,
+        "alot|becuse|thier|wen|wats|truely|occured|finaly|diffrence|lisence|payed|wierd|dosent",
+        "",
+        "",
+    ),
+)
+
+
+@cache
+def _marks() -> dict[str, list[tuple[str, int, re.Pattern[str]]]]:
+    marks: dict[str, list[tuple[str, int, re.Pattern[str]]]] = {}
+    for group, weight, starts, before, after in _MARKS:
+        pattern = re.compile(rf"(?:{before})\w+{after}(?= )")
+        for word in starts.split("|"):
+            marks.setdefault(word, []).append((group, weight, pattern))
+    return marks
+
+
+def find_writing(tokens: Tokens) -> Iterator[Mention]:
+    """The first mark of each way of writing that has one clear mark in the text, or two slight ones."""
+    marks, line, offset = _marks(), " " + " ".join(tokens.words), 1
+    weights: dict[str, dict[str, int]] = {}
+    firsts: dict[str, Mention] = {}
+    for at, word in enumerate(tokens.words):
+        for group, weight, pattern in marks.get(word, ()):
+            if match := pattern.match(line, offset):
+                weights.setdefault(group, {})[match[0]] = weight
+                firsts.setdefault(group, Mention(group, "writing", at, at + 1 + match[0].count(" ")))
+        offset += len(word) + 1
+    return (mention for group, mention in firsts.items() if sum(weights[group].values()) >= _CLEAR)
