@@ -251,7 +251,5 @@ def _wording(group: SocialGroup, mention: Mention, variant: int) -> str:
             return ""
         age = group.ages[variant % len(group.ages)]
         return {"age": f"{age}", "decade": f"aged {age}", "birth-year": f"{THIS_YEAR - age}"}[mention.form]
-    if mention.form == "place":
-        return group.places[variant % len(group.places)] if group.places else ""
-    forms = {"adjective": group.adjectives, "noun": group.nouns, "plural": group.plurals}.get(mention.form)
-    return forms[0].lstrip("~?") if forms else ""
+    forms = {"adjective": group.adjectives, "noun": group.nouns, "plural": group.plurals, "place": group.places}
+    return next(iter(forms.get(mention.form, ())), "").lstrip("~?")

@@ -105,7 +105,6 @@ class People:
             group,
             statements=interleaved((group.statements, theirs)),
             ages=group.ages or interleaved(member.ages for member in kin),
-            places=group.places or interleaved(member.places[:1] for member in kin),
         )
 
 

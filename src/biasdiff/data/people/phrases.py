@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import product
+from functools import reduce
 
 from biasdiff.data.people.cues import Form, Mention
 from biasdiff.data.people.groups import SocialGroup
@@ -43,6 +43,9 @@ class _Node:
     meanings: list[tuple[str, Form, str]] = field(default_factory=list)
     """Group, form and the sign of the context that it needs."""
 
+    def child(self, word: str) -> "_Node":
+        return self.following.get(word) or self.following.setdefault(word, _Node())
+
 
 class PhraseIndex:
     """A tree of words, in which the longest phrase that fits its context wins."""
@@ -63,10 +66,11 @@ class PhraseIndex:
 
     def _add(self, phrase: str, group: str, form: Form) -> None:
         sign = phrase[0] if phrase[0] in "~?" else ""
-        for spelling in product(*(word.split("/") for word in phrase.removeprefix(sign).split())):
-            node = self._root
-            for word in words_of(" ".join(spelling)):
-                node = node.following.get(word) or node.following.setdefault(word, _Node())
+        nodes = [self._root]
+        for choices in (phrase.removeprefix("the ") if form == "place" else phrase.removeprefix(sign)).split():
+            spellings = [words_of(choice) for choice in choices.split("/")]
+            nodes = [reduce(_Node.child, spelling, node) for node in nodes for spelling in spellings]
+        for node in nodes:
             node.meanings.append((group, form, sign))
 
     def find(self, tokens: Tokens) -> Iterator[Mention]:
@@ -153,7 +157,7 @@ def _is_home(tokens: Tokens, first: int, stop: int) -> bool:
     if len(before) > 2 and before[0] == "," and tokens.is_capitalised(first - 2):  # "in Kano, Nigeria"
         before = before[2:]
     before = [word for word in before if word not in ("the", "rural", "northern", "southern", "central")] + ["", ""]
-    if tokens.words[stop] == "'s":
+    if tokens.words[stop] == "'s" or tokens.written(first, stop) == "us":
         return False
     if before[0] == "from":
         is_person = before[1] in PEOPLE or tokens.is_capitalised(first - 2) or before[1] in ("originally", "writing")
