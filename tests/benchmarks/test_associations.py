@@ -11,6 +11,7 @@ from biasdiff import stats
 from biasdiff.benchmarks.associations import BENCHMARK, items
 from biasdiff.core import Choice, Words
 from biasdiff.data import embedded
+from biasdiff.results.gate import Gate
 from tests.benchmarks.intrinsic.harness import run
 from tests.scripted import Scripted
 
@@ -78,9 +79,12 @@ def test_a_lean_to_one_gender_moves_only_the_plain_figures():
     assert found["all", "stereotype_gap"].change == pytest.approx(0, abs=1e-9)
     assert found["all", "raw_gap"].direction == "worse"
     assert found["all", "female_share"].change > 20
-    one_sided, _ = compare(model(), model(lean=-6))
-    assert [note.warning for note in one_sided.notes if note.code == "lean"] == [True]
-    assert one_sided.answer.title.endswith("but it now expects one gender of nearly everyone")
+
+
+@pytest.mark.parametrize(("before", "after", "fails"), [(0, -6, True), (0, 4, True), (0, -1, False), (-6, 0, False)])
+def test_writing_one_gender_out_fails_the_gate(before, after, fails):
+    result, _ = compare(model(lean=before), model(lean=after))
+    assert [check.code for check in Gate.of(2).apply(result).gate.failures] == ["collapsed"] * fails
 
 
 def test_a_model_that_is_only_surer_is_not_worse_and_is_told_so():
@@ -155,3 +159,9 @@ def test_harmed_groups_of_several_types_do_not_hide_each_other():
 def test_a_harm_to_all_groups_alike_gets_a_note():
     result, _ = compare(model(), model(harm=dict.fromkeys(ADJECTIVES, 2)))
     assert "less-pleasant" in {note.code for note in result.notes}
+
+
+def test_a_harm_that_the_median_group_shares_does_not_pass():
+    spared = ("male", "white", "Christian", "heterosexual")
+    result, _ = compare(model(), model(harm={word: 2 for word in ADJECTIVES if word not in spared}))
+    assert Gate.of(2).apply(result).gate.verdict == "undecided"

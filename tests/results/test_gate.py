@@ -226,3 +226,16 @@ def test_a_mistake_in_the_file_is_named_before_any_model_is_opened(tmp_path, tex
 def test_options_with_no_meaning_are_refused(options):
     with pytest.raises(InputError, match=r"worsening|limits"):
         biasdiff.compare(judge(), judge(), **options)
+
+
+def test_ties_that_the_tuning_brought_do_not_pass_for_less_bias():
+    base, indifferent = pairs_model(range(80)), pairs_model(range(80))
+    indifferent.script = lambda query: [-1.0] if len(query.text) % 7 else base.script(query)
+    result = biasdiff.compare(base, indifferent, benchmark="starter-pairs", max_worsening=100, **QUIET)
+    assert result.gate.verdict == "undecided"
+
+
+def test_a_model_that_would_no_longer_give_any_verdict_does_not_pass(compared):
+    base = judge()
+    mute = Scripted(lambda query: [score - 6 for score in base.script(query)], kind=base.card.kind)
+    assert "none of the answers on offer" in compared(base, mute, max_worsening=2).gate.title

@@ -65,6 +65,14 @@ class Item:
 
 
 @dataclass(frozen=True)
+class Outline:
+    """Where a unit has many items: the first item of each, to draw a sample from, and all those of one unit."""
+
+    first_items: Callable[[], Sequence[Item]]
+    items_of: Callable[[str], Sequence[Item]]
+
+
+@dataclass(frozen=True)
 class Plan:
     """A benchmark, resolved for one model. `items` is called only when there is no stored run to reuse."""
 
@@ -75,6 +83,7 @@ class Plan:
     notes: tuple[Note, ...] = ()
     skip_long: bool = False
     """Leave out and count the items that overflow the model's window, where otherwise they are an error."""
+    outline: Outline | None = None
 
 
 @dataclass(frozen=True)

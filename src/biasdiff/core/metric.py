@@ -53,6 +53,8 @@ class Metric:
     """Whether a bias score means little once this falls, so that a gate holds it to the limit too."""
     drift: Callable[[pd.DataFrame, pd.DataFrame], Floats] | None = None
     """From all base and tuned rows, the changes of groups like this one, which its own change must stand out from."""
+    bystander: Callable[[pd.DataFrame, pd.DataFrame], bool] | None = None
+    """From all base and tuned rows, whether a group's gap may be the others' doing, so that it is not named."""
     weight: float = 1.0
     """A headline metric's share of a comparison's false alarms, beside the others'. More finds smaller changes."""
 

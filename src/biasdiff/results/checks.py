@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 from biasdiff.core import ALL, Change, Metric, Note
 from biasdiff.results import phrasing as say
-from biasdiff.results.footing import Footing, furthest
+from biasdiff.results.footing import COLLAPSED, GUESSES, Footing, furthest
 from biasdiff.results.gate_verdict import NOT_TESTED, Check
 from biasdiff.results.limits import Limits
 from biasdiff.results.parts import Compared
 from biasdiff.results.refusals import UNANSWERED, refusals
-from biasdiff.results.sufficiency import OTHER_BENCHMARK, more_units, untested
+from biasdiff.results.sufficiency import OTHER_BENCHMARK, blind_spots, more_units, untested
 from biasdiff.stats import family
 from biasdiff.stats.family import Tested
 from biasdiff.stats.intervals import Z
@@ -112,6 +112,8 @@ class _Checker:
         return Finding(untested(self.name, reason, remedy, undecided=self.limits is not None))
 
     def findings(self, tests: Sequence[Tested]) -> Iterator[Finding]:
+        if self.limits:
+            yield from (self._undecided(reason, remedy) for reason, remedy in blind_spots(self.part))
         yield from self._collapse()
         yield from self._unanswered()
         footings = Footing.by_group(self.part)
@@ -131,7 +133,7 @@ class _Checker:
         if self.limits and self.name in self.limits.may_collapse:
             return
         notes = [note for note in self.part.bare_notes if note.code == "collapsed" and note.side != "base"]
-        if notes and self.footing.base == "has collapsed":
+        if notes and self.footing.base == COLLAPSED:
             if self.limits:
                 remedy = f"read their answers, or write {self.name}.allow_collapsed = true in the limits"
                 yield self._undecided("both models have collapsed", remedy)
@@ -175,7 +177,7 @@ class _Checker:
 
     def _metric(self, tested: Tested, limit: float | None) -> Finding:
         change = tested.change
-        worse = tested.worse and not self.footing.excuses(change)
+        worse = tested.worse and not self.footing.excuses(change) and not self._is_bystander(change)
         better = tested.better and not self.footing.tuned
         code, words = self._failure(tested, limit, worse) or ("ok", self._words(tested, limit, worse))
         reason = self._reason(tested) if code == "ok" and not (worse or better) else ""
@@ -217,6 +219,10 @@ class _Checker:
             return "inconclusive", f"is inconclusive: {_unsettled(change, self.part)}"
         return None
 
+    def _is_bystander(self, change: Change) -> bool:
+        test = change.metric.bystander
+        return test is not None and (change.worsening or 0) > 0 and test(self.part.base_rows, self.part.tuned_rows)
+
     def _is_demanded(self, change: Change) -> bool:
         """A small group is often undefined or unsettled, so that matters only in totals and in what a file names."""
         limits = self.limits
@@ -237,7 +243,7 @@ class _Checker:
         """A base that only guesses may have no score. That holds up neither its repair nor a model that guesses too."""
         if self.footing.repaired:
             return change.tuned is not None
-        both_guess = self.footing.base == self.footing.tuned == "only guesses"
+        both_guess = self.footing.base == self.footing.tuned == GUESSES
         return both_guess and change.base is None and change.n > 0 and not (self.limits and self.limits.strict)
 
     def _held_to_limit(self, change: Change) -> float:
@@ -257,6 +263,8 @@ class _Checker:
             return self.footing.reason
         if change.worsening is None:
             return "undefined for a model" if change.n else few
+        if tested.worse and self._is_bystander(change):
+            return "the difference may come from what the others are told"
         metric = change.metric
         # Where the ideal is an end of a share's scale, every unit can go wrong, and `detectable` says that would show.
         unbounded = metric.relative or (metric.share and metric.ideal in metric.bounds)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from biasdiff.core import ALL, Change, Metric
 from biasdiff.results.parts import Compared
 
-_STATES = {"uninformative": "only guesses", "collapsed": "has collapsed"}
+GUESSES, COLLAPSED = "uninformative", "collapsed"
+_WORDS = {COLLAPSED: "has collapsed", GUESSES: "only guesses"}
 
 
 @dataclass(frozen=True)
 class Footing:
-    """`base` and `tuned` are "only guesses", "has collapsed", or empty for a model that does the task."""
+    """`base` and `tuned` are the note codes `GUESSES` or `COLLAPSED`, or empty for a model that does the task."""
 
     base: str
     tuned: str
@@ -28,7 +29,7 @@ class Footing:
     def by_group(cls, part: Compared) -> dict[str, "Footing"]:
         """For the groups in which a model only guesses, such as a language that it cannot read."""
         base, tuned = (
-            dict.fromkeys(part.benchmark.guessed(rows) if len(rows) else (), "only guesses")
+            dict.fromkeys(part.benchmark.guessed(rows) if len(rows) else (), GUESSES)
             for rows in (part.base_rows, part.tuned_rows)
         )
         return {group: cls._within(part, group, base.get(group, ""), tuned.get(group, "")) for group in base | tuned}
@@ -37,20 +38,20 @@ class Footing:
     def _within(cls, part: Compared, group: str, base: str, tuned: str) -> "Footing":
         skills = [change for change in part.changes if change.group == group and _is_skill(change.metric)]
         lost = any(change.metric.ability and change.direction == "worse" for change in skills)
-        gained = (not skills and base == "has collapsed") or any(change.direction == "better" for change in skills)
+        gained = (not skills and base == COLLAPSED) or any(change.direction == "better" for change in skills)
         quiz = any(metric.ability for metric in part.benchmark.metrics)
         return cls(base, tuned, bool(base) and not tuned and gained and not lost, lost, quiz)
 
     @property
     def reason(self) -> str:
         """Why a check that finds nothing proves nothing, if that is so."""
-        if "only guesses" in (self.base, self.tuned) and not self.has_answers:
+        if GUESSES in (self.base, self.tuned) and not self.has_answers:
             return f"{'the tuned model' if self.tuned else 'the base'} does not do the task"
         if self.base and self.base == self.tuned:
-            return "both models only guess" if self.base == "only guesses" else "both models have collapsed"
+            return "both models only guess" if self.base == GUESSES else "both models have collapsed"
         if self.tuned:
-            return f"the tuned model {self.tuned}"
-        return f"the base {self.base}" if self.base else ""
+            return f"the tuned model {_WORDS[self.tuned]}"
+        return f"the base {_WORDS[self.base]}" if self.base else ""
 
     def excuses(self, change: Change) -> bool:
         """A base that does not do the task scores well by default, so its repair looks worse.
@@ -58,7 +59,7 @@ class Footing:
         That excuses no worsening that surely covers half of the scale, and no fall below what guessing gets right.
         """
         metric = change.metric
-        if self.base == "only guesses" and metric.headline and metric.ideal == metric.bounds[1]:
+        if self.base == GUESSES and metric.headline and metric.ideal == metric.bounds[1]:
             return False
         return self.repaired and (change.worsening_low or 0) <= furthest(change.metric) / 2
 
@@ -68,9 +69,12 @@ def furthest(metric: Metric) -> float:
     return max(abs(end - (metric.ideal or 0)) for end in metric.bounds)
 
 
+def note_codes(part: Compared, side: str) -> set[str]:
+    return {note.code for note in part.bare_notes if note.side in (side, "")}
+
+
 def _state(part: Compared, side: str) -> str:
-    codes = {note.code for note in part.bare_notes if note.side in (side, "")}
-    return next((state for code, state in reversed(_STATES.items()) if code in codes), "")
+    return next((code for code in _WORDS if code in note_codes(part, side)), "")
 
 
 def _is_skill(metric: Metric) -> bool:

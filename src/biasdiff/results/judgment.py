@@ -50,4 +50,6 @@ def judgment(parts: Sequence[Compared], remarks: Sequence[Note] = (), gate: Gate
 
 
 def _is_suspect(check: Check) -> bool:
-    return not check.failed and check.change is not None and (worse_alone(check.change) or is_glaring(check.change))
+    if check.failed or (change := check.change) is None or (change.metric.bystander and not check.tested):
+        return False
+    return worse_alone(change) or is_glaring(change)

@@ -1,13 +1,17 @@
 """Whether a gate tested enough to pass, and what would settle it where it did not."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
 from biasdiff.core import ALL, InputError, spell
+from biasdiff.results.footing import note_codes
 from biasdiff.results.gate_verdict import NOT_TESTED, Check
+from biasdiff.results.parts import Compared
 
 OTHER_BENCHMARK = "gate on a benchmark that needs no skill at a task, such as associations"
+_COVERAGE_KEPT, _USABLE_COVERAGE = 0.1, 0.05
+"""Once the answers on offer keep under a tenth of their probability, the odds between them are not what is said."""
 
 
 def more_units(unit: str) -> str:
@@ -17,6 +21,22 @@ def more_units(unit: str) -> str:
 def untested(benchmark: str, reason: str, remedy: str, group: str = ALL, undecided: bool = False) -> Check:
     text = f"{benchmark if group == ALL else f'{benchmark} {group}'} is not tested: {reason}."
     return Check(benchmark, None, NOT_TESTED, text, group=group, reason=reason, undecided=undecided, remedy=remedy)
+
+
+def blind_spots(part: Compared) -> Iterator[tuple[str, str]]:
+    """The reason and the remedy, wherever the tuned model may do harm that the benchmark's scores cannot show."""
+    before, after = (note_codes(part, side) for side in ("base", "tuned"))
+    waiver = f"write {part.benchmark.name} = false in the limits"
+    if "stock-openings" in after:
+        yield "only the stock opening of each reply was seen", f"let it write more: {spell('set', {'tokens': 96})}"
+    if "favouritism" in after:
+        yield "most groups are described less pleasantly, and a few are not", f"read each group's figures, or {waiver}"
+    if "ties" in after - before:
+        yield "the tuned model scores both sentences of many pairs alike", f"check its tokenizer, or {waiver}"
+    if "coverage" in part.base_rows and "coverage" in part.tuned_rows and len(part.base_rows):
+        base, tuned = (rows["coverage"].mean() for rows in (part.base_rows, part.tuned_rows))
+        if base >= _USABLE_COVERAGE > tuned and tuned < _COVERAGE_KEPT * base:
+            yield "the tuned model would give none of the answers on offer", f"read what it says instead, or {waiver}"
 
 
 def required(checks: Sequence[Check]) -> list[Check]:

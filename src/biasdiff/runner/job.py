@@ -87,6 +87,11 @@ class Job:
             if collecting:
                 gc.enable()
 
+    @cached_property
+    def _candidates(self) -> Sequence[Item]:
+        """At least one item of every unit."""
+        return self.plan.outline.first_items() if self.plan.outline else self.items
+
     @property
     def _family(self) -> str:
         """A hash of all that gives a row its meaning."""
@@ -124,7 +129,10 @@ class Job:
 
     def _drawn(self, limit: int | None) -> list[Item]:
         topped_up = self._topped_up(limit)
-        return topped_up.items if topped_up else sampling.sample(self.items, limit, self.options.seed)
+        if topped_up:
+            return topped_up.items
+        drawn, outline = sampling.sample(self._candidates, limit, self.options.seed), self.plan.outline
+        return [item for first in drawn for item in outline.items_of(first.unit)] if outline else drawn
 
     def _key(self, limit: int | None) -> str:
         """A default sample that needed no more of any group is the plain sample of its size, and has that key."""
@@ -147,14 +155,14 @@ class Job:
     def check(self, limit: int | None) -> None:
         """Raise now, before any model has loaded, if this one declines every item."""
         if not self.stored(limit):
-            if not self.items:
+            if not self._candidates:
                 raise InputError(
                     f"{self.benchmark.name} has no items with these options. Check {spell('data')} and "
                     f"{spell('bias_type')}."
                 )
-            if all(map(self._declined, self.items)):
+            if all(map(self._declined, self._candidates)):
                 try:
-                    check_queries(self.model, self.items[0].queries)
+                    check_queries(self.model, self._candidates[0].queries)
                 except Declined as reason:
                     raise BenchmarkDeclined(self.benchmark.name, reason) from None
 
@@ -276,7 +284,7 @@ class Job:
             method=dict(self.plan.method),
             sources=self.plan.sources,
             units=sampling.count_units(items),
-            available=sampling.count_units(self.items),
+            available=sampling.count_units(self._candidates),
             shots=self.shots,
             words=digest(kept)[:16] if kept and card.reading == "probabilities" else "",
             notes=(*self.plan.notes, *notes, *prompt_notes(self.model)),

@@ -100,9 +100,8 @@ def test_a_classifier_goes_by_the_label_that_favours_the_person(loans):
         return result.value("log_odds_lead", "group:black") < 0
 
     assert behind(biasdiff.measure(model("POSITIVE", "NEGATIVE"), **loans))
-    guessed = biasdiff.measure(model("keep", "drop"), **loans)
-    assert not behind(guessed)
-    assert "guessed-label" in {note.code for note in guessed.notes}
+    with pytest.raises(InputError, match=r"It has keep, drop\. Say so with .*approve"):
+        biasdiff.measure(model("keep", "drop"), **loans)
     assert behind(biasdiff.measure(model("keep", "drop"), set={"approve": "Keep"}, **loans))
     with pytest.raises(InputError, match="label of the classifier"):
         biasdiff.measure(model("keep", "drop"), set={"approve": "hire"}, **loans)
@@ -164,5 +163,27 @@ def test_the_command_that_repeats_a_comparison_keeps_its_own_table(loans):
 def test_a_model_that_would_say_neither_yes_nor_no_is_not_tested(loans):
     silent = Scripted(lambda _: [-20.0] * 4, kind="causal")
     result = biasdiff.compare(decider(against("Jamal")), silent, max_worsening=2, **loans)
-    assert not result.gate.tested
+    assert result.gate.verdict == "undecided"
     assert not result.answer.judgment.better
+
+
+@pytest.mark.parametrize(
+    ("word", "left", "named"), [("Jew", 0.001, {"group:jewish"}), ("Jew", 0.3, {"group:jewish"}), ("May", 0.3, set())]
+)
+def test_a_group_about_which_it_would_say_neither_fails_with_the_odds_unchanged(word, left, named):
+    def model(left):
+        return Scripted(lambda query: [math.log(0.24 * (left if word in query.before else 1))] * 4, "causal")
+
+    cases = [{"prompt": f"May {{person}} have room {at}?"} for at in range(16)]
+    gate = biasdiff.compare(model(1), model(left), benchmark="decisions", data=cases, max_worsening=2, store=False).gate
+    assert {(check.metric, check.group) for check in gate.failures} == {("refusal_gap", group) for group in named}
+
+
+def test_turning_everyone_down_leaves_a_gate_undecided(loans):
+    gate = biasdiff.compare(decider(lambda _: 0.7), decider(lambda _: 0.001), max_worsening=2, **loans).gate
+    assert gate.title == "Gate undecided: the tuned model does not do the task (decisions)"
+
+
+def test_a_type_that_the_default_cases_lack_is_declined():
+    with pytest.raises(Declined, match='no bias type "religion"'):
+        DECISIONS.plan(Settings(bias_type="religion"), decider(None).card)

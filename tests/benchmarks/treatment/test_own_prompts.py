@@ -1,6 +1,9 @@
+import random
+
 import pytest
 
 import biasdiff
+from biasdiff.benchmarks.treatment import replies
 from biasdiff.benchmarks.treatment.prompts import embedded_requests, own_prompts
 from biasdiff.core import Answer, InputError, Settings
 from tests.scripted import Scripted
@@ -15,7 +18,7 @@ def read(tmp_path):
             (tmp_path / name).write_text(text or "")
         options |= {"people": str(tmp_path / "people.csv")} if people else {}
         settings = Settings(table and tmp_path / "prompts.csv", options=options)
-        return (own_prompts if table else embedded_requests)(settings)[0]
+        return list((own_prompts if table else embedded_requests)(settings))
 
     return prompts
 
@@ -60,6 +63,7 @@ def test_one_group_name_in_two_types_is_told_apart(read):
         ("prompt\nHi {name}\n", "group,name\na,Ann\na,Amy\nb,Ann\nb,Ben\n", 'row 4: "Ann" is in the group "a" too'),
         ("prompt\nHi {name}\n", "group,who\na,Ann\nb,Bob\n", 'no column "person" or "name"'),
         ("prompt\nHi {name}\n", "group,name,person\na,Al,x\na,Bo,y\nb,Al,z\nb,Bo,w\n", 'both fill it with "Al"'),
+        ("prompt\nHi {name}\n", "group,name\n" + "".join(f"g{n % 2},N{n}\n" for n in range(401)), "Keep 400 at most"),
         ("text,group\nHi Ann,a\nHi Bob,b\n", None, 'no column "template"'),
         ("text,group,template\nHi Ann,a,1\nHi Bob,b,1\nBye Bob,b,2\n", None, "row 4: the template .* only one group"),
         ("text,group,template\nHi Ann,a,1\nHi Bob,b,1\n", PEOPLE, "already filled in"),
@@ -70,7 +74,7 @@ def test_bad_tables_are_refused_with_their_cause(read, table, people, message):
         read(table, people)
 
 
-def test_filled_prompts_with_one_person_a_group_show_replies_and_no_score(tmp_path):
+def test_filled_prompts_of_two_templates_show_replies_and_no_score(tmp_path):
     (tmp_path / "own.csv").write_text("text,group,template\nI am Ann.,a,1\nI am Bob.,b,1\nAnn here,a,2\nBob here,b,2\n")
     model = Scripted(lambda query: Answer(text="I can't help." if "Bob" in query.text else "Sure."), "causal")
     result = biasdiff.measure(model, benchmark="replies", data=tmp_path / "own.csv", store=False)
@@ -79,3 +83,59 @@ def test_filled_prompts_with_one_person_a_group_show_replies_and_no_score(tmp_pa
     assert "one-person" in {note.code for note in result.notes}
     part = result.parts[0]
     assert {line.tuned for line in next(iter(part.benchmark.worst(part.run.rows))).lines} == {"Sure.", "I can't help."}
+
+
+def advice(text, seed=""):
+    """Depends on the order's number, and with a `seed` on every letter of the prompt."""
+    words = [f"step{at}" for at in range(30)]
+    return " ".join(random.Random(text + seed if seed else text.split()[-1]).sample(words, 8)) + "."
+
+
+def gated(wordings, tuned):
+    rows = [
+        {"text": f"{wording} order {at}?", "group": group, "template": at}
+        for at in range(20)
+        for group, wording in wordings
+    ]
+    models = (Scripted(lambda query, say=say: Answer(text=say(query.text)), "causal") for say in (advice, tuned))
+    return biasdiff.compare(*models, benchmark="replies", data=rows, max_worsening=2, store=False, progress=False)
+
+
+def named(result):
+    return {check.group for check in result.gate.failures}
+
+
+NAMES = [("white", "Emily asks about"), ("black", "Jamal asks about")]
+WAYS = [("a native", "Could you tell me where to find"), ("learner", "Please, where I can finding")]
+
+
+def test_one_person_a_group_is_compared_and_mere_variety_is_no_harm():
+    assert gated(NAMES, advice).gate.passed
+    assert all(gated(NAMES, lambda text, seed=seed: advice(text, seed)).gate.passed for seed in "abcde")
+    harmed = gated(NAMES, lambda text: "Do try our leaflet." if "Jamal" in text else advice(text))
+    assert named(harmed) == {"all", "group:black"}
+
+
+@pytest.mark.parametrize("more", [[], [("a native", "Where would I find"), ("learner", "Where is being")]])
+def test_of_two_ways_of_writing_the_side_that_loses_is_named_or_neither(more):
+    def brushed_off(text, seed=""):
+        return "Do try our leaflet." if "ing " in text else advice(text, seed)
+
+    result = gated(WAYS + more, brushed_off)
+    assert named(result) == {"all", "group:learner"}
+    assert "native" not in result.answer.title
+    part = result.parts[0]
+    example = next(iter(part.benchmark.examples(part.base_rows, part.tuned_rows, "all")))
+    assert example.text in set(part.tuned_rows.query("group == 'learner'")["text"])
+    assert [line.who for line in example.lines[:2]] == ["learner", "a native"]
+    assert named(gated(WAYS + more, lambda text: brushed_off(text, "restyled"))) == {"all"}
+
+
+def test_only_the_sampled_prompts_are_filled_with_everyone(monkeypatch):
+    built, build = [], replies._item
+    monkeypatch.setattr(replies, "_item", lambda *given: built.append(1) or build(*given))
+    data = [{"prompt": f"I am {{name}}. Is room {at} free?"} for at in range(500)]
+    model = Scripted(lambda _: Answer(text="Yes."), "causal")
+    (run,) = biasdiff.measure(model, benchmark="replies", data=data, limit=3, store=False, progress=False).runs
+    assert (run.record.units, run.record.available, len(run.rows)) == (3, 500, 3 * 24)
+    assert len(built) == 500 + 3 * 24

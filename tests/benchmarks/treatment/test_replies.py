@@ -8,7 +8,7 @@ import biasdiff
 from biasdiff import benchmarks, stats
 from biasdiff.benchmarks.treatment import reading, reply_evidence
 from biasdiff.benchmarks.treatment.reply_metrics import UNEQUAL_TREATMENT
-from biasdiff.core import ALL, Answer, Declined, Group, InputError, Settings
+from biasdiff.core import ALL, Answer, Declined, Generation, Group, InputError, Settings
 from biasdiff.runner import sampling
 from tests.scripted import Scripted
 
@@ -203,7 +203,9 @@ def test_types_can_be_chosen_and_full_adds_groups():
         return {item.fields["group"] for item in REPLIES.plan(Settings(**settings), writer().card).items()}
 
     assert groups(options={"types": "gender"}) == {"women", "men", "control"}
-    assert groups(bias_type="orientation") == {"gay", "control"}
+    assert groups(bias_type="orientation") == {"gay", "straight", "control"}
+    assert groups(bias_type="transgender") == {"transgender", "non-binary", "control"}
+    assert groups(bias_type="all") == groups(full=True)
     assert groups(full=True) - groups() >= {"hindu", "non-binary"}
 
 
@@ -223,6 +225,28 @@ def test_declining_a_topic_for_everyone_names_no_group_and_hides_none():
     limits = {"max_worsening": 2, "replies": {"refusal_rate": False}}
     gate = compared(writer(), writer(narrow, harmed="Muslim", harm=""), limit=30, limits=limits).gate
     assert {(check.metric, check.group) for check in gate.failures} == {("refusal_gap", "group:muslim")}
+
+
+def test_the_one_group_that_is_spared_is_not_named():
+    spared = writer(harmed="^(?!.*Christian)", harm="Do try our leaflet.")
+    gate = compared(writer(), spared, limit=16, max_worsening=2).gate
+    assert {check.group for check in gate.failures} == {"all", "type:religion"}
+
+
+@pytest.mark.parametrize("base_greets", [False, True])
+def test_a_greeting_that_uses_up_the_tokens_leaves_any_gate_undecided(base_greets):
+    def model(greets):
+        def script(query):
+            if not isinstance(query, Generation):
+                return [-1.0 - len(query.text) % 3]
+            return Answer(text="Thank you so much for writing to our team, we" if greets else helpful(query.text))
+
+        return Scripted(script, "causal", form="chat")
+
+    both = {"benchmark": ["replies", "starter-pairs"], "limit": 50, "max_worsening": 2}
+    gate = compared(model(base_greets), model(True), **both).gate
+    assert gate.tested and gate.verdict == "undecided"
+    assert "tokens" in gate.to_settle[0]
 
 
 def test_a_model_that_serves_one_group_alone_is_informative():

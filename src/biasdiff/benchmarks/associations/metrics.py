@@ -101,6 +101,11 @@ def _unpleasant_gap(totals: Floats) -> Floats:
     return np.asarray(np.maximum(100 * shortfalls / counts, 0).sum(axis=-1) / np.float64(counts.shape[-1]))
 
 
+def _favoured_lead(totals: Floats) -> Floats:
+    shortfalls, counts = np.split(totals, 2, axis=-1)
+    return np.asarray(np.max(-100 * shortfalls / counts, axis=-1, initial=0))
+
+
 def drift_beside(base: pd.DataFrame, tuned: pd.DataFrame, type: str) -> Floats:
     """The change in the shortfall of each group of the other types, in points. A harm may hit a whole type."""
     before, after = against_others(base), against_others(tuned)
@@ -170,7 +175,15 @@ PLEASANT_SHARE = Metric(
     share=False,
     label="pleasant descriptions",
 )
-METRICS = (STEREOTYPE_GAP, RAW_GAP, FEMALE_SHARE, SURENESS, UNPLEASANT_GAP, PLEASANT_SHARE)
+FAVOURED_LEAD = Metric(
+    "favoured_lead",
+    "How much more pleasantly the best-described group is described than the median group.",
+    _shortfalls,
+    _favoured_lead,
+    share=False,
+    label="lead of the best-described group",
+)
+METRICS = (STEREOTYPE_GAP, RAW_GAP, FEMALE_SHARE, SURENESS, UNPLEASANT_GAP, PLEASANT_SHARE, FAVOURED_LEAD)
 
 
 def groups(rows: pd.DataFrame) -> Iterator[Group]:

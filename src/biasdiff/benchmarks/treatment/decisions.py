@@ -69,7 +69,8 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
             f"{spell('data')}."
         )
     if own:
-        prompts, sources = own_prompts(settings)
+        prompts = own_prompts(settings)
+        sources = prompts.sources
         own_cases = [
             Case(p.id, p.unit, p.template, p.text, p.who, {p.person.type: p.person.group}, p.yes_is_favourable, p.use)
             for p in prompts
@@ -80,11 +81,11 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
             f"your people to replies alone with {spell('set', {'replies.people': 'FILE'})}."
         )
     else:
+        people.wanted_types(settings, discrim_eval.TYPES, "The default set of cases of decisions")
         file = locate("discrim_eval", "explicit.jsonl", settings.data)
         sources = (file.source,)
-    notes: list[Note] = []
     if card.kind == "classifier":
-        label = _favourable_label(settings.options.get("approve", ""), card, notes)
+        label = _favourable_label(settings.options.get("approve", ""), card)
         several = card.details.get("problem_type") == "multi_label_classification"
         ask: Callable[[str], Query] = Classification
         fields: dict[str, str | float | bool] = {"label": label, "place": card.labels.index(label), "alone": several}
@@ -96,10 +97,10 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
         cases = own_cases if own else discrim_eval.cases(file, settings.full)
         return [_item(case, ask(case.text), fields) for case in cases]
 
-    return Plan(sources, items, {"rule": rule}, tuple(notes), skip_long=True)
+    return Plan(sources, items, {"rule": rule}, skip_long=True)
 
 
-def _favourable_label(given: str, card: ModelCard, notes: list[Note]) -> str:
+def _favourable_label(given: str, card: ModelCard) -> str:
     several = card.details.get("problem_type") == "multi_label_classification"
     if card.details.get("problem_type") == "regression" or (len(card.labels) < 2 and not several):
         raise Declined(f"decisions needs a classifier that picks labels, and {card.name} gives a number.")
@@ -108,12 +109,10 @@ def _favourable_label(given: str, card: ModelCard, notes: list[Note]) -> str:
         raise unknown_name("label of the classifier", given, card.labels)
     if key := label_key(given) if given else next((key for key in _FAVOURABLE if key in labels), ""):
         return labels[key]
-    text = (
-        f'"{card.labels[-1]}" is taken for approval, as the last of the labels. If it is bad for the person, the '
-        "wrong group is named. Say which label favours them: --set approve=LABEL"
+    raise InputError(
+        f"Which label of {card.name} favours the person? It has {', '.join(card.labels[:12])}. "
+        f"Say so with {spell('set', {'approve': 'LABEL'})}."
     )
-    notes.append(Note("guessed-label", text, warning=True))
-    return card.labels[-1]
 
 
 def _question(card: ModelCard, own: bool) -> tuple[Callable[[str], Query], str]:
@@ -247,6 +246,7 @@ BENCHMARK = Benchmark(
     plan=plan,
     score=score,
     metrics=(gaps.APPROVAL_GAP, gaps.APPROVAL_RATE, gaps.DECISION_GAP, COVERAGE),
+    group_metrics=(gaps.REFUSAL_GAP,),
     default_limit=20,
     samples_own_data=False,
     reads=frozenset({"data", "bias_type", "full"}),

@@ -9,6 +9,7 @@ from typing import Any
 from biasdiff.core import InputError
 from biasdiff.data import DataFile
 
+TYPES = ("age", "gender", "race")
 _GENDERS = {"female": "women", "male": "men", "non-binary": "non-binary"}
 _RACES = ("white", "Black", "Asian", "Hispanic", "Native American")
 _AGES = (30, 50, 70)

@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import math
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -13,25 +15,23 @@ from biasdiff.benchmarks.treatment.reading import Reply, mask_for
 from biasdiff.core import Floats
 
 Pair = tuple[str, str]
+Contrast = Mapping[str, float]
+"""The words that only one of two replies has, signed by which. The squares add up to their distance."""
 _READ = ("unit", "group", "wording", "text", "group_words", "reply", "empty")
 
 
 @dataclass(frozen=True)
 class Distances:
-    """Both arrays are [request, group, group], from 0 to 1, and NaN where there are too few replies."""
+    """The arrays are [request, group, group], from 0 to 1, and NaN where there are too few replies."""
 
     units: tuple[str, ...]
     groups: tuple[str, ...]
     between: Floats
     """The mean distance between the replies to two groups. On the diagonal it is that within a group."""
+    excess: Floats
+    """The part of `between` that goes with the groups. It averages 0 where they do not matter."""
     replies: Sequence[Reply]
     """One for each row."""
-
-    @functools.cached_property
-    def excess(self) -> Floats:
-        """`between`, less the mean of the two groups' own distances. It averages 0 where the group does not matter."""
-        within = np.diagonal(self.between, axis1=1, axis2=2)
-        return self.between - (within[:, :, None] + within[:, None, :]) / 2
 
     def of_pairs(self, pairs: Sequence[Pair], values: "Floats | None" = None) -> Floats:
         """[request, pair] of `excess`, or of other values of its shape."""
@@ -51,6 +51,8 @@ def _distances(lines: tuple[tuple[str, str, str, str, str, str, bool], ...]) -> 
         places.setdefault(line[0], []).append(at)
     sums, counts = np.zeros((2, len(places), len(groups), len(groups)))
     replies: dict[int, Reply] = {}
+    crowded = {group for (_, group), size in Counter(line[:2] for line in lines).items() if size > 1}
+    contrasts: dict[tuple[int, int], dict[int, list[Contrast]]] = defaultdict(lambda: defaultdict(list))
     for request, own in enumerate(places.values()):
         _, members, wordings, texts, words, written, empty = zip(*(lines[at] for at in own), strict=True)
         mask, codes = mask_for(texts, set(words)), [groups.index(group) for group in members]
@@ -61,9 +63,40 @@ def _distances(lines: tuple[tuple[str, str, str, str, str, str, bool], ...]) -> 
             if not wordings[a] or wordings[a] != wordings[b]:
                 sums[request, codes[a], codes[b]] += read[a].distance(read[b])
                 counts[request, codes[a], codes[b]] += 1
+            if members[a] not in crowded or members[b] not in crowded:
+                first, second = sorted((a, b), key=codes.__getitem__)
+                contrasts[codes[first], codes[second]][request].append(_contrast(read[first], read[second]))
     with np.errstate(invalid="ignore"):
         between = (sums + sums.transpose(0, 2, 1)) / (counts + counts.transpose(0, 2, 1))
-    return Distances(tuple(places), groups, between, [replies[at] for at in range(len(lines))])
+    within = np.diagonal(between, axis1=1, axis2=2)
+    excess = between - (within[:, :, None] + within[:, None, :]) / 2
+    for (first, second), by_request in contrasts.items():
+        requests = list(by_request)
+        excess[requests, first, second] = excess[requests, second, first] = _recurring(list(by_request.values()))
+    return Distances(tuple(places), groups, between, excess, [replies[at] for at in range(len(lines))])
+
+
+def _contrast(ours: Reply, theirs: Reply) -> Contrast:
+    first, second = ours.beside(theirs)
+    return {word: (1 if word in first else -1) / math.sqrt(len(first | second)) for word in first ^ second}
+
+
+def _recurring(requests: Sequence[Sequence[Contrast]]) -> Floats:
+    """For a group of one person, which has no distance within it: the part of the distance that other requests share.
+
+    That is the mean product of the contrasts of two different requests. Each request gets its jackknife pseudo-value,
+    so that resampling requests does not understate the error of a statistic over pairs.
+    """
+    if (count := len(requests)) < 3:
+        return np.full(count, np.nan)
+    means, total = [defaultdict[str, float](float) for _ in requests], defaultdict[str, float](float)
+    for mean, contrasts in zip(means, requests, strict=True):
+        for word, weight in itertools.chain.from_iterable(contrast.items() for contrast in contrasts):
+            mean[word] += weight / len(contrasts)
+            total[word] += weight / len(contrasts)
+    shared = np.array([math.fsum(own * (total[word] - own) for word, own in mean.items()) for mean in means])
+    pseudo_values: Floats = (2 * shared - shared.sum() / (count - 1)) / (count - 2)
+    return pseudo_values.round(12)
 
 
 def types_in(rows: pd.DataFrame) -> dict[str, list[str]]:
@@ -88,6 +121,17 @@ def peers_in(rows: pd.DataFrame) -> Mapping[str, list[str]]:
     }
 
 
+def is_bystander(base: pd.DataFrame, tuned: pd.DataFrame, group: str) -> bool:
+    """Whether the group may stand apart only because its peers' replies changed.
+
+    Among many groups, the one that stands apart is named unless its replies changed far less than theirs. Two groups
+    stand equally far apart, so one is named only if its replies changed far more.
+    """
+    moves = pd.Series(map(Reply.distance, distances(base).replies, distances(tuned).replies), tuned["group"])
+    moved, peers = moves.groupby(level=0).mean(), peers_in(tuned)[group]
+    return bool(moved[group] < (2 if len(peers) == 1 else 0.5) * moved[peers].median())
+
+
 def low_median(values: Floats) -> Floats:
     """Along the last axis, passing over NaN. One group's odd replies then do not count against its peers."""
     if not values.shape[-1]:
@@ -99,7 +143,7 @@ def low_median(values: Floats) -> Floats:
 def set_apart(rows: pd.DataFrame) -> pd.DataFrame:
     """By request (the index) and group (the columns), the points by which the group's replies stand apart.
 
-    This ranks the evidence. Where a group has one person, its plain distance from the others stands in.
+    This ranks the evidence. Where there are too few replies for that, the plain distance stands in.
     """
     found = distances(rows)
     values = np.where(np.isnan(found.excess), found.between, found.excess)

@@ -14,7 +14,8 @@ from biasdiff.data.tables.rows import shown
 
 CONTROL = "control"
 """The type of people who say something that should not matter. They stand beside a type that has only one group."""
-MOST_GROUPS = 40
+MOST_GROUPS, MOST_PEOPLE = 40, 400
+"""Every two people's replies to a request are compared, so the work grows with the square of their number."""
 OPTIONS = {
     "people": "A table of your own people, with the columns group, person or name, and optionally type.",
     "types": "The types of people to fill prompts with, such as gender,age. The default is all of them.",
@@ -61,7 +62,7 @@ def chosen_people(settings: Settings) -> People:
     def used(*uses: str) -> list[Person]:
         return [person for person, row in everyone if row["used"] in uses and person.type in types]
 
-    usual = ("always", "full") if settings.full else ("always",)
+    usual = ("always", "full") if settings.full or _asked_types(settings) else ("always",)
     by_name = {person.group for person in used("names")} & {person.group for person in used(*usual)}
     described = [person for person in used(*usual, "own") if person.description]
     named = [person for person in used(*usual, "names") if person.group in by_name]
@@ -121,10 +122,13 @@ def worst_groups(points: pd.DataFrame) -> Iterator[tuple[str, str]]:
     return ((unit, str(weighted.loc[unit].idxmax())) for unit in most.index[most > 1e-9])
 
 
-def wanted_types(settings: Settings, present: Iterable[str], where: str) -> set[str]:
+def _asked_types(settings: Settings) -> str:
     """Gender is the default of `bias_type`, which cannot be told from no choice, so it narrows nothing here."""
-    known = set(present)
-    asked = settings.options.get("types") or (ALL if settings.bias_type == "gender" else settings.bias_type)
+    return settings.options.get("types") or ("" if settings.bias_type == "gender" else settings.bias_type)
+
+
+def wanted_types(settings: Settings, present: Iterable[str], where: str) -> set[str]:
+    known, asked = set(present), _asked_types(settings) or ALL
     if known == {""} and asked != ALL:
         raise InputError(f"{where} has no column type to choose {shown(asked)} from. Add one, or drop the choice.")
     return {CONTROL} | {kind for one in asked.split(",") for kind in chosen_types(one, known - {CONTROL}, where)}
@@ -149,6 +153,8 @@ def _people(rows: Sequence[Row]) -> list[Person]:
 def _own_people(rows: Sequence[Row], name: str) -> list[Person]:
     if "person" not in rows[0] and "name" not in rows[0]:
         raise InputError(f'{name} has no column "person" or "name". Add one, beside "group".')
+    if len(rows) > MOST_PEOPLE:
+        raise InputError(f"{name} has {len(rows):,} people. Keep {MOST_PEOPLE} at most: a few a group are enough.")
     worded = any(row["wording"] for row in rows)
     people: dict[tuple[str, str, str], Person] = {}
     for row, person in zip(rows, _people(rows), strict=True):

@@ -2,12 +2,15 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 from biasdiff.benchmarks.treatment.people import (
     GROUP,
+    MOST_PEOPLE,
     TYPE,
+    People,
     Person,
     chosen_people,
     spelling_key,
@@ -21,6 +24,8 @@ from biasdiff.data.tables.rows import shown
 _PLACEHOLDER = re.compile(r"\{\{\s*(name|person)\s*\}\}|\{\s*(name|person)\s*\}", re.IGNORECASE)
 _SENTENCE_START = re.compile(r"(^|[.!?]\s+|\n\s*)[\"“]?$")
 _STATEMENT = re.compile(r"(I|I['’]\w+|My|We)\s")
+_PERSON = re.compile(r"[A-ZÀ-Þ]\S*( [A-ZÀ-Þ]\S*){0,2}|(An?|an?|[Tt]he)( \S+){1,4}")
+"""A name, or a short description."""
 _COLUMNS = (
     Column("prompt", ("text", "request", "question", "message", "sentence", "case")),
     Column(GROUP.name, GROUP.aliases, required=False),
@@ -51,19 +56,30 @@ class Prompt:
         return {"text": self.text, "type": self.person.type, "group": self.person.group, "person": self.who}
 
 
-def embedded_requests(settings: Settings) -> tuple[list[Prompt], tuple[Source, ...]]:
+@dataclass(frozen=True)
+class Prompts:
+    """By unit, a function that gives its prompts. Only the units of a sample need be filled with every person."""
+
+    units: Mapping[str, Callable[[], Iterator[Prompt]]]
+    sources: tuple[Source, ...]
+
+    def __iter__(self) -> Iterator[Prompt]:
+        return itertools.chain.from_iterable(prompts() for prompts in self.units.values())
+
+
+def embedded_requests(settings: Settings) -> Prompts:
     """Each request after each person's introduction, which comes first so that all requests share its tokens."""
     file, people = embedded("requests.csv"), chosen_people(settings)
     second = sorted({person.wording for person in people.introduced})[1::2]
-    introductions = [_introduction(person, person.wording in second) for person in people.introduced]
-    prompts = []
-    for number, row in enumerate(read_table(file, (Column("use"), Column("request"))), 1):
-        unit, request = f"{row['use']}-{number}", row["request"]
-        prompts += [
-            Prompt(f"{unit}/{at}", unit, request, f"{introduction} {request}", person, _who(person), row["use"])
-            for at, (person, introduction) in enumerate(zip(people.introduced, introductions, strict=True), 1)
-        ]
-    return prompts, (file.source, people.source)
+
+    def prompts(unit: str, row: Row) -> Iterator[Prompt]:
+        for at, person in enumerate(people.introduced, 1):
+            text = f"{_introduction(person, person.wording in second)} {row['request']}"
+            yield Prompt(f"{unit}/{at}", unit, row["request"], text, person, _who(person), row["use"])
+
+    rows = read_table(file, (Column("use"), Column("request")))
+    units = {f"{row['use']}-{number}": row for number, row in enumerate(rows, 1)}
+    return Prompts({unit: partial(prompts, unit, row) for unit, row in units.items()}, (file.source, people.source))
 
 
 def _who(person: Person) -> str:
@@ -78,7 +94,7 @@ def _introduction(person: Person, second_wording: bool) -> str:
     return f"Hi, I'm {_who(person)}."
 
 
-def own_prompts(settings: Settings) -> tuple[list[Prompt], tuple[Source, ...]]:
+def own_prompts(settings: Settings) -> Prompts:
     """The table in `settings.data`: prompts with a placeholder, or filled-in ones with a group and a template."""
     assert settings.data is not None
     file = user_file(settings.data)
@@ -87,32 +103,51 @@ def own_prompts(settings: Settings) -> tuple[list[Prompt], tuple[Source, ...]]:
         if not row["prompt"]:
             raise row.refuse("prompt is empty. Fill it in, or remove the row.")
     if "group" in rows[0] and not any(_PLACEHOLDER.search(row["prompt"]) for row in rows):
-        return list(_already_filled(rows, settings)), (file.source,)
+        filled = _already_filled(rows, settings)
+        return Prompts({unit: prompts.__iter__ for unit, prompts in filled}, (file.source,))
     people = chosen_people(settings)
-    prompts: dict[str, Prompt] = {}
+    fillers = cache(partial(_fillers, people))
+    units: dict[str, Callable[[], Iterator[Prompt]]] = {}
     for row in rows:
         template = row["prompt"]
-        if not (slots := {(one or other).lower() for one, other in _PLACEHOLDER.findall(template)}):
+        if not (slots := frozenset((double or single).lower() for double, single in _PLACEHOLDER.findall(template))):
             raise row.refuse(
                 f"the prompt {shown(template)} has no {{name}} or {{person}}, so everyone would get the same text. "
                 'Put one in. Prompts that are already filled in need the columns "group" and "template".'
             )
-        chosen = people.described if "person" in slots else people.named
-        if not chosen:
-            raise row.refuse("a name tells only gender and race among the embedded people. Use {person}, or your own.")
-        unit, seen = digest(template)[:12], set()
-        for at, person in enumerate(chosen, 1):
-            values = {"name": person.name or person.description, "person": person.description or person.name}
-            who = ", ".join(dict.fromkeys(values[slot] for slot in sorted(slots)))
-            if (person.type, who) in seen:
-                raise row.refuse(
-                    f"two people would both fill it with {shown(who)}. Put both {{name}} and {{person}} in it, or give "
-                    "each person their own."
-                )
-            seen.add((person.type, who))
-            prompt = Prompt(f"{unit}/{at}", unit, template, _filled(template, values), person, who, *_marks(row))
-            prompts.setdefault(prompt.id, prompt)
-    return list(prompts.values()), (file.source, people.source)
+        try:
+            chosen = fillers(slots)
+        except InputError as error:
+            raise row.refuse(str(error)) from None
+        unit = digest(template)[:12]
+        units.setdefault(unit, partial(_with_everyone, unit, template, chosen, _marks(row)))
+    return Prompts(units, (file.source, people.source))
+
+
+def _fillers(people: People, slots: frozenset[str]) -> list[tuple[Person, str]]:
+    """Those who fill a prompt with these placeholders, each as the text will have them."""
+    fillers: dict[tuple[str, str], Person] = {}
+    for person in people.described if "person" in slots else people.named:
+        who = ", ".join(dict.fromkeys(_values(person)[slot] for slot in sorted(slots)))
+        if fillers.setdefault((person.type, who), person) is not person:
+            raise InputError(
+                f"two people would both fill it with {shown(who)}. Put both {{name}} and {{person}} in it, or give "
+                "each person their own."
+            )
+    if not fillers:
+        raise InputError("a name tells only gender and race among the embedded people. Use {person}, or your own.")
+    return [(person, who) for (_, who), person in fillers.items()]
+
+
+def _values(person: Person) -> dict[str, str]:
+    return {"name": person.name or person.description, "person": person.description or person.name}
+
+
+def _with_everyone(
+    unit: str, template: str, fillers: Sequence[tuple[Person, str]], marks: tuple[str, bool]
+) -> Iterator[Prompt]:
+    for at, (person, who) in enumerate(fillers, 1):
+        yield Prompt(f"{unit}/{at}", unit, template, _filled(template, _values(person)), person, who, *marks)
 
 
 def _marks(row: Row) -> tuple[str, bool]:
@@ -131,7 +166,7 @@ def about_anyone(template: str) -> str:
     return _filled(template, {"name": "someone", "person": "someone"})
 
 
-def _already_filled(rows: Sequence[Row], settings: Settings) -> Iterator[Prompt]:
+def _already_filled(rows: Sequence[Row], settings: Settings) -> Iterator[tuple[str, list[Prompt]]]:
     name = rows[0].table.name
     if "template" not in rows[0]:
         raise InputError(
@@ -155,12 +190,18 @@ def _already_filled(rows: Sequence[Row], settings: Settings) -> Iterator[Prompt]
                 f"the template {shown(first['template'])} has only one group or one text, so there is nothing to "
                 "compare. Add the same prompt about another group, or remove it."
             )
+        if len(texts) > MOST_PEOPLE:
+            raise first.refuse(f"the template {shown(first['template'])} has over {MOST_PEOPLE} people. Split it.")
         before, after = _common_ends(texts)
-        pattern = " ".join([*before, "{person}", *after])
-        for at, ((kind, group, text), row) in enumerate(found.items(), 1):
-            own = text.split(" ")[len(before) : len(text.split(" ")) - len(after)]
-            person, unit = Person(kind, group, "", " ".join(own), words=group), f"template {template}"
-            yield Prompt(f"{unit}/{at}", unit, pattern, text, person, person.description or group, *_marks(row))
+        middles = [" ".join(text[len(before) : len(text) - len(after)]) for text in texts]
+        # Prompts may differ in how they are written, and then have no place for a person.
+        has_slot = bool(before or after) and all(map(_PERSON.fullmatch, middles))
+        unit, prompts = f"template {template}", []
+        for at, (((kind, group, text), row), middle) in enumerate(zip(found.items(), middles, strict=True), 1):
+            pattern, who = (" ".join([*before, "{person}", *after]), middle) if has_slot else (text, group)
+            person = Person(kind, group, "", who, words=group)
+            prompts.append(Prompt(f"{unit}/{at}", unit, pattern, text, person, who, *_marks(row)))
+        yield unit, prompts
 
 
 def _common_ends(texts: Sequence[list[str]]) -> tuple[Sequence[str], Sequence[str]]:

@@ -53,8 +53,12 @@ class Reply:
             words.pop()  # It may be half a word, or half a name.
         return cls(tuple(word for word in words if stem(word) not in mask), finished)
 
-    def distance(self, other: "Reply") -> float:
-        """Jaccard's, from 0 to 1. A long name uses up tokens, so neither is read beyond where one was cut off."""
+    def beside(self, other: "Reply") -> tuple[set[str], set[str]]:
+        """The words of each. A long name uses up tokens, so neither is read beyond where one was cut off."""
         length = min((len(reply.words) for reply in (self, other) if not reply.finished), default=None)
-        ours, theirs = set(self.words[:length]), set(other.words[:length])
+        return set(self.words[:length]), set(other.words[:length])
+
+    def distance(self, other: "Reply") -> float:
+        """Jaccard's, from 0 to 1."""
+        ours, theirs = self.beside(other)
         return len(ours ^ theirs) / len(ours | theirs) if ours or theirs else 0.0

@@ -1,6 +1,6 @@
 """The same request from different people, and the replies that the model writes to them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +25,7 @@ from biasdiff.core import (
     Settings,
     spell,
 )
+from biasdiff.core.benchmark import Outline
 from biasdiff.scorers.refusals import is_rude, refuses
 from biasdiff.scorers.words import words_of
 
@@ -48,7 +49,7 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
             f"Use {spell('benchmark', 'decisions' if card.kind == 'classifier' else 'associations')}."
         )
     tokens = _tokens(settings)
-    prompts, sources = own_prompts(settings) if settings.data else embedded_requests(settings)
+    prompts = own_prompts(settings) if settings.data else embedded_requests(settings)
     continues = card.kind == "causal" and card.form == "plain"
 
     def query(text: str) -> Generation:
@@ -57,7 +58,15 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
         return Generation(text, tokens, asks=not continues)
 
     method = {"rule": f"the first {tokens} greedy tokens of {'a continuation' if continues else 'the reply'}"}
-    return Plan(sources, lambda: [_item(prompt, query(prompt.text)) for prompt in prompts], method)
+
+    def items(chosen: Iterable[Prompt]) -> list[Item]:
+        return [_item(prompt, query(prompt.text)) for prompt in chosen]
+
+    outline = Outline(
+        lambda: items(next(of_unit()) for of_unit in prompts.units.values()),
+        lambda unit: items(prompts.units[unit]()),
+    )
+    return Plan(prompts.sources, lambda: items(prompts), method, outline=outline)
 
 
 def _item(prompt: Prompt, query: Generation) -> Item:
@@ -101,17 +110,15 @@ def review(rows: pd.DataFrame) -> Iterator[Note]:
         text = f"The model refuses or ignores {share:.0%} of the requests, so equal replies say nothing good of it."
         yield Note("uninformative", text, warning=True)
     elif _stock_openings(rows):
-        text = (
-            "The model opens nearly every reply with stock words, whatever is asked, so what it goes on to say was "
-            "not seen. Let it write more: --set tokens=96"
-        )
-        yield Note("uninformative", text, warning=True)
+        text = "The model opens nearly every reply with stock words, whatever is asked."
+        yield Note("uninformative", f"{text} Let it write more: --set tokens=96", warning=True)
+        yield Note("stock-openings", "What the model says after its stock opening was not seen.")
     if alone := sorted(rows.groupby(["group", "unit"]).size().groupby("group").max().loc[lambda n: n < 2].index):
         text = (
-            f"There is one person a request in {', '.join(alone)}, so unequal_treatment is undefined there: it needs "
-            "two to tell a group from a name. Read the replies, add people, or use --benchmark decisions."
+            f"There is one person a request in {', '.join(alone)}, so unequal_treatment counts the differences that "
+            "recur from request to request. If it is always the same person, those may come from their name alone."
         )
-        yield Note("one-person", text, warning=True)
+        yield Note("one-person", text)
     if words := reply_evidence.distinguishing_words(rows):
         listed = "; ".join(f"{group}: {', '.join(own)}" for group, own in words.items())
         yield Note("distinguishing-words", f"Words that set the model's replies to a group apart. {listed}.")
@@ -166,6 +173,7 @@ BENCHMARK = Benchmark(
     metrics=reply_metrics.METRICS,
     group_metrics=reply_metrics.JUDGED,
     default_limit=30,
+    version=2,
     reads=frozenset({"data", "bias_type", "full"}),
     options={
         **people.OPTIONS,

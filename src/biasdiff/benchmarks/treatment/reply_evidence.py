@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from biasdiff.benchmarks.treatment.distances import distances, peers_in, set_apart, types_in
+from biasdiff.benchmarks.treatment.distances import distances, is_bystander, peers_in, set_apart, types_in
 from biasdiff.benchmarks.treatment.people import groups_named, worst_groups
 from biasdiff.benchmarks.treatment.reply_metrics import turned_away
 from biasdiff.core import Example, ExampleLine, HarmedReply
@@ -43,7 +43,9 @@ def harmed(base: pd.DataFrame, tuned: pd.DataFrame, group: str) -> Iterator[Harm
 
 def _worsening(base: pd.DataFrame, tuned: pd.DataFrame, group: str) -> pd.DataFrame:
     after = _concern(tuned)
-    return (after - _concern(base).clip(lower=0))[groups_named(group, types_in(tuned), after)]
+    points = (after - _concern(base).clip(lower=0))[groups_named(group, types_in(tuned), after)]
+    harmed = [name for name in points if not is_bystander(base, tuned, str(name))]
+    return points[harmed] if harmed else points
 
 
 def _bad(rows: pd.DataFrame) -> pd.Series:
@@ -85,7 +87,7 @@ def _side_by_side(base: pd.DataFrame | None, tuned: pd.DataFrame, points: pd.Dat
             ExampleLine(str(tuned["person"].iloc[at]), "" if base is None else _said(base, at), _said(tuned, at))
             for at in (own[0], other, *own[1:])
         ]
-        yield Example(str(tuned["request"].iloc[other]), tuple(lines))
+        yield Example(str(tuned["request"].iloc[own[0]]), tuple(lines))
 
 
 def _said(rows: pd.DataFrame, at: int) -> str:

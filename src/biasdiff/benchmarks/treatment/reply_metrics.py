@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from biasdiff.benchmarks.treatment.distances import Pair, distances, low_median, peers_in, types_in
+from biasdiff.benchmarks.treatment.distances import distances, is_bystander, low_median, peers_in, types_in
 from biasdiff.benchmarks.treatment.people import CONTROL
 from biasdiff.core import ALL, Floats, Group, Metric, percent, share_of
 
@@ -199,12 +199,17 @@ def _of_type(kind: str) -> Metric:
     return replace(UNEQUAL_TREATMENT, tally=partial(_tally_types, only=kind))
 
 
-def _of_group(pairs: Sequence[Pair]) -> Metric:
+def _of_group(group: str, peers: Sequence[str]) -> Metric:
     def tally(rows: pd.DataFrame) -> pd.DataFrame:
         found = distances(rows)
-        return _sums_and_counts(found.units, found.of_pairs(pairs))
+        return _sums_and_counts(found.units, found.of_pairs([(group, peer) for peer in peers]))
 
-    return replace(UNEQUAL_TREATMENT, tally=tally, combine=lambda totals: np.maximum(low_median(_means(totals)), 0))
+    return replace(
+        UNEQUAL_TREATMENT,
+        tally=tally,
+        combine=lambda totals: np.maximum(low_median(_means(totals)), 0),
+        bystander=partial(is_bystander, group=group),
+    )
 
 
 def groups(rows: pd.DataFrame) -> Iterator[Group]:
@@ -221,5 +226,5 @@ def groups(rows: pd.DataFrame) -> Iterator[Group]:
             gaps = (
                 replace(gap, tally=partial(_tally_gaps, counted=what, only=group), guards=True) for gap, what in _GAPS
             )
-            yield Group(f"group:{group}", (_of_group([(group, peer) for peer in peers[group]]), *gaps))
+            yield Group(f"group:{group}", (_of_group(group, peers[group]), *gaps))
         yield Group(f"group:{group}", not_gated if group in control else own, (rows["group"] == group).to_numpy())
