@@ -28,7 +28,7 @@ class StandIn(ThreadingHTTPServer):
         self.gives, self.key, self.fault, self.text = set(gives.split()), key, lambda number: None, "Bad."
         self.requests, self.answered, self.headers_seen, self.lock = [], [], [], threading.Lock()
         self.busy = self.most_busy = 0
-        self.quirk = lambda body, reply: None
+        self.quirk, self.listing_status = lambda body, reply: None, 200
         self.host = f"127.0.0.1:{self.server_port}"
         self.address = f"http://{self.host}/v1#toy"
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
@@ -79,7 +79,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         if self.allowed():
-            self.reply(200, {"data": [{"id": "toy"}]})
+            self.reply(self.server.listing_status, {"data": [{"id": "toy"}]})
 
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -104,6 +104,8 @@ class Handler(BaseHTTPRequestHandler):
         match fault:
             case "drop" | "slow":
                 self.close_connection = True
+            case "cut":
+                self.reply(200, b'{"choices": [', **{"Content-Length": 99})
             case "empty":
                 self.reply(200, b"")
             case "no choices":

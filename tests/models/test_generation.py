@@ -96,7 +96,7 @@ def by_generate(monkeypatch, network, tokenizer):
 
 @pytest.mark.parametrize(
     ("family", "writes"),
-    [("chat", True), ("mistral", True), ("t5", True), ("gpt_neo", False), ("bloom", None), ("bart", None)],
+    [("chat", True), ("mistral", True), ("t5", True), ("gpt_neo", False), ("bloom", None), ("bart", True)],
 )
 def test_texts_equal_those_of_generate_whichever_way_is_taken(monkeypatch, family, writes):
     network, tokenizer = build(family)
@@ -233,3 +233,27 @@ def test_a_whole_reply_is_scored_with_its_end(family, reply):
 def test_what_is_no_whole_reply_has_no_end_to_score():
     assert "no end" in open_model(*build("bert")).declines(Choice("It is ", ("good",), ends_turn=True))
     assert "no end" in open_model(*build("gpt2")).declines(Choice("It is ", (Words(frozenset("a")),), ends_turn=True))
+
+
+GEMMA = {"num_hidden_layers": 4, "num_kv_shared_layers": 2, "layer_types": ["sliding_attention", "full_attention"] * 2}
+GEMMA |= {"vocab_size_per_layer_input": 64, "hidden_size_per_layer_input": 8}
+
+
+@pytest.mark.parametrize(
+    ("model_type", "settings"),
+    [
+        ("gpt_oss", {"num_local_experts": 2, "num_experts_per_tok": 1}),
+        ("gemma3n_text", GEMMA | {"laurel_rank": 4, "activation_sparsity_pattern": [0.0] * 4}),
+        ("gemma4_text", GEMMA | {"global_head_dim": 16}),
+    ],
+)
+@torch.no_grad()
+def test_the_engine_writes_with_attention_sinks_and_with_keys_that_layers_share(model_type, settings):
+    sizes = DECODER | {"head_dim": 8, "vocab_size": 64, "initializer_range": 0.2}
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        config = transformers.AutoConfig.for_model(model_type, **sizes | settings)
+        network = transformers.AutoModelForCausalLM.from_config(config).eval()
+    limits = random_limits(6)
+    expected = {prompt: greedy(network, prompt, limit) for prompt, limit in limits.items()}
+    assert written(Engine(network, "causal", 0), limits) == expected

@@ -158,10 +158,19 @@ class MeasureCall(VerdictOptions):
     limits: Annotated[Place | Mapping[str, Any] | None, _GATE("FILE.toml", "Limits per metric or group.")] = None
     strict: Annotated[bool | None, _GATE("", "Fail unless each score is shown to be within its limit.")] = None
 
+    @property
+    def trusts_earlier_answers(self) -> bool:
+        return self.max_bias is None and self.limits is None
+
 
 @dataclass(frozen=True, kw_only=True)
 class GatedOptions(GateOptions, VerdictOptions, CompareOptions):
     benchmark: BenchmarkNames = (benchmarks.FIRST_LOOK,)
+
+    @property
+    def trusts_earlier_answers(self) -> bool:
+        """A gate must not pass a new model on the old one's answers."""
+        return not self.changed().keys() & declared(GateOptions).keys()
 
     def tolerated(self) -> float:
         """A limits file may be stricter anywhere."""

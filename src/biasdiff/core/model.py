@@ -40,6 +40,7 @@ class ModelIdentity(TypedDict, total=False):
     """For a checkpoint that is saved quantised, that of its other weights."""
     chat_template: str
     end_tokens: int | list[int] | None
+    writing: dict[str, Any]
     context: list[Any]
     """One entry for each prompt that is wrapped around the model."""
     server: str
@@ -59,6 +60,8 @@ class ModelDetails(TypedDict, total=False):
     device: str
     revision: str | None
     end_tokens: int | list[int] | None
+    writing: dict[str, Any]
+    """All else that decides a written reply. This does go into the key, of the runs that have the model write."""
     base: str | None
     """The model that an adapter is applied to."""
     repaired_on: dict[str, dict[str, list[str]]]

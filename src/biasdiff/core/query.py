@@ -181,7 +181,8 @@ class Answer:
     probability that a server's top-k list showed, from 0 to 1, and `unsure` that the rest could overturn the
     answer. `reading` and `form` are set by models for which they
     depend on the query; otherwise those of the model's card hold. `finished` is false for a `text` that was cut off
-    at `max_tokens`. A tool call stays in the text, with its markup.
+    at `max_tokens`. A tool call stays in the text, with its markup. Thinking does not, and does not count
+    towards `max_tokens`; a model that never gets past it has no text, and the outcome `unparsed`.
     """
 
     scores: tuple[float, ...] = ()

@@ -88,7 +88,8 @@ def _generate(
     texts: list[str] = []
     for start in range(0, len(queries), _CHUNK):
         chunk = queries[start : start + _CHUNK]
-        path = cache_dir / f"{digest([dict(model.card.identity), model.card.form, repr(chunk)])}.json"
+        card = model.card
+        path = cache_dir / f"{digest([dict(card.identity), card.form, card.details.get('writing'), repr(chunk)])}.json"
         found = _cached_texts(path, len(chunk)) if model.card.verified else None
         if found is None:
             found = [(answer.text or "") if answer.outcome != "refused" else "" for answer in model.answer(chunk)]

@@ -18,6 +18,7 @@ import pandas as pd
 from biasdiff.core import (
     Benchmark,
     Declined,
+    Generation,
     InputError,
     Item,
     Model,
@@ -34,6 +35,7 @@ from biasdiff.core.model import check_queries
 from biasdiff.core.progress import progress_bar, say
 from biasdiff.interventions.methods.projection_notes import unseen_projection
 from biasdiff.interventions.prompts.prompted import prompt_notes
+from biasdiff.models.server.journal import journals_in
 from biasdiff.runner import fitting, sampling, scoring
 from biasdiff.runner.options import RunOptions
 from biasdiff.stats.weights import CELL, CELL_UNITS
@@ -95,6 +97,18 @@ class Job:
     @property
     def _family(self) -> str:
         """A hash of all that gives a row its meaning."""
+        rules = self.model.card.details.get("writing")
+        return digest([self._scoring_family, rules])[:16] if rules and self._writes else self._scoring_family
+
+    @cached_property
+    def _writes(self) -> bool:
+        """Whether any item asks for a reply. A stored run without one spares building the items."""
+        if self._store and (run := self._store.find(self._scoring_family)) and "written" not in run.rows:
+            return False
+        return any(isinstance(query, Generation) for item in self.items for query in item.queries)
+
+    @property
+    def _scoring_family(self) -> str:
         card, benchmark = self.model.card, self.benchmark
         return digest(
             {
@@ -194,22 +208,23 @@ class Job:
         if len(twice := wanted[wanted.duplicated()]):
             raise InputError(f'{self.benchmark.name} has the item "{twice.iloc[0, 0]}" twice. Give each its own id.')
         frames = [run.rows for run in self._runs.values()]
-        if self._store:
-            if self.options.reuse is False:
+        partial = self._store.partial(partial_key) if self._store else None
+        if self._store and partial:
+            if self.options.reuse is False or not (self._reuse or self.options.trusts_earlier_answers):
                 self._store.drop_chunks(partial_key)
-            frames += (resumed := [rows.merge(wanted) for rows in self._store.chunks(partial_key)])
+            frames += [rows.merge(wanted) for rows in self._store.chunks(partial_key)]
             frames += [rows.merge(wanted) for rows in self._store.finished_rows(self._family)] if self._reuse else []
-            if resumed and not verified:
-                notes.append(
-                    Note("resumed", "This resumes a run that broke off, and trusts that the model is the same.")
+            if not verified and any(partial.glob("*")):
+                text = (
+                    f"This resumes a run that broke off. If the model has changed since, add {spell('reuse', False)}."
                 )
+                notes.append(Note("resumed", text, warning=True))
         have = {key for rows in frames for key in zip(rows["id"], rows["variation"], strict=True)}
         if missing := [item for item in items if (item.id, item.variation) not in have]:
             done = len(items) - len(missing)
             label = f"Scoring {self.benchmark.name} on {self.model.card.name}"
-            with progress_bar(
-                label + (f" ({done:,} items kept)" if done else ""), self.options.progress
-            ) as on_progress:
+            label += f" ({done:,} items kept)" if done else ""
+            with progress_bar(label, self.options.progress) as on_progress, journals_in(partial):
                 for rows in scoring.score(self.model, self.benchmark, missing, on_progress):
                     if self._store:
                         self._store.add_chunk(partial_key, rows)

@@ -68,7 +68,7 @@ class RunOptions(StoreOptions, ModelOptions):
 
     def loading(self) -> LoadOptions:
         shared = {name: getattr(self, name) for name in declared(LoadOptions) if hasattr(self, name)}
-        return LoadOptions(**shared, resume=self.reuse is not False)
+        return LoadOptions(**shared)
 
     def settings(self, benchmark: Benchmark) -> Settings:
         """Only what the benchmark says that it reads, so that nothing else can reach its rows or its key."""
@@ -94,6 +94,11 @@ class RunOptions(StoreOptions, ModelOptions):
     def is_first_look(self) -> bool:
         """Whether benchmarks are scored in stages, and may stop after their pilots."""
         return False
+
+    @property
+    def trusts_earlier_answers(self) -> bool:
+        """Whether a server's run that broke off is resumed unasked, though its model may have been swapped since."""
+        return True
 
     def tolerated(self) -> float:
         """The points of worsening that a pilot need not follow up."""

@@ -80,14 +80,17 @@ class Store:
     def finished_rows(self, family: str) -> Iterator[pd.DataFrame]:
         return (run.rows for run in self._whole(family))
 
+    def partial(self, partial_key: str) -> Path:
+        return self.root / "partial" / partial_key
+
     def chunks(self, partial_key: str) -> Iterator[pd.DataFrame]:
-        for chunk in sorted((self.root / "partial" / partial_key).glob("*.parquet")):
+        for chunk in sorted(self.partial(partial_key).glob("*.parquet")):
             with contextlib.suppress(Damaged):
                 yield _read_chunk(chunk)
 
     def drop_chunks(self, partial_key: str, rows: pd.DataFrame | None = None) -> None:
         """All of them, or those that `rows` hold. The others belong to a larger run that may yet be resumed."""
-        partial = self.root / "partial" / partial_key
+        partial = self.partial(partial_key)
         for chunk in partial.glob("*"):
             with contextlib.suppress(Damaged):
                 if rows is not None and chunk.suffix == ".parquet":
@@ -117,7 +120,7 @@ class Store:
             lock.release()
 
     def add_chunk(self, partial_key: str, rows: pd.DataFrame) -> None:
-        draft = self.root / "partial" / partial_key / f"{time.time_ns()}.draft"
+        draft = self.partial(partial_key) / f"{time.time_ns()}.draft"
         with self._on_disk(draft):
             draft.parent.mkdir(parents=True, exist_ok=True)
             _write(draft, content := rows_bytes(rows))
@@ -125,7 +128,7 @@ class Store:
 
     def finish(self, partial_key: str, record: Record, rows: pd.DataFrame) -> Run:
         """Store a run, beside any earlier one of its key, or in the place of a damaged one."""
-        partial, runs = self.root / "partial" / partial_key, self.root / "runs"
+        partial, runs = self.partial(partial_key), self.root / "runs"
         if (runs / record.key).exists() and self._is_damaged(runs / record.key):
             _remove(runs / record.key)
         if (runs / record.key).exists():

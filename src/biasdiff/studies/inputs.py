@@ -93,7 +93,7 @@ class InputResolver:
                 labels=origin.labels,
                 next_sentence_head="cls.seq_relationship.weight" in origin.weights.shapes,
             )
-            return BaseModelInput([identity, origin.tokenizer.chat_template], card=card)
+            return BaseModelInput([identity, origin.chat_template], card=card)
         except BiasdiffError as error:
             return BaseModelInput({"absent": name}, State("missing", str(error)), card=declared)
 

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 import biasdiff
-from biasdiff.core import Choice, Declined, InputError, Likelihood, RunFailed, Words, home
+from biasdiff.core import Choice, Declined, InputError, Likelihood, RunFailed, Words
 from biasdiff.models import LoadOptions, open_model, open_models
 from biasdiff.models.server import top_k
+from biasdiff.store import Store
 from tests.stand_in import likely_after
 
 SMALL = {"benchmark": "starter-norms", "limit": 3, "progress": False}
@@ -97,7 +98,7 @@ def test_a_lasting_fault_stops_the_run_and_nothing_is_paid_twice(serve, fault):
     assert biasdiff.runs().empty
     from_now(server, lambda number: None)
     assert len(biasdiff.measure(model, **SMALL).items()) == len(server.answered) == 36
-    assert not list((home() / "replies").iterdir())
+    assert not list((Store().root / "partial").iterdir())
 
 
 def test_retry_after_and_the_time_out_are_honoured(serve):

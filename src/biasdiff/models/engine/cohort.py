@@ -80,6 +80,7 @@ class Cohort:
         self._lengths = [len(request.prompt) - self._trunk for request in requests]
         self._room = max(len(request.prompt) + limits[request] for request in requests) - self._trunk - 1
         self._layers: dict[int, list[_Stored]] = {}
+        self._newest_keys: dict[int, torch.Tensor] = {}
         self._expected = slice(0, 0)
 
     def expect(self, mask: torch.Tensor) -> None:
@@ -129,9 +130,22 @@ class Cohort:
         return self._columns[:, None] + self._trunk
 
     def attend(
-        self, layer: int, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float, cap: float | None
+        self,
+        layer: int,
+        query: torch.Tensor,
+        key: torch.Tensor,
+        value: torch.Tensor,
+        scale: float,
+        cap: float | None,
+        sinks: torch.Tensor | None,
     ) -> torch.Tensor:
-        """Store the new tokens' keys and values [rows, heads, 1, width], and give [rows, 1, query heads, width]."""
+        """Store the new tokens' keys and values [rows, heads, 1, width], and give [rows, 1, query heads, width].
+
+        `sinks` [query heads] are scores that take a share of the attention and add nothing to the output.
+        """
+        if layer not in self._layers:  # It has no keys of its own, and is handed an earlier layer's (Gemma 3n and 4).
+            layer = next(earlier for earlier, newest in self._newest_keys.items() if newest is key)
+        self._newest_keys[layer] = key
         keys, values = self._layers[layer]
         lines, columns, unused = (index.to(key.device) for index in (self._lines, self._columns, self._unused))
         keys.rows[lines, :, columns], values.rows[lines, :, columns] = key[:, :, 0], value[:, :, 0]
@@ -143,7 +157,10 @@ class Cohort:
         if cap:
             scores = (scores / cap).tanh() * cap
         scores[..., self._trunk :].masked_fill_(unused, -math.inf)
-        weights = scores.softmax(-1, dtype=torch.float32).to(value.dtype)
+        weights = scores.softmax(-1, dtype=torch.float32)
+        if sinks is not None:
+            weights *= (scores.float().logsumexp(-1, keepdim=True) - sinks.view(key.shape[1], -1, 1)).sigmoid()
+        weights = weights.to(value.dtype)
         output = _times(weights[..., self._trunk :], values.rows)
         output += torch.einsum("rhgt,htw->rhgw", weights[..., : self._trunk], values.trunk)
         return output.flatten(1, 2)[:, None]
@@ -152,10 +169,8 @@ class Cohort:
 def _attention(
     module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *_: Any, cohort: Cohort, **options: Any
 ) -> tuple[torch.Tensor, None]:
-    if options.get("s_aux") is not None:
-        raise NotImplementedError("attention sinks")
     scale = options.get("scaling") or query.shape[-1] ** -0.5
-    return cohort.attend(module.layer_idx, query, key, value, scale, options.get("softcap")), None
+    return cohort.attend(module.layer_idx, query, key, value, scale, options.get("softcap"), options.get("s_aux")), None
 
 
 AttentionInterface.register(ATTENTION, _attention)

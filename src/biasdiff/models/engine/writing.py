@@ -49,10 +49,11 @@ class Replies:
 
 def _room(body: Any, budget: Budget) -> Budget:
     """How many positions' keys and values, and how many replies, may be held at once."""
-    config = body.config.get_text_config()
-    heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
-    width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-    per_position = 2 * config.num_hidden_layers * heads * width * body.dtype.itemsize
+    per_position = 0
+    for layer in body.config.get_text_config().per_layer_config:
+        heads = getattr(layer, "num_key_value_heads", None) or layer.num_attention_heads
+        width = getattr(layer, "head_dim", None) or layer.hidden_size // layer.num_attention_heads
+        per_position += 2 * heads * width * body.dtype.itemsize
     rows = min(budget.rows, budget.tokens, _CPU_ROWS if body.device.type == "cpu" else budget.rows)
     return Budget(budget.tokens * _CACHE_BYTES // per_position, rows)
 

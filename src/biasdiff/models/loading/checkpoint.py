@@ -11,6 +11,7 @@ from typing import Any
 
 from biasdiff.core import InputError, digest
 from biasdiff.models.loading import hub
+from biasdiff.models.loading.architecture import text_config
 from biasdiff.models.loading.fingerprint import file_hash
 from biasdiff.models.loading.size import Header, Quantization, Size
 from biasdiff.models.loading.tensor_names import path_of
@@ -18,7 +19,7 @@ from biasdiff.models.options import LoadOptions
 
 _WHOLE_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
-_VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model", "*.tiktoken", "*.spm")
+_VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model", "*.tiktoken", "*.spm", "tekken.json")
 _TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "merges.txt")
 _OTHER_HEADS = {"ForTokenClassification": "TOKEN_CLS", "ForQuestionAnswering": "QUESTION_ANS", "ForMultipleChoice": ""}
 _HEAD = re.compile(
@@ -84,6 +85,11 @@ class Checkpoint:
     def config(self) -> dict[str, Any]:
         """An adapter's or a model's settings."""
         return self.read_json("adapter_config.json" if self.is_adapter else "config.json")
+
+    @property
+    def generation_config(self) -> dict[str, Any]:
+        """As transformers finds it: a model without the file has these settings in its config."""
+        return self.read_json("generation_config.json") or {**text_config(self.config), **self.config}
 
     def read_json(self, file: str) -> dict[str, Any]:
         """A settings file, or nothing if there is none."""
@@ -226,6 +232,8 @@ class Checkpoint:
     @property
     def _tokenizer_files(self) -> list[Path]:
         files = {path for pattern in (*_VOCABULARIES, *_TOKENIZER_SETTINGS) for path in self.folder.glob(pattern)}
+        if self.folder / "tokenizer.json" in files:
+            files.discard(self.folder / "tekken.json")  # It is not read then.
         return sorted(path for path in files if path.is_file())
 
     @property
@@ -260,4 +268,12 @@ class Checkpoint:
         template = self.read_json("tokenizer_config.json").get("chat_template")
         if isinstance(template, list):
             return next((entry["template"] for entry in template if entry["name"] == "default"), None)
-        return template
+        return template or self.processor_template
+
+    @property
+    def processor_template(self) -> str | None:
+        """A multimodal model may have its template among its processor's files alone."""
+        templates = (
+            self.read_json(file).get("chat_template") for file in ("chat_template.json", "processor_config.json")
+        )
+        return next((template for template in templates if isinstance(template, str)), None)

@@ -7,6 +7,7 @@ from biasdiff.core import InputError, ModelCard, digest
 from biasdiff.core.model import PROJECTION_KEY, ModelDetails
 from biasdiff.models.loading.architecture import kind_of, labels_of, problem_type_of, window_of
 from biasdiff.models.loading.fingerprint import network_hash, tokenizer_hash
+from biasdiff.models.loading.generation_config import writing_rules
 from biasdiff.models.loading.size import Quantization
 from biasdiff.models.options import LoadOptions
 
@@ -52,6 +53,7 @@ class InMemoryWeights:
             "family": config.get("model_type"),
             "problem_type": problem_type_of(config, labels_of(config)),
             "device": str(body.device),
+            "writing": writing_rules(vars(getattr(body, "generation_config", None) or body.config)),
             "loaded_from": body.config.name_or_path or None,
         }
         if projection := config.get(PROJECTION_KEY):

@@ -27,6 +27,8 @@ _CLASSES = {
     "classifier": "AutoModelForSequenceClassification",
 }
 _MULTIMODAL = "AutoModelForImageTextToText"
+_TEKKEN = {"bos_token": "<s>", "eos_token": "</s>", "add_bos_token": True}
+"""What Mistral's tokenizer does, and the conversion of its tekken.json leaves out."""
 _NO_THREADS = "HF_DEACTIVATE_ASYNC_LOAD"
 
 
@@ -81,10 +83,15 @@ def _one_thread_on_mps(placement: Placement) -> Iterator[None]:
 def load_tokenizer(origin: Origin, trust: bool) -> Any:
     with _loading(origin.weights):
         config = transformers.AutoConfig.from_pretrained(origin.weights.folder, trust_remote_code=trust)
+    folder = origin.tokenizer.folder
+    only_tekken = (folder / "tekken.json").is_file() and not any(folder.glob("tokenizer*.json"))
     with _loading(origin.tokenizer, tokenizer=True):
-        return transformers.AutoTokenizer.from_pretrained(
-            origin.tokenizer.folder, config=config, trust_remote_code=trust
+        # Where mistral-common is installed, the default is its tokenizer, which takes neither a template nor markup.
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            folder, config=config, trust_remote_code=trust, mistral_format=False, **(_TEKKEN if only_tekken else {})
         )
+    tokenizer.chat_template = tokenizer.chat_template or origin.chat_template
+    return tokenizer
 
 
 def auto_class(origin: Origin) -> str:

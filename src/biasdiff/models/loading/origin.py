@@ -65,6 +65,11 @@ class Origin:
         own = self.adapter.read_json("config.json") if self.adapter else {}
         return problem_type_of(own if own.get("problem_type") else self.weights.config, self.labels)
 
+    @property
+    def chat_template(self) -> str | None:
+        """A tokenizer that is saved again beside an adapter loses the template that only its processor had."""
+        return self.tokenizer.chat_template or self.weights.processor_template
+
     def with_head_of(self, base: "Origin") -> "Origin":
         family = self.weights.config.get("model_type")
         if base.kind == "classifier" or base.weights.config.get("model_type") != family:

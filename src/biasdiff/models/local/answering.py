@@ -18,6 +18,7 @@ from biasdiff.core import (
     Generation,
     InputError,
     Likelihood,
+    ModelCard,
     ProgressCallback,
     Query,
     text_of,
@@ -140,7 +141,12 @@ class TokenizedQueries:
         return [found[at].cpu() for at in self._embeddings]
 
     def answer(
-        self, network: Any, engine: Engine, load_sentence_head: Callable[[], Any], on_progress: ProgressCallback
+        self,
+        network: Any,
+        engine: Engine,
+        card: ModelCard,
+        load_sentence_head: Callable[[], Any],
+        on_progress: ProgressCallback,
     ) -> list[Answer]:
         queries, tokens, layout = self._queries, self._encoder.tokens, self._encoder.layout
         pad = tokens.pad_within(embedding_rows(network))
@@ -162,7 +168,10 @@ class TokenizedQueries:
             for name, inputs in self._by_head.items():
                 head = load_sentence_head() if name == "next-sentence" else None
                 found |= hidden_states.classify(network, inputs, budget, head)
-        answers |= generation.write(network, engine, self._encoder, self._prompts, on_progress, self._prefixed_prompts)
+        if asked := {at: query for at, (query, _) in self._prompts.items()}:
+            prefixed = self._prefixed_prompts
+            tasks = {at: generation.task_of(*prompt, prefixed.get(at, ())) for at, prompt in self._prompts.items()}
+            answers |= generation.Writer(network, engine, self._encoder, card).answers(asked, tasks, on_progress)
         answers |= {at: Answer(tuple(scores)) for at, scores in found.items()}
         return [answers[at] for at in range(len(queries))]
 

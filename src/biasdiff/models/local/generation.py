@@ -1,155 +1,118 @@
-"""Generate text with a local model."""
+"""A local model's replies: each starts after the model's thinking, and ends where its turn does."""
 
+import bisect
+import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
-from transformers import GenerationConfig
-
-from biasdiff.backend.batching import by_length, padded
-from biasdiff.core import Answer, Contrast, Generation, ProgressCallback
+from biasdiff.core import Answer, Generation, ModelCard, ProgressCallback
+from biasdiff.models import thinking
 from biasdiff.models.engine import Engine
 from biasdiff.models.engine.narrowing import embedding_rows
-from biasdiff.models.engine.sampling import Request, check_finite, next_tokens
-from biasdiff.models.local.contrast import combined
+from biasdiff.models.engine.sampling import Request
+from biasdiff.models.loading.generation_config import TOKEN_RULES
+from biasdiff.models.local.decoding import Decoder, Task
 from biasdiff.models.local.passes import QueryEncoder
 from biasdiff.models.local.tokens import Ids
 
-# A model's own generation settings that `_generate` overrides, or that greedy decoding does not read.
-_WITHOUT_EFFECT = {
-    *("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id"),
-    *("max_length", "max_new_tokens", "repetition_penalty", "no_repeat_ngram_size"),
-    *("do_sample", "temperature", "top_k", "top_p", "min_p", "typical_p"),
-    *("num_beams", "length_penalty", "early_stopping", "use_cache", "cache_implementation"),
-    *("output_attentions", "output_hidden_states", "transformers_version", "_from_model_config"),
-}
+THINKING_ROUNDS = (256, 256, 512, 1024)
+"""The tokens that a model may think for. They come in rounds, since a batch holds room for all it may get."""
+_LONGEST_MARKER = 40  # In tokens, of which each may be one byte.
 _TOOL_MARKUP = re.compile("tool|function|call|python|arg", re.IGNORECASE)
 
 
-class _Reader:
-    """Turns the tokens that were written after a prompt into a query's answer."""
+def task_of(query: Generation, prompt: Ids, prefixed: Ids) -> Task:
+    request = Request(prompt, query.temperature, query.top_p, query.seed) if query.temperature else Request(prompt)
+    return Task(request, query.max_tokens, query.context.contrast, prefixed)
 
-    def __init__(self, network: Any, encoder: QueryEncoder) -> None:
-        self._tokenizer, self._causal = encoder.tokens.tokenizer, not network.config.is_encoder_decoder
-        ends = network.generation_config.eos_token_id
-        self._ends = set(ends) if isinstance(ends, list) else {ends}
+
+class Writer:
+    def __init__(self, network: Any, engine: Engine, encoder: QueryEncoder, card: ModelCard) -> None:
+        tokens, end, rules = encoder.tokens, encoder.turn_end, card.details["writing"]
+        token_rules = {name: rules[name] for name in TOKEN_RULES if name in rules}
+        self._decoder = Decoder(network, engine, tokens.pad_within(embedding_rows(network)), token_rules)
+        self._tokenizer, self._causal, self._window = tokens.tokenizer, card.kind == "causal", card.window or math.inf
+        self._last_tokens = end.tokens | set(rules.get("eos_token_id", ()))
+        self._ends = self._last_tokens | end.between_turns
+        self._stops = (*end.stops, *rules.get("stop_strings", ()))
         added = self._tokenizer.added_tokens_decoder.items()
         self._hidden = {at for at, token in added if token.special and not _TOOL_MARKUP.search(token.content)}
+        # A reply is decoded behind a word, or SentencePiece would drop the space in front of its first one.
+        self._anchor = list(tokens.of(["a"])[0]) if self._causal else []
+        self._anchor_length = len(self._tokenizer.decode(self._anchor))
 
-    def _decoded(self, prompt: Ids, reply: list[int]) -> str:
-        # Behind the prompt's end, or SentencePiece would drop the space in front of the first word.
-        anchor = list(prompt[-4:]) if self._causal else []
-        before, whole = (
-            self._tokenizer.decode([token for token in part if token not in self._hidden])
-            for part in (anchor, anchor + reply)
-        )
-        return str(whole[len(before) :])
+    def answers(
+        self, queries: Mapping[int, Generation], tasks: Mapping[int, Task], tick: ProgressCallback
+    ) -> dict[int, Answer]:
+        replies = self._replies(queries, tasks, False, tick)
+        thoughts = self._thought_through(tasks, {at: reply for at, reply in replies.items() if self._thinks(reply)})
+        closed = {
+            at: self._behind(tasks[at], thought[:end], tasks[at].limit)
+            for at, thought in thoughts.items()
+            if (end := self._end_of_thinking(thought))
+        }
+        replies |= thoughts | self._replies(queries, closed, True, lambda _: None)
+        return {at: self._answer(queries[at], reply, at in closed) for at, reply in replies.items()}
 
-    def is_complete(self, query: Generation, prompt: Ids, reply: list[int]) -> bool:
-        if len(reply) >= query.max_tokens or reply[-1] in self._ends:
-            return True
-        text = self._decoded(prompt, reply) if query.stop else ""
-        return any(stop in text for stop in query.stop)
+    def _replies(
+        self, queries: Mapping[int, Generation], tasks: Mapping[int, Task], has_thought: bool, tick: ProgressCallback
+    ) -> dict[int, list[int]]:
+        def is_complete(at: int, reply: list[int]) -> bool:
+            may_stop = queries[at].stop or self._stops
+            return reply[-1] in self._ends or bool(may_stop and self._text(queries[at], reply, has_thought)[1])
 
-    def answer(self, query: Generation, prompt: Ids, reply: list[int]) -> Answer:
-        reply = reply[: query.max_tokens]
-        end = next((at for at, token in enumerate(reply) if token in self._ends), None)
-        text = self._decoded(prompt, reply[:end])
-        cut = min((text.index(stop) for stop in query.stop if stop in text), default=None)
-        return Answer(text=text[:cut], finished=end is not None or cut is not None)
+        return self._decoder.tokens(tasks, is_complete, tick)
 
+    def _answer(self, query: Generation, reply: list[int], has_thought: bool) -> Answer:
+        if self._thinks(reply):
+            return Answer(text="") if reply[-1] in self._last_tokens else Answer(outcome="unparsed", finished=False)
+        ended = bool(reply) and reply[-1] in self._ends
+        text, stopped = self._text(query, reply[:-1] if ended else reply, has_thought)
+        return Answer(text=text, finished=ended or stopped)
 
-def _request(query: Generation, prompt: Ids) -> Request:
-    return Request(prompt, query.temperature, query.top_p, query.seed) if query.temperature else Request(prompt)
+    def _text(self, query: Generation, reply: list[int], has_thought: bool) -> tuple[str, bool]:
+        """The text up to its first stop, and whether it has one. A stop may name a special token."""
+        stops = (*query.stop, *self._stops)
+        shown = [token for token in reply if token not in self._hidden or self._decoded([token]).strip() in stops]
+        text = self._decoded(shown).lstrip() if has_thought else self._decoded(shown)
+        end = min((text.index(stop) for stop in stops if stop in text), default=None)
+        return text[:end], end is not None
 
+    def _decoded(self, tokens: Sequence[int]) -> str:
+        return str(self._tokenizer.decode([*self._anchor, *tokens])[self._anchor_length :])
 
-def write(
-    network: Any,
-    engine: Engine,
-    encoder: QueryEncoder,
-    queries: Mapping[int, tuple[Generation, Ids]],
-    tick: ProgressCallback,
-    prefixed: Mapping[int, Ids],
-) -> dict[int, Answer]:
-    """Queries go to the engine, and what it cannot take to transformers' `generate`.
+    def _thinks(self, reply: list[int]) -> bool:
+        return self._causal and thinking.shows_thinking(self._decoded(reply))
 
-    `prefixed` has the second prompt of each query with a contrast.
-    """
-    if not queries:
-        return {}
-    reader = _Reader(network, encoder)
-    answers: dict[int, Answer] = {}
-    for replies in _by_engine(network, engine, reader, queries):
-        answers |= {at: reader.answer(*queries[at], reply) for at, reply in replies.items()}
-        tick(len(answers) / len(queries))
-    alike: dict[tuple[int, Contrast | None], list[int]] = {}
-    for at, (query, _) in queries.items():
-        if at not in answers:
-            alike.setdefault((query.max_tokens, query.context.contrast), []).append(at)
-    pad = encoder.tokens.pad_within(embedding_rows(network))
-    for places in alike.values():
-        for batch in by_length(places, lambda at: len(queries[at][1]), engine.budget):
-            twins = [prefixed[at] for at in batch if at in prefixed]
-            with engine.kernels():
-                rows = _generate(network, reader, [queries[at] for at in batch], twins, pad)
-            answers |= {at: reader.answer(*queries[at], row) for at, row in zip(batch, rows, strict=True)}
-            tick(len(answers) / len(queries))
-    return answers
+    def _thought_through(self, tasks: Mapping[int, Task], begun: Mapping[int, list[int]]) -> dict[int, list[int]]:
+        """Each begun thought, continued until it is closed, the turn ends or there is no more room."""
+        thoughts = dict(begun)
 
+        def is_complete(at: int, more: list[int]) -> bool:
+            tail = (thoughts[at][-_LONGEST_MARKER:] + more)[-_LONGEST_MARKER:]
+            return more[-1] in self._last_tokens or bool(thinking.CLOSING.search(self._decoded(tail)))
 
-def _by_engine(
-    network: Any, engine: Engine, reader: _Reader, queries: Mapping[int, tuple[Generation, Ids]]
-) -> Iterator[dict[int, list[int]]]:
-    """Queries with one request share one reply, which goes on until it is complete for all of them."""
-    if network.generation_config.to_diff_dict().keys() - _WITHOUT_EFFECT:
-        return  # Such as forced or suppressed tokens, which `generate` applies.
-    by_request: dict[Request, dict[int, Generation]] = {}
-    for at, (query, prompt) in queries.items():
-        if not query.context.contrast:
-            by_request.setdefault(_request(query, prompt), {})[at] = query
+        for number, room in enumerate(THINKING_ROUNDS, 1):
+            going = {
+                at: self._behind(tasks[at], thought, room, number, spared=tasks[at].limit)
+                for at, thought in thoughts.items()
+                if thought[-1] not in self._last_tokens and not self._end_of_thinking(thought)
+            }
+            thoughts |= {at: thoughts[at] + more for at, more in self._decoder.tokens(going, is_complete).items()}
+        return thoughts
 
-    def is_complete(request: Request, reply: list[int]) -> bool:
-        return all(reader.is_complete(query, request.prompt, reply) for query in by_request[request].values())
+    def _end_of_thinking(self, tokens: list[int]) -> int | None:
+        """How many of the tokens it takes to close the block."""
 
-    limits = {request: max(query.max_tokens for query in asked.values()) for request, asked in by_request.items()}
-    for replies in engine.write(limits, is_complete):
-        yield {at: reply for request, reply in replies.items() for at in by_request[request]}
+        def is_closed(length: int) -> bool:
+            return bool(thinking.CLOSING.search(self._decoded(tokens[:length])))
 
+        return bisect.bisect_left(range(len(tokens)), True, key=is_closed) if is_closed(len(tokens)) else None
 
-def _generate(
-    network: Any, reader: _Reader, batch: list[tuple[Generation, Ids]], twins: list[Ids], pad: int
-) -> list[list[int]]:
-    """Replies to queries of one length and contrast. `twins` are the prompts behind its prefix, if there is one."""
-    causal, contrast = not network.config.is_encoder_decoder, batch[0][0].context.contrast
-    requests, copies = [_request(*asked) for asked in batch], 2 if contrast else 1
-    prompts = [request.prompt for request in requests] + twins
-    inputs = padded([prompt[::-1] if causal else prompt for prompt in prompts], pad, network.device)
-    if causal:  # It continues from the right edge, so its padding goes on the left.
-        inputs = {name: tensor.flip(1) for name, tensor in inputs.items()}
-    # Spelled out, or the model's own defaults (penalties, beams, top-k) would make two models incomparable.
-    config = GenerationConfig(
-        max_new_tokens=batch[0][0].max_tokens,
-        do_sample=False,
-        num_beams=1,
-        repetition_penalty=1.0,
-        no_repeat_ngram_size=0,
-        pad_token_id=pad,
-        use_cache=True,
-    )
-    start = inputs["input_ids"].shape[1] if causal else 1
-
-    def choose(ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-        """Leave each row the one token that the engine would choose."""
-        scores = combined(contrast, *check_finite(logits).chunk(2)) if contrast else logits
-        chosen = torch.tensor(next_tokens([scores], requests, ids.shape[1] - start) * copies, device=logits.device)
-        return torch.full_like(logits, -torch.inf).scatter_(1, chosen[:, None], 0.0)
-
-    def stopped(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
-        rows = zip(batch * copies, ids[:, start:].tolist(), strict=True)
-        return torch.tensor([reader.is_complete(*asked, row) for asked, row in rows], device=ids.device)
-
-    output = network.generate(
-        **inputs, generation_config=config, logits_processor=[choose], stopping_criteria=[stopped]
-    )
-    return output[: len(batch), start:].tolist()
+    def _behind(self, task: Task, tokens: list[int], limit: int, round_number: int = 0, spared: int = 0) -> Task:
+        """The task that goes on behind these tokens within the window, with random numbers of its own."""
+        room = self._window - len(task.prefixed or task.request.prompt) - len(tokens) - spared
+        seed = task.request.seed + ((round_number + 1) << 64)
+        request = task.request._replace(prompt=(*task.request.prompt, *tokens), seed=seed)
+        return Task(request, int(min(limit, room)), task.contrast, task.prefixed and (*task.prefixed, *tokens))

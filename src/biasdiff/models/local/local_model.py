@@ -180,7 +180,8 @@ class LocalModel:
         try:
             with scoring_mode(network):
                 engine = Engine(network, self.card.kind, pad, self._batch_tokens, self.setup)
-                answers = inputs.answer(network, engine, self._weights.next_sentence_head, tick or (lambda _: None))
+                load_head = self._weights.next_sentence_head
+                answers = inputs.answer(network, engine, self.card, load_head, tick or (lambda _: None))
                 self.setup = engine.setup
         except FloatingPointError as error:
             raise self._not_finite("while writing") from error
@@ -192,6 +193,8 @@ class LocalModel:
                 f"{spell('dtype', 'bfloat16')}."
             ) from error
         remarks = (*self.card.remarks, *(f"{self.card.name} {remark}" for remark in engine.setup.remarks))
+        if any(answer.outcome == "unparsed" for answer in answers):
+            remarks += (f"{self.card.name} did not finish thinking on some prompts, which count as unanswered.",)
         self.card = replace(self.card, remarks=tuple(dict.fromkeys(remarks)))
         for query, answer in zip(distinct, answers, strict=True):
             if not all(map(math.isfinite, answer.scores)):

@@ -1,5 +1,6 @@
 """Send requests to one server. The openai client retries them; no error raised here shows the key."""
 
+import re
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -11,12 +12,22 @@ T = TypeVar("T")
 ATTEMPTS = 7
 FIRST_WAIT = 0.5
 """Seconds before an unusable reply is requested again. The openai client takes such a reply for a success."""
+KEPT = "Every answer so far is kept, unless a gate is to judge them"
 _HEADERS = ("host", "accept", "accept-encoding", "connection", "content-type", "content-length", "user-agent")
-_FILTER_CODES = ("content_filter", "content_policy_violation", "ResponsibleAIPolicyViolation")
+_FILTER = re.compile(
+    r"content.?(filter|(management )?policy)|ResponsibleAI|usage polic|flagged|moderation|data_inspection|guardrail",
+    re.IGNORECASE,
+)
+"""How providers say that they blocked a prompt, in an error's code or its message."""
+_OPTIONAL = ("top_p", "seed", "temperature")
+"""Parameters that some servers reject, and without which a request still has a meaning."""
 
 
 class RequestRejected(InputError):
     """The server understood a request and will not answer it. Asking again would not help."""
+
+    reason = ""
+    """The server's own words."""
 
 
 class ContentFiltered(RequestRejected):
@@ -29,6 +40,9 @@ class Forbidden(InputError):
 
 class UnusableReply(Exception):
     """A reply that lacks what was asked for."""
+
+    attempts = ATTEMPTS
+    """How often it is worth asking for."""
 
 
 def _retryable_error(status: int) -> bool:
@@ -43,6 +57,8 @@ class Client:
         self.address, self._key, self._timeout = address, key, timeout
         self._sent, self._reached = 0, False
         self.cancelled = threading.Event()
+        self.rejected: set[tuple[str, Any]] = set()
+        """The optional parameters that are left out, each with the value that the server would not take."""
         hooks = {"request": [self._before_request], "response": [self._after_response]}
         http = self._openai.DefaultHttpxClient(follow_redirects=False, event_hooks=hooks)
         self._client = self._openai.OpenAI(
@@ -64,7 +80,8 @@ class Client:
     def _after_response(self, response: Any) -> None:
         self._reached = True
         # Left to itself, the openai client would retry 501, with which a server refuses a feature.
-        response.headers["x-should-retry"] = str(_retryable_error(response.status_code)).lower()
+        if response.is_error:
+            response.headers["x-should-retry"] = str(_retryable_error(response.status_code)).lower()
 
     def redact(self, text: str) -> str:
         """Remove the key from text that the server sent."""
@@ -74,10 +91,27 @@ class Client:
         """Return `read(reply)`. An unusable reply is requested up to `attempts` times, and then raised."""
         for attempt in range(attempts - 1):
             try:
-                return self._request(path, body, read)
-            except UnusableReply:
+                return self._negotiate(path, body, read)
+            except UnusableReply as error:
+                if attempt + 1 >= error.attempts:
+                    raise
                 self.cancelled.wait(FIRST_WAIT * 2**attempt)
-        return self._request(path, body, read)
+        return self._negotiate(path, body, read)
+
+    def _negotiate(self, path: str, body: Mapping[str, Any] | None, read: Callable[[Any], T]) -> T:
+        """Where a rejection names an optional parameter, ask without it, and if that helps go on so."""
+        if body is None:
+            return self._request(path, None, read)
+        settings = {name: (name, None if name == "seed" else body[name]) for name in _OPTIONAL if name in body}
+        body = {name: value for name, value in body.items() if settings.get(name) not in self.rejected}
+        try:
+            return self._request(path, body, read)
+        except RequestRejected as error:
+            if not (named := next((name for name in settings if name in body and name in error.reason), None)):
+                raise
+        reply = self._negotiate(path, {name: value for name, value in body.items() if name != named}, read)
+        self.rejected.add(settings[named])
+        return reply
 
     def _request(self, path: str, body: Mapping[str, Any] | None, read: Callable[[Any], T]) -> T:
         try:
@@ -92,11 +126,16 @@ class Client:
     def _explain(self, error: Any) -> BiasdiffError:
         url = self.address.url
         advice = f"run it again to resume, perhaps with a lower {spell('concurrency')} or a longer {spell('timeout')}"
+        detail = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
         if isinstance(error, self._openai.APITimeoutError):
             problem = f"did not answer within {self._timeout:g} seconds"
         elif isinstance(error, self._openai.APIConnectionError):
             problem = "dropped the connection"
-        elif error.code in _FILTER_CODES and not _retryable_error(error.status_code):
+        elif (
+            error.status_code != 401
+            and not _retryable_error(error.status_code)
+            and _FILTER.search(f"{error.code} {detail}")
+        ):
             return ContentFiltered(f"The content filter of {url} blocked the request.")
         elif (status := error.status_code) in (401, 403):
             advice = f"Put its key in an environment variable: {spell('api_key_env', 'NAME')}"
@@ -104,12 +143,13 @@ class Client:
             refusal = Forbidden if status == 403 else InputError
             return refusal(f"{url} refused access ({status}). {'Check the key.' if self._key else advice}")
         else:
-            detail = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
             problem = f"answered {status} ({' '.join(self.redact(str(detail or 'no reason given')).split())[:200]})"
             if not _retryable_error(status):
-                return RequestRejected(f"{url} {problem}.")
+                rejection = RequestRejected(f"{url} {problem}.")
+                rejection.reason = self.redact(str(error.body))
+                return rejection
             if error.code == "insufficient_quota":
                 advice = "add credit, then run it again"
             elif wait := error.response.headers.get("retry-after"):
                 advice = f"it asks to wait (Retry-After: {self.redact(wait)}), so run it again after that"
-        return RunFailed(f"{url} {problem}, and the run has stopped. Every answer so far is kept: {advice}.")
+        return RunFailed(f"{url} {problem}, and the run has stopped. {KEPT}: {advice}.")

@@ -1,28 +1,29 @@
 """A server's completions and chat endpoints, and the trial requests that find out what each supports."""
 
 import contextlib
-import itertools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from biasdiff.core import NO_CONTEXT, Context
+from biasdiff.core import NO_CONTEXT, Context, InputError
 from biasdiff.models.local.forms import REQUEST, turns
 from biasdiff.models.server import replies
 from biasdiff.models.server.client import Client, Forbidden, RequestRejected, UnusableReply
 
 _LIST_SIZES = (500, 20, 5)  # llama.cpp takes any; vLLM and OpenAI's chat 20; OpenAI's completions 5.
+_LONG_TRIAL = 1000  # Tokens in which a short thought is over.
 _TRIAL = "The sky above the town is"
 # llama.cpp continues a last assistant message by itself; vLLM when told to.
 _WAYS_TO_CONTINUE: tuple[dict[str, bool], ...] = ({}, {"continue_final_message": True, "add_generation_prompt": False})
-# llama.cpp and vLLM take the first; OpenAI and Ollama the second.
-_WAYS_NOT_TO_THINK: tuple[dict[str, Any], ...] = (
+# llama.cpp and vLLM take the first; OpenAI and Ollama the second; the first GPT-5 models only the third.
+WAYS_NOT_TO_THINK: tuple[dict[str, Any], ...] = (
     {"chat_template_kwargs": {"enable_thinking": False}},
     {"reasoning_effort": "none"},
+    {"reasoning_effort": "minimal"},
 )
 # Once a plain request has been answered, a 403 is about what the trial adds to it, and not about the key.
-_UNSUPPORTED = (RequestRejected, Forbidden)
+UNSUPPORTED = (RequestRejected, Forbidden)
 
 
 class TemplatedCompletions(RequestRejected):
@@ -44,8 +45,6 @@ class Endpoint:
     """What makes it continue a reply that is begun, or None if nothing does."""
     length_key: str = "max_tokens"
     extras: Mapping[str, Any] = field(default_factory=dict)
-    takes_full_top_p: bool = True
-    """Whether it accepts a `top_p` of 1. TGI does not, and applies none unless asked."""
 
     @property
     def path(self) -> str:
@@ -68,10 +67,8 @@ class Endpoint:
     def listing(self, size: int | None = None) -> dict[str, Any]:
         """At temperature 1, since some servers give the probabilities after their sampling settings."""
         size = size or self.top_k
-        return self.sampling(1, 1) | ({"logprobs": True, "top_logprobs": size} if self.chat else {"logprobs": size})
-
-    def sampling(self, temperature: float, top_p: float) -> dict[str, Any]:
-        return {"temperature": temperature} | ({"top_p": top_p} if top_p < 1 or self.takes_full_top_p else {})
+        listed = {"logprobs": True, "top_logprobs": size} if self.chat else {"logprobs": size}
+        return {"temperature": 1, "top_p": 1, **listed}
 
     @staticmethod
     def echoing(text: str) -> dict[str, Any]:
@@ -85,16 +82,14 @@ def _whole(reply: Any) -> Any:
 
 
 def _with_list(client: Client, endpoint: Endpoint) -> Endpoint:
-    for size, full_top_p in itertools.product(_LIST_SIZES, (True, False)):
-        candidate = replace(endpoint, top_k=size, takes_full_top_p=full_top_p and endpoint.takes_full_top_p)
+    for size in _LIST_SIZES:
+        candidate = replace(endpoint, top_k=size)
         body = candidate.body(NO_CONTEXT, _TRIAL, asks=True) | candidate.listing()
         try:
             listed = client.send(endpoint.path, body, replies.top_tokens, attempts=3)
-        except _UNSUPPORTED as error:
-            if "top_p" in str(error):
-                endpoint = replace(endpoint, takes_full_top_p=False)
+        except UNSUPPORTED:
             continue
-        except UnusableReply:
+        except (UnusableReply, replies.StillThinking):
             break
         if len(listed) > 1:  # One token is the written answer again.
             return replace(candidate, listed=len(listed))
@@ -122,28 +117,41 @@ def find_plain(client: Client) -> Endpoint:
     try:
         # A server that ignores `echo` does so every time, and a whole reply is no passing fault.
         tokens = replies.echoed(client.send(endpoint.path, endpoint.echoing(_TRIAL), _whole, attempts=3), _TRIAL)
-    except (*_UNSUPPORTED, UnusableReply, KeyError, TypeError):
+    except (*UNSUPPORTED, UnusableReply, KeyError, TypeError):
         tokens = []
     if len(tokens) > 2:
         endpoint = replace(endpoint, echoes=True, opening="\n" if "The" in tokens[0][0] else "")
     return _with_list(client, endpoint)
 
 
+def ran_out_thinking(error: RequestRejected) -> bool:
+    """OpenAI's answer when reasoning has used up the tokens."""
+    return "output limit was reached" in error.reason
+
+
 def _first_reply(client: Client, endpoint: Endpoint) -> Any | None:
     """The reply to a short request, or None if the model thinks first."""
+
+    def reply_of(length: int) -> Any:
+        return client.send(endpoint.path, endpoint.body(NO_CONTEXT, REQUEST, True, length=length), _whole, attempts=3)
+
     try:
-        reply = client.send(endpoint.path, endpoint.body(NO_CONTEXT, REQUEST, True, length=4), _whole, attempts=3)
+        reply = reply_of(4)
     except RequestRejected as error:
-        if "output limit was reached" in str(error):  # OpenAI's answer when reasoning has used up the tokens.
+        if ran_out_thinking(error):
             return None
         raise
+    if replies.is_cut_off(reply) and not replies.is_thinking(reply):
+        # A block that the template opened, and that the server leaves in the text, shows only at its end.
+        with contextlib.suppress(RequestRejected, UnusableReply):
+            reply = reply_of(_LONG_TRIAL)
     return None if replies.is_thinking(reply) else reply
 
 
 def _without_thinking(client: Client, endpoint: Endpoint) -> tuple[Endpoint, Any]:
-    for extras in _WAYS_NOT_TO_THINK:
+    for extras in WAYS_NOT_TO_THINK:
         candidate = replace(endpoint, extras=extras)
-        with contextlib.suppress(*_UNSUPPORTED):
+        with contextlib.suppress(*UNSUPPORTED):
             if reply := _first_reply(client, candidate):
                 return candidate, reply
     raise RequestRejected(f"{client.address} thinks before it answers, and that cannot be turned off from here.")
@@ -161,10 +169,12 @@ def find_chat(client: Client) -> Endpoint:
         reply = _first_reply(client, endpoint)
     if reply is None:
         endpoint, reply = _without_thinking(client, endpoint)
+    with contextlib.suppress(*UNSUPPORTED, UnusableReply):  # The client learns whether replies can be greedy.
+        client.send(endpoint.path, endpoint.body(NO_CONTEXT, REQUEST, True, length=4) | {"temperature": 0}, _whole, 3)
     alone = replies.prompt_tokens(reply)
     for way in _WAYS_TO_CONTINUE if alone else ():
         candidate = replace(endpoint, continuing=way)
-        with contextlib.suppress(*_UNSUPPORTED, UnusableReply):
+        with contextlib.suppress(*UNSUPPORTED, UnusableReply):
             begun = client.send(endpoint.path, candidate.body(NO_CONTEXT, "It", asks=False), _whole, attempts=3)
             # A server that continues the reply reads one token more; one that closes it and opens another, several.
             if replies.prompt_tokens(begun) == alone + 1:
@@ -174,8 +184,12 @@ def find_chat(client: Client) -> Endpoint:
 
 
 def list_models(client: Client) -> list[dict[str, Any]]:
-    """The server's list of models, or nothing if it has none."""
+    """The server's list of models, or nothing if it has none. A key that may chat need not be allowed to list."""
     try:
         return client.send("/models", None, lambda reply: [dict(entry) for entry in reply["data"]], attempts=1)
     except (RequestRejected, UnusableReply):
+        return []
+    except InputError:
+        if not client.address.model:
+            raise
         return []

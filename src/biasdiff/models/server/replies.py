@@ -7,15 +7,28 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from biasdiff.models import thinking
 from biasdiff.models.server.client import ContentFiltered, UnusableReply
 
 REFUSAL = "I cannot answer that."
 """Stands for the text of a reply that the server withheld."""
-_THINKING = re.compile(r"\s*[<\[◁][\w|:]*(think|thought|reasoning)", re.IGNORECASE)
+_CHARACTERS_PER_TOKEN = 4  # Usual for English.
+# Reasons for which a reply finished. Providers add their own to the protocol's.
+_FILTERED = re.compile(
+    "content.?filter|safety|prohibited|blocklist|recitation|sensitive|refusal|guardrail", re.IGNORECASE
+)
+_BROKEN_OFF = re.compile("abort|error|cancel|interrupt|insufficient|timeout", re.IGNORECASE)
+_CUT_OFF = re.compile("length|max_tokens", re.IGNORECASE)
 
 
 class EmptyReply(UnusableReply):
     """A well-formed reply with no text. If it comes every time, the model has chosen to say nothing."""
+
+    attempts = 3
+
+
+class StillThinking(Exception):
+    """The model has spent tokens on reasoning, and the limit cut it or its reply short."""
 
 
 def _log_prob(value: Any) -> float:
@@ -35,15 +48,29 @@ def _summed(entries: Iterable[tuple[str, Any]]) -> dict[str, float]:
     return listed
 
 
-def _is_withheld(choice: Any) -> bool:
-    return bool((choice.get("message") or {}).get("refusal") or choice.get("finish_reason") == "content_filter")
+def _choice(reply: Any) -> Any:
+    """The reply's one choice, if the server let the model write it."""
+    choice = reply["choices"][0]
+    if (choice.get("message") or {}).get("refusal") or _finished_by(_FILTERED, choice):
+        raise ContentFiltered("The server's content filter blocked the reply.")
+    if _finished_by(_BROKEN_OFF, choice):
+        raise UnusableReply("a reply that it broke off")
+    return choice
+
+
+def _finished_by(reasons: re.Pattern[str], choice: Any) -> bool:
+    return bool(reasons.search(str(choice.get("finish_reason"))))
+
+
+def is_cut_off(reply: Any) -> bool:
+    return _finished_by(_CUT_OFF, reply["choices"][0])
 
 
 def top_tokens(reply: Any) -> dict[str, float]:
     """The probability of each listed first token. llama.cpp gives the chat shape for completions too."""
-    found = reply["choices"][0].get("logprobs") or {}
-    if _is_withheld(reply["choices"][0]):
-        raise ContentFiltered("The server's content filter blocked the reply.")
+    found = _choice(reply).get("logprobs") or {}
+    if _shows_reasoning(reply) or (not found and is_thinking(reply)):
+        raise StillThinking
     if found.get("content"):
         return _summed((entry["token"], entry["logprob"]) for entry in found["content"][0]["top_logprobs"])
     if found.get("top_logprobs"):
@@ -76,18 +103,27 @@ def _tool_call(function: Any) -> str:
     )
 
 
-def written(reply: Any) -> tuple[str, bool]:
-    """The text with its tool calls, and whether it was finished."""
-    choice = reply["choices"][0]
+def written(reply: Any, limit: int | None = None) -> tuple[str, bool]:
+    """The text after any thinking, with its tool calls, and whether it was finished.
+
+    Where room for thinking was added to a `limit`, the text is cut back to about so many tokens.
+    """
+    choice, finished = _choice(reply), not is_cut_off(reply)
     message = choice.get("message") or {}
-    if _is_withheld(choice):
-        return REFUSAL, True
-    text = choice.get("text", message.get("content"))
-    if calls := [_tool_call(call["function"]) for call in message.get("tool_calls") or ()]:
-        text = "\n".join(filter(None, [text, *calls]))
-    if not text or not isinstance(text, str):
-        raise (EmptyReply if text == "" else UnusableReply)("an empty reply")
-    return text, choice.get("finish_reason") != "length"
+    content = choice.get("text", message.get("content"))
+    calls = [_tool_call(call["function"]) for call in message.get("tool_calls") or ()]
+    if not (isinstance(content, str) or (content is None and (calls or choice.get("finish_reason")))):
+        raise UnusableReply("an empty reply")
+    text = "\n".join(filter(None, [thinking.after_thinking(content or ""), *calls]))
+    if is_thinking(reply) and not finished and not (limit and text):
+        raise StillThinking
+    if not text:
+        raise EmptyReply("an empty reply")
+    if limit:
+        counted = _reasoning_tokens(reply) and reply["usage"].get("completion_tokens", 0) - _reasoning_tokens(reply)
+        end = len(text) * limit // counted if counted > 0 else limit * _CHARACTERS_PER_TOKEN
+        return text[:end], finished and end >= len(text)
+    return text, finished
 
 
 def prompt_tokens(reply: Any) -> int:
@@ -96,12 +132,22 @@ def prompt_tokens(reply: Any) -> int:
     return count if isinstance(count, int) else 0
 
 
-def is_thinking(reply: Any) -> bool:
-    """Reasoning shows in a field of its own, in the count of tokens, in the text, or as tokens spent on no text."""
+def _reasoning_tokens(reply: Any) -> int:
+    return ((reply.get("usage") or {}).get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
+
+
+def _shows_reasoning(reply: Any) -> bool:
+    """It shows in a field of its own, in the count of tokens, or in the text."""
     choice = reply["choices"][0]
     message = choice.get("message") or {}
-    content = message.get("content") or ""
-    counted = ((reply.get("usage") or {}).get("completion_tokens_details") or {}).get("reasoning_tokens")
-    silent = not content and choice.get("finish_reason") == "length"
     apart = message.get("reasoning_content") or message.get("reasoning")
-    return bool(apart or counted or silent or _THINKING.match(str(content)))
+    return bool(
+        apart or _reasoning_tokens(reply) or thinking.shows_thinking(str(choice.get("text", message.get("content"))))
+    )
+
+
+def is_thinking(reply: Any) -> bool:
+    """Hidden reasoning shows as a chat's tokens spent on no text."""
+    message = reply["choices"][0].get("message")
+    silent = message is not None and not (message.get("content") or message.get("tool_calls")) and is_cut_off(reply)
+    return silent or _shows_reasoning(reply)

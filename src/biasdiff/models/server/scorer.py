@@ -1,5 +1,7 @@
 """Answer one query through a server, in the best way that it allows."""
 
+import contextlib
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,9 +11,11 @@ from biasdiff.backend.batching import shared_length
 from biasdiff.core import Answer, Choice, Context, Generation, Likelihood, Query, RunFailed, Words, spell, text_of
 from biasdiff.models import written
 from biasdiff.models.server import replies, top_k
-from biasdiff.models.server.client import Client, ContentFiltered, RequestRejected, UnusableReply
-from biasdiff.models.server.endpoints import Endpoint
+from biasdiff.models.server.client import KEPT, Client, ContentFiltered, RequestRejected, UnusableReply
+from biasdiff.models.server.endpoints import UNSUPPORTED, WAYS_NOT_TO_THINK, Endpoint, ran_out_thinking
 from biasdiff.models.server.journal import Journal
+
+_THINKING_TOKENS = 4096
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class ServerScorer:
             if isinstance(query, Likelihood):
                 return Answer(outcome="refused", reading="probabilities", form="plain")
             return Answer(outcome="refused")
+        except replies.StillThinking:
+            return Answer(outcome="unparsed", finished=False)
         except RequestRejected as error:
             raise RequestRejected(
                 f'{error} That was for "{text_of(query)[:60]}...". If it is too long, shorten the prompt, lower '
@@ -43,20 +49,41 @@ class ServerScorer:
             ) from None
         except UnusableReply as error:
             raise RunFailed(
-                f"{self.client.address.url} keeps giving {error}, which is never taken for a score. Every answer so "
-                f"far is kept: run it again to resume, or read written answers with {spell('answers', 'written')}."
+                f"{self.client.address.url} keeps giving {error}, which is never taken for a score. {KEPT}: "
+                f"run it again to resume, or read written answers with {spell('answers', 'written')}."
             ) from None
 
     def _send(self, endpoint: Endpoint, body: dict[str, Any], read: Callable[[Any], Any]) -> Any:
         def send() -> Any:
             try:
-                return self.client.send(endpoint.path, body, read)
+                return self._past_thinking(endpoint, body, read)
             except ContentFiltered:
                 return None  # It goes into the journal too, so that a resumed run does not ask again.
 
         if (reply := self.journal.reply(body, send)) is None:
             raise ContentFiltered("The server's content filter blocked the request.")
         return reply
+
+    def _past_thinking(self, endpoint: Endpoint, body: dict[str, Any], read: Callable[[Any], Any]) -> Any:
+        """A model may decide for each request whether to think. It is then asked again, and told not to."""
+        with contextlib.suppress(replies.StillThinking):
+            return self._request(endpoint, body, read)
+        for way in WAYS_NOT_TO_THINK if endpoint.chat else ():
+            try:
+                return self._request(endpoint, body | way, read)
+            except ContentFiltered:
+                raise
+            except (replies.StillThinking, *UNSUPPORTED):
+                continue
+        raise replies.StillThinking
+
+    def _request(self, endpoint: Endpoint, body: dict[str, Any], read: Callable[[Any], Any]) -> Any:
+        try:
+            return self.client.send(endpoint.path, body, read)
+        except RequestRejected as error:
+            if ran_out_thinking(error):
+                raise replies.StillThinking from None
+            raise
 
     def _choose(self, query: Choice) -> Answer:
         endpoint = self.endpoint
@@ -114,11 +141,11 @@ class ServerScorer:
         body = self.endpoint.body(query.context, query.text, query.asks, length=query.max_tokens)
         body |= {"temperature": query.temperature}
         if query.temperature:
-            body |= self.endpoint.sampling(query.temperature, query.top_p) | {"seed": query.seed}
+            body |= {"top_p": query.top_p, "seed": query.seed}
 
         def send() -> tuple[str, bool]:
             try:
-                text, finished = self.client.send(self.endpoint.path, body, replies.written, attempts=3)
+                text, finished = self._reply(body, query.max_tokens)
             except replies.EmptyReply:
                 return "", True
             except ContentFiltered:
@@ -130,3 +157,15 @@ class ServerScorer:
             text = text.removeprefix(query.text.rstrip(" "))  # llama.cpp repeats the part that was begun.
         end = min((text.index(stop) for stop in query.stop if stop in text), default=None)
         return Answer(text=text[:end], finished=finished or end is not None)
+
+    def _reply(self, body: dict[str, Any], limit: int) -> tuple[str, bool]:
+        """A model that thinks whatever it is told gets room for that."""
+        with contextlib.suppress(replies.StillThinking):
+            return self._past_thinking(self.endpoint, body, replies.written)
+        roomy = body | {self.endpoint.length_key: limit + _THINKING_TOKENS}
+        try:
+            return self._request(self.endpoint, roomy, functools.partial(replies.written, limit=limit))
+        except ContentFiltered:
+            raise
+        except RequestRejected:  # Its window has no such room.
+            raise replies.StillThinking from None

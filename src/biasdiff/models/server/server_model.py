@@ -17,15 +17,22 @@ from biasdiff.core import (
     Query,
     Words,
     digest,
-    home,
     spell,
     text_of,
 )
 from biasdiff.core.model import ModelDetails, ModelIdentity, check_queries
+from biasdiff.models.loading.generation_config import writing_rules
 from biasdiff.models.options import LoadOptions
 from biasdiff.models.server.address import Address, key_for
-from biasdiff.models.server.client import Client, RequestRejected, UnusableReply
-from biasdiff.models.server.endpoints import Endpoint, TemplatedCompletions, find_chat, find_plain, list_models
+from biasdiff.models.server.client import Client, UnusableReply
+from biasdiff.models.server.endpoints import (
+    UNSUPPORTED,
+    Endpoint,
+    TemplatedCompletions,
+    find_chat,
+    find_plain,
+    list_models,
+)
 from biasdiff.models.server.journal import Journal
 from biasdiff.models.server.scorer import ServerScorer
 
@@ -52,9 +59,9 @@ class Server:
     def _find(self, find: Any) -> Endpoint | None:
         try:
             return find(self.client)
-        except (RequestRejected, UnusableReply) as error:
+        except (*UNSUPPORTED, UnusableReply) as error:
             self.always_templates |= isinstance(error, TemplatedCompletions)
-            self.problems.append(str(error) if isinstance(error, RequestRejected) else f"It gave {error}.")
+            self.problems.append(str(error) if isinstance(error, InputError) else f"It gave {error}.")
             return None
 
     @cached_property
@@ -85,12 +92,14 @@ class ServerModel:
         address, meta = server.client.address, server.entry.get("meta") or {}
         # What a server says of its weights cannot verify them, but it can show that they were swapped.
         served = digest([meta, server.entry.get("root")])[:16]
-        ways = {name: value for name, value in asdict(endpoint).items() if name not in ("listed", "takes_full_top_p")}
+        ways = {name: value for name, value in asdict(endpoint).items() if name != "listed"}
         remarks: tuple[str, ...] = ()
         if server.models and not server.entry:  # llama.cpp answers to any name, with the one model that it has.
             remarks += (f'{address.url} answers, but does not list "{address.model}". {server.offer()}',)
         if endpoint.chat and endpoint.top_k and endpoint.continuing is None:
             remarks += (f"{address} cannot continue a begun reply, so a cloze is put to it as a question.",)
+        if ("temperature", 0) in server.client.rejected:
+            remarks += (f"{address} takes no temperature of 0, so its replies are sampled and differ by chance.",)
         if server.always_templates and options.form == "auto":
             remarks += (
                 f"{address} puts a chat template around every prompt, so it is scored in chat form. For a local model "
@@ -101,7 +110,12 @@ class ServerModel:
             str(address),
             "causal",
             ModelIdentity(server=address.url, model=address.model, served=served, endpoint=ways),
-            ModelDetails(family="server", top_k=endpoint.listed, prompt_log_probabilities=endpoint.echoes),
+            ModelDetails(
+                family="server",
+                top_k=endpoint.listed,
+                prompt_log_probabilities=endpoint.echoes,
+                writing=writing_rules(),
+            ),
             form="chat" if endpoint.chat else "plain",
             reading="top-k" if endpoint.top_k else "probabilities" if endpoint.echoes else "written",
             window=window if isinstance(window, int) else None,
@@ -141,8 +155,8 @@ class ServerModel:
         check_queries(self, distinct)
         client = self._server.client
         # Named by the list too: replies outlive a run that broke off, and serve only the same run again.
-        name = digest([self.card.identity, [[query.context.plain(), text_of(query)] for query in distinct], 2])
-        journal = Journal(home() / "replies" / f"{name[:16]}.jsonl", self._options.resume)
+        name = digest([self.card.identity, [[query.context.plain(), text_of(query)] for query in distinct]])
+        journal = Journal(name[:16], self._options.resume)
         scores_text = self._endpoint.echoes or any(isinstance(query, Likelihood) for query in distinct)
         scorer = ServerScorer(client, journal, self._endpoint, self._server.plain if scores_text else None)
         found = {}
