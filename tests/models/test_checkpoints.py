@@ -333,7 +333,7 @@ def test_weights_reach_apples_gpu_on_one_thread(tiny, monkeypatch):
     monkeypatch.delenv("HF_DEACTIVATE_ASYNC_LOAD", raising=False)
     monkeypatch.setattr(transformers.AutoModelForCausalLM, "from_pretrained", on_cpu)
     for device in ("mps", "cpu"):
-        networks.load_network(Origin.find(str(tiny("llama"))), placement.Placement(device, "float32"), False)
+        networks.load_base(Origin.find(str(tiny("llama"))), placement.Placement(device, "float32"), False)
     assert seen == [({"": "mps"}, "1"), (None, None)]
 
 

@@ -61,7 +61,7 @@ def test_an_adapter_equals_the_merged_model_and_shares_its_base(tiny, tmp_path):
     base, tuned = open_models([tiny("llama"), tmp_path])
     before, weights = scores(base), base._weights.network()
     np.testing.assert_allclose(scores(tuned), scores(open_model(merged, base.tokenizer)), atol=1e-4)
-    assert tuned._weights.network().get_base_model() is weights and not tuned.card.remarks
+    assert base._weights.network() is weights and not tuned.card.remarks
     assert np.abs(scores(tuned) - before).max() > 0.01
     np.testing.assert_array_equal(scores(base), before)
 

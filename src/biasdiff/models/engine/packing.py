@@ -3,7 +3,8 @@
 The blocks replace the matrices, so memory does not grow. This is only for a network that no caller holds.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -28,22 +29,22 @@ def matrix_of(layer: Any) -> torch.Tensor:
 class PackedLinear(torch.nn.Module):
     """Stands in for a linear layer, whose matrix it takes away. It has no gradient."""
 
-    def __init__(self, layer: Any) -> None:
+    def __init__(self, layer: Any, blocks: torch.Tensor) -> None:
         super().__init__()
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(matrix_of(layer).detach().contiguous(), _TYPICAL_ROWS)
-        self.bias = None if layer.bias is None else layer.bias.detach()
+        self.weight, self.bias = blocks, None if layer.bias is None else layer.bias.detach()
         self._layer, self._trainable = [layer], layer.weight.requires_grad  # In a list, or it would be a child.
-        discard(layer.weight)
         layer.weight = None
 
     def forward(self, states: torch.Tensor) -> torch.Tensor:
         return products.onednn_linear(states, self.weight, self.bias)
 
-    def unpacked(self) -> Any:
-        """The layer as it was, to the bit."""
-        (layer,), matrix = self._layer, self.weight.to_dense()
+    def unpacked(self, weight: torch.Tensor | None) -> Any:
+        """The layer as it was, to the bit. `weight` is that of a layer with the same blocks, if one is unpacked."""
+        (layer,) = self._layer
+        if weight is None:
+            weight = self.weight.to_dense().T.contiguous() if type(layer) is Conv1D else self.weight.to_dense()
         del self.weight
-        layer.weight = torch.nn.Parameter(matrix.T.contiguous() if type(layer) is Conv1D else matrix, self._trainable)
+        layer.weight = torch.nn.Parameter(weight, self._trainable)
         return layer
 
 
@@ -62,7 +63,7 @@ def _packable(network: Any) -> list[str]:
         name
         for name, layer in network.named_modules()
         if type(layer) in (torch.nn.Linear, Conv1D) and layer not in of_head and "forward" not in vars(layer)
-        if not has_hooks(layer)
+        if not has_hooks(layer) and ".lora_" not in name
         if layer.weight.is_cpu and layer.weight.dtype == torch.float32 and min(layer.weight.shape) >= _NARROWEST
         if type(layer.weight) is torch.nn.Parameter and layer.weight.is_contiguous()
         if users[layer.weight.data_ptr()] == 1
@@ -70,25 +71,48 @@ def _packable(network: Any) -> list[str]:
 
 
 @torch.no_grad()
-def pack(network: Any) -> None:
-    """Does nothing where oneDNN is not the faster library, or where the network would score differently."""
-    names = _packable(network)
-    if not names or not products.prefers_onednn():
+def pack(*networks: Any) -> None:
+    """Does nothing where oneDNN is not the faster library, or where a network would score differently.
+
+    A matrix that lies in several of the networks is packed once for all.
+    """
+    places = _by_matrix((network, name) for network in networks for name in _packable(network))
+    if not places or not products.prefers_onednn():
         return
-    trial = trial_passes(embedding_rows(network), network.config.is_encoder_decoder)[:1]
+    users = Counter(weight.data_ptr() for network in networks for weight in network.parameters())
+    trial = trial_passes(min(map(embedding_rows, networks)), networks[0].config.is_encoder_decoder)[:1]
 
     def agrees() -> bool:
-        expected = Expected.of(network, trial)
-        for name in names:
-            network.set_submodule(name, PackedLinear(network.get_submodule(name)))
-        return expected.agrees(flattened(run_reference(network, trial)))
+        expected = [Expected.of(network, trial) for network in networks]
+        for alike in places:
+            layers = [network.get_submodule(name) for network, name in alike]
+            if users[layers[0].weight.data_ptr()] == len(layers):
+                matrix = matrix_of(layers[0]).detach().contiguous()
+                blocks = torch.ops.mkldnn._reorder_linear_weight(matrix, _TYPICAL_ROWS)
+                discard(layers[0].weight)
+                for (network, name), layer in zip(alike, layers, strict=True):
+                    network.set_submodule(name, PackedLinear(layer, blocks))
+        packed = (flattened(run_reference(network, trial)) for network in networks)
+        return all(map(Expected.agrees, expected, packed))
 
     with torch.autocast("cpu", enabled=False):
         if not holds("Packing", agrees):
-            unpack(network)
+            unpack(*networks)
 
 
-def unpack(network: Any) -> None:
-    for name, layer in list(network.named_modules()):
-        if type(layer) is PackedLinear:
-            network.set_submodule(name, layer.unpacked())
+def unpack(*networks: Any) -> None:
+    modules = ((network, *named) for network in networks for named in network.named_modules())
+    for alike in _by_matrix((network, name) for network, name, layer in modules if type(layer) is PackedLinear):
+        weight = None
+        for network, name in alike:
+            network.set_submodule(name, layer := network.get_submodule(name).unpacked(weight))
+            weight = layer.weight.data
+
+
+def _by_matrix(places: Iterable[tuple[Any, str]]) -> list[list[tuple[Any, str]]]:
+    """Layers, each as a network and a name in it, grouped by the matrix that they hold."""
+    groups = defaultdict(list)
+    for network, name in places:
+        weight = network.get_submodule(name).weight
+        groups[id(weight) if weight.is_mkldnn else weight.data_ptr()].append((network, name))
+    return list(groups.values())

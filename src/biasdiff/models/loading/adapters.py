@@ -13,6 +13,7 @@ import torch
 from biasdiff.backend.diagnostics import is_out_of_memory
 from biasdiff.core import InputError
 from biasdiff.models.loading.checkpoint import Checkpoint
+from biasdiff.models.loading.low_rank import is_subtracted, subtract_start
 from biasdiff.models.loading.tensor_names import path_of, reads_text, unwrapped
 
 Tensors = dict[str, torch.Tensor]
@@ -53,6 +54,9 @@ def with_adapter(network: Any, adapter: Checkpoint, base: Checkpoint) -> tuple[A
     if isinstance(targets := getattr(config, "target_modules", None), set):
         config.target_modules = {_renamed_target(target, modules) for target in targets}
     _resize_embeddings(network, tensors, config)
+    _copy_overwritten(network, tensors, config)
+    if is_subtracted(start := getattr(config, "init_lora_weights", None)):
+        config.init_lora_weights = True
     try:
         with tempfile.TemporaryDirectory() as folder:
             if renamed := tensors.keys() != saved.keys():  # PEFT loads only from files.
@@ -68,6 +72,8 @@ def with_adapter(network: Any, adapter: Checkpoint, base: Checkpoint) -> tuple[A
         raise _misfit(adapter, base, " ".join(str(error).split())[:240].rstrip(".")) from error
     if problem:
         raise _misfit(adapter, base, problem)
+    if is_subtracted(start):
+        subtract_start(network, str(start), adapter.name)
     return network, set(tensors)
 
 
@@ -136,6 +142,16 @@ def _resize_embeddings(network: Any, tensors: Tensors, config: Any) -> None:
         for layer in filter(None, (network.get_input_embeddings(), network.get_output_embeddings())):
             for weight in layer.parameters(recurse=False):
                 weight[before:] = weight[:before].mean(0)
+
+
+def _copy_overwritten(network: Any, tensors: Tensors, config: Any) -> None:
+    """PEFT loads biases and embeddings into the base's own tensors, which the base may still be using."""
+    own_modules = [f".{module}." for module in getattr(config, "modules_to_save", None) or ()]
+    saved = {path_of(name.replace(".base_layer.", ".")): tensor for name, tensor in tensors.items()}
+    for name, weight in network.named_parameters(remove_duplicate=False):
+        tensor = None if any(module in f".{name}" for module in own_modules) else saved.get(path_of(name))
+        if tensor is not None and not weight.is_meta and not tensor.to(weight).equal(weight):
+            weight.data = weight.data.clone()
 
 
 def _saved_rows(layers: Iterable[str], tensors: Tensors) -> int | None:

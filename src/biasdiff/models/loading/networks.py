@@ -106,14 +106,18 @@ def auto_class(origin: Origin) -> str:
     return _CLASSES[origin.kind]
 
 
-def load_network(origin: Origin, placement: Placement, trust: bool, spare: Any = None) -> Any:
-    """`spare` is the same base weights, already in memory, for this model to take over."""
+def load_base(origin: Origin, placement: Placement, trust: bool) -> tuple[Any, set[str]]:
+    """The network below any adapter, and the names of the tensors that its files did not fill."""
     if origin.head:
-        return _with_lent_head(origin, origin.head, placement, trust)
-    network, missing = (spare, set()) if spare is not None else _load_weights(origin, placement, trust)
+        return _with_lent_head(origin, origin.head, placement, trust), set()
+    return _load_weights(origin, placement, trust)
+
+
+def completed(network: Any, missing: set[str], origin: Origin) -> Any:
+    """What `load_base` gave, with the model's adapter on it."""
     if origin.kind == "classifier":
         network.config.problem_type = origin.problem_type
-    if origin.adapter:
+    if origin.adapter and not origin.head:  # A body under a lent head has its adapter merged in.
         from biasdiff.models.loading.adapters import with_adapter
 
         with _loading(origin.adapter):
@@ -152,7 +156,6 @@ def loads_as_saved(origin: Origin, trust: bool) -> bool:
 
 
 def _load_weights(origin: Origin, placement: Placement, trust: bool) -> tuple[Any, set[str]]:
-    """The network, and the names of the tensors that the files did not fill."""
     weights, auto = origin.weights, auto_class(origin)
     options = _placed(weights, placement) | {"trust_remote_code": trust, "ignore_mismatched_sizes": True}
     if own_head := origin.adapter is not None and origin.kind == "classifier":
@@ -256,10 +259,9 @@ def _check_reads_text(network: Any, weights: Checkpoint) -> None:
 def _with_lent_head(origin: Origin, lender: Origin, placement: Placement, trust: bool) -> Any:
     if placement.dtype == "4bit" or placement.device_map:
         raise InputError("A head cannot be lent to a model in 4 bits or with a device map. Drop one of the options.")
-    body, network = (
-        merged.merge_and_unload() if hasattr(merged := load_network(one, placement, trust), "peft_config") else merged
-        for one in (replace(origin, kind="classifier", head=None), lender)
-    )
+    parts = (replace(origin, kind="classifier", head=None), lender)
+    loaded = (completed(*_load_weights(part, placement, trust), part) for part in parts)
+    body, network = (part.merge_and_unload() if hasattr(part, "peft_config") else part for part in loaded)
     with _loading(origin.weights):
         # Assigning, where copying would do, leaves the head with the base's own copy of tied embeddings.
         report = network.base_model.load_state_dict(body.base_model.state_dict(), strict=False, assign=True)

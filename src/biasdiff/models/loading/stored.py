@@ -1,49 +1,28 @@
 """A model in a folder or on the Hub, whose weights are loaded on demand."""
 
-import gc
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from biasdiff.backend.memory import trim_heap
-from biasdiff.backend.products import limit_onednn_caches
 from biasdiff.core import InputError, ModelCard
 from biasdiff.core.model import PROJECTION_KEY, ModelDetails
 from biasdiff.models.loading.architecture import window_of
 from biasdiff.models.loading.checkpoint import Checkpoint
 from biasdiff.models.loading.generation_config import writing_rules
 from biasdiff.models.loading.origin import Origin
-from biasdiff.models.loading.placement import Placement, check_fit, place
+from biasdiff.models.loading.placement import Placement, place
 from biasdiff.models.loading.remarks import remarks_on
+from biasdiff.models.loading.slot import ModelSlot
 from biasdiff.models.options import LoadOptions
-
-
-class ModelSlot:
-    """Holds the one model that is loaded. Models that are opened together share a slot."""
-
-    def __init__(self) -> None:
-        self.holder: StoredWeights | None = None
-        self.network: Any = None
-        self.lent = False
-
-    def unload(self) -> None:
-        if self.network is not None:
-            import torch
-
-            self.holder, self.network, self.lent = None, None, False
-            gc.collect()
-            trim_heap()
-            if torch.cuda.is_initialized():
-                torch.cuda.empty_cache()
 
 
 class StoredWeights:
     """The network and tokenizer of a model in files. The card is that of its plain form."""
 
     def __init__(self, origin: Origin, placement: Placement, trust: bool, slot: ModelSlot) -> None:
-        self._origin, self._placement, self._trust, self._slot = origin, placement, trust, slot
+        self._origin, self._trust, self._slot = origin, trust, slot
         self.config = origin.weights.config
         self.adapter_config: Mapping[str, Any] = origin.adapter.config if origin.adapter else {}
         details: ModelDetails = {
@@ -85,33 +64,7 @@ class StoredWeights:
 
     def network(self, lend: bool = False) -> Any:
         """With `lend`, the caller may train or save it."""
-        from biasdiff.models.engine.packing import pack, unpack
-        from biasdiff.models.loading.networks import load_network
-
-        slot = self._slot
-        if slot.holder is not self:
-            spare = slot.network if slot.holder and not slot.lent and self._builds_on(slot.holder) else None
-            slot.unload()
-            limit_onednn_caches()
-            if spare is None:
-                check_fit(self.card.name, self._origin.weights.size, self._placement)
-            else:
-                unpack(spare)
-            slot.network, slot.holder = load_network(self._origin, self._placement, self._trust, spare), self
-            if not lend:
-                pack(slot.network)
-        if lend and not slot.lent:
-            slot.lent = True
-            unpack(slot.network)
-        return slot.network
-
-    def _builds_on(self, other: "StoredWeights") -> bool:
-        from biasdiff.models.loading.networks import auto_class
-
-        ours, theirs = self._origin, other._origin
-        if theirs.adapter or theirs.head or ours.head or ours.weights.fingerprint != theirs.weights.fingerprint:
-            return False
-        return auto_class(ours) == auto_class(theirs) and len(ours.labels) == len(theirs.labels)
+        return self._slot.network(self._origin, lend)
 
     def next_sentence_head(self) -> Any:
         """BERT's pooler and sentence head, which its masked-model class does not load."""
@@ -130,8 +83,7 @@ class StoredWeights:
         return lambda first_states: linear(linear(first_states.float().cpu(), *pooler).tanh(), *head)
 
     def release(self) -> None:
-        if self._slot.holder is self:
-            self._slot.unload()
+        self._slot.release(self._origin)
 
 
 def _renaming(origin: Origin, trust: bool) -> dict[str, str]:
@@ -174,5 +126,6 @@ def open_stored(paths: Mapping[int, Any], options: LoadOptions, _: Sequence[Mode
         if options.lend_head and base and origins[at].kind == "classifier":
             origins[at] = origins[at].with_head_of(base)
     largest = max(origins.values(), key=lambda origin: origin.weights.size.bytes("float32", "cpu"))
-    placement, slot = place(largest.name, largest.weights.size, options), ModelSlot()
+    placement = place(largest.name, largest.weights.size, options)
+    slot = ModelSlot(placement, options.trust_remote_code)
     return {at: StoredWeights(origin, placement, options.trust_remote_code, slot) for at, origin in origins.items()}
