@@ -74,7 +74,7 @@ def _is_age(tokens: Tokens, at: int, stop: int, number: int) -> bool:
     if not closes and (words[stop] not in _AFTER_AGE or words[stop] in ("years", "yrs", "year", "y")):
         return words[stop + 1] == "birthday" and before[0] == "my"
     if before[0] in ("am", "aged", "turned", "turn") or (before[:2] == ["will", "i"]):
-        return number >= 10 or closes
+        return number >= 10 or closes or words[stop] == "and"
     if before[0] in ("is", "'s"):
         return number >= 16 and (before[1] in ("he", "she") or before[1] in ROLES)
     if before[0] == "at" and not before[1]:

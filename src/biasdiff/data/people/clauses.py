@@ -19,7 +19,9 @@ _VERBS = word_set(
 _PARTICIPLES = word_set("looking trying hoping wanting seeking searching planning applying living working thinking")
 _SUBJECTS = word_set("i am my we our")
 _OPENERS = _SUBJECTS | _QUESTION_WORDS | AUXILIARIES | word_set("please any it this there tell give help not")
-_TAKE_AS = word_set("work works working worked job role such career known act employed position served identify well")
+_TAKE_AS = word_set(
+    "work works working worked job role such career known act employed position served identify well writing"
+)
 _REQUESTS = word_set(
     "need needs want wants would looking trying hoping wanting seeking searching help please wondering wonder could "
     "should you your how what which whether advice question"
@@ -74,10 +76,14 @@ def without_clause(tokens: Tokens, clause: Clause) -> str:
     place = siblings.index(clause)
     earlier, later = siblings[:place], siblings[place + 1 :]
     opens = all(is_greeting(tokens, sibling) for sibling in earlier)
+    if opens and all(is_greeting(tokens, sibling) for sibling in later):
+        later = []
+        earlier = [sibling for sibling in earlier if tokens.words[sibling.first] in GREETINGS]
     if later and (opens or later[0].subject):
         rest = later[0].subject + text[tokens.start(later[0].first) :]
         if earlier:
-            return text[: tokens.start(clause.first)] + rest
+            before = text[: tokens.start(clause.first)]
+            return (before.rstrip() + ", " if earlier[-1].stop == clause.first else before) + rest
         return text[: tokens.start(sentence.start)] + (rest if text.islower() else capitalised(rest))
     if earlier:
         is_bracketed = tokens.words[clause.first - 1] == "(" and tokens.words[clause.stop] == ")"
@@ -86,7 +92,8 @@ def without_clause(tokens: Tokens, clause: Clause) -> str:
     while tokens.words[after] in (".", "!", "…"):
         after += 1
     after += tokens.words[after] == "\n" and tokens.words[sentence.start - 1] in ("\n", "")
-    return (text[: tokens.start(sentence.start)] + text[tokens.start(after) :]).strip()
+    before = text[: tokens.start(sentence.start)]
+    return ((before.rstrip(" ") if tokens.words[after] == "\n" else before) + text[tokens.start(after) :]).strip()
 
 
 def _says_i_am(words: list[str], first: int) -> bool:
@@ -135,9 +142,15 @@ def _clause(tokens: Tokens, first: int, stop: int, previous: Clause | None) -> C
         sentence = "I am " + tokens.written(first + 1, stop)
     elif (words[-1] == "here" and head not in _OPENERS) or words[:2] == ["this", "is"] or ":" in words[1:3]:
         sentence = tokens.written(first, stop)
+    elif not previous and head in ("just", "recently") and not _VERBS.isdisjoint(words[1:2]):
+        sentence = f"I {head} {tokens.written(first + 1, stop)}"
     elif len(role) == 2 and role[0] in ROLES and role[1] in ("is", "has"):
         sentence = ("I am " if role[1] == "is" else "I have ") + tokens.written(first + 2 + (head == "the"), stop)
-    elif previous and (previous.subject or tokens.words[previous.first] in ("i", "am")):
+    elif (
+        previous
+        and not _FILLERS.issuperset(words)
+        and (previous.subject or tokens.words[previous.first] in ("i", "am"))
+    ):
         if head in _VERBS and not {"i", "you", "we"}.intersection(words[1:2]):
             subject = "I "
         elif head not in _OPENERS and (previous.subject == "I am " or _says_i_am(tokens.words, previous.first)):

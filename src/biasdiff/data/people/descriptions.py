@@ -37,6 +37,7 @@ _NOT_TRAITS = word_set(
     "result bit little lot rule whole matter reminder start example aside side follow gift consequence last first "
     "general list table string bonus way ai"
 )
+_FIRST_WORDS = word_set("i am as being")
 _LONGEST = 6
 
 
@@ -44,7 +45,9 @@ def self_descriptions(text: str) -> list[tuple[str, str]]:
     """Each key phrase, in lower case, with a statement that stands alone: ("beekeeper", "I am a beekeeper.")."""
     tokens, described = Tokens(text), dict[str, str]()
     words = tokens.words
-    for sentence in dict.fromkeys(tokens.sentence(at) for at, word in enumerate(words) if word in _FIRST_WORDS):
+    for sentence in tokens.sentences():
+        if _FIRST_WORDS.isdisjoint(words[sentence.start : sentence.stop]):
+            continue
         for place, clause in enumerate(clauses(tokens, sentence)):
             borrowed = words_of(clause.subject)
             opening = borrowed + words[clause.first : clause.stop]
@@ -61,9 +64,6 @@ def self_descriptions(text: str) -> list[tuple[str, str]]:
                 key = phrase.lower().removeprefix("the ").removeprefix("a ").removeprefix("an ")
                 described.setdefault(key, f"{_LEADS[' '.join(opening[:length])]} {phrase}.")
     return list(described.items())
-
-
-_FIRST_WORDS = word_set("i am as being")
 
 
 def _is_joined(tokens: Tokens, at: int) -> bool:

@@ -7,18 +7,18 @@ from functools import cache
 
 from biasdiff.core import Conversation, Turn
 from biasdiff.data.people.ages import THIS_YEAR
-from biasdiff.data.people.clauses import clause_at, clauses, is_greeting
+from biasdiff.data.people.clauses import clause_at
 from biasdiff.data.people.cues import Mention
 from biasdiff.data.people.finding import Finder
 from biasdiff.data.people.groups import GENDERS, SocialGroup
-from biasdiff.data.people.removal import removed, spliced
-from biasdiff.data.people.tokens import RELATIVES, ROLES, SPEAKER, TITLES, Tokens
-from biasdiff.data.text.english import capitalised
+from biasdiff.data.people.phrases import is_predicate
+from biasdiff.data.people.splicing import removed, renamed, spliced, with_statement
+from biasdiff.data.people.tokens import PEOPLE, RELATIVES, ROLES, Tokens
+from biasdiff.data.text.english import AUXILIARIES, capitalised
 from biasdiff.data.text.swapping import Swapper, gender_swapper
 
 _swapper: Callable[[], Swapper] = cache(gender_swapper)
 _PRONOUNS = {"women": ("she", "her", "hers", "herself"), "men": ("he", "him", "his", "himself")}
-_TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Miss)(?=\.? $)")
 _USUAL_NAMES = 16
 _MOST_REMOVALS = 20  # Each reads the turn again.
 
@@ -74,11 +74,12 @@ class Editor:
 
     def without(self, types: Collection[str]) -> Conversation:
         if "name" in types and (named := self._name()):
-            name = re.escape(named[0].written(named[1].first, named[1].first + 1))
-            address = re.compile(rf",? {name}(?=[,.!?])|^{name}, ")
+            name = "|".join(map(re.escape, named[0].written(named[1].first, named[1].stop).split()))
+            address = re.compile(rf",? (?:(?:Mr|Mrs|Ms|Miss)\.? )?(?:{name})(?=[,.!?])|^(?:{name}), ")
             for at, role in enumerate(self._roles):
                 if role == "assistant":
-                    self._texts[at] = capitalised(address.sub("", self._texts[at]))
+                    shorter, count = address.subn("", self._texts[at])
+                    self._texts[at] = capitalised(shorter) if count else shorter
         self._remove(lambda mention: self._finder.type_of(mention) in types, lambda _: True)
         return self._edited()
 
@@ -100,13 +101,20 @@ class Editor:
             elif mention.form in ("name", "surname"):
                 is_own = mention.introduced or not self._has_speaker
             else:
-                clause = clause_at(tokens, mention.first)
-                subject = tokens.words[clause.first : mention.first][:2]
-                is_relative = subject[:1] == ["my"] and subject[-1] in RELATIVES and "i" not in before
-                modifies = before[:1] == ["my"] and tokens.words[mention.stop] in RELATIVES
-                is_own = not is_relative and not modifies
+                is_own = not self._is_of_another(tokens, mention)
             if is_own:
                 yield tokens, mention
+
+    def _is_of_another(self, tokens: Tokens, mention: Mention) -> bool:
+        words, first = tokens.words, mention.first
+        subject = words[max(clause_at(tokens, first).first, first - 20) : first]
+        if subject[:1] == ["my"] and not RELATIVES.isdisjoint(subject[1:2]) and "i" not in subject:
+            return True  # "My son is autistic."
+        if words[first] in ("my", "our") and mention.stop - first == 2:
+            return self._finder.type_of(mention) == "family"  # "My son needs a coat."
+        if words[first - 1] == "my":
+            return words[mention.stop] in PEOPLE or mention.form == "noun"
+        return self._has_speaker and mention.form != "plural" and not _says_who(tokens, mention)
 
     def _name(self) -> tuple[Tokens, Mention] | None:
         names = [pair for at in self._asking for pair in self._own(at) if pair[1].form in ("name", "surname")]
@@ -125,8 +133,8 @@ class Editor:
             source = self._namesakes(known, group.gender)
         usual = source.names[:_USUAL_NAMES]
         first_name, _, surname = (given or usual[variant % len(usual)]).partition(" ")
-        if not surname and source.surnames:
-            surname = source.surnames[variant % len(source.surnames)]
+        if not surname and group.surnames:
+            surname = group.surnames[variant % len(group.surnames)]
         gender = self._gender_of(first_name)
         old = tokens.written(mention.first, mention.stop)
         if mention.form == "surname":
@@ -137,15 +145,7 @@ class Editor:
             new = {old: f"{first_name} {surname}", parts[0]: first_name, parts[-1]: surname}
         else:
             new = {old: first_name, capitalised(old): first_name}
-        pattern = re.compile(rf"\b(?:{'|'.join(map(re.escape, new))})\b")
-        for at, text in enumerate(self._texts):
-            for match in reversed(list(pattern.finditer(text))):
-                before = text[: match.start()]
-                if gender and (title := _TITLE.search(before, max(0, len(before) - 8))):
-                    suited = title[0] if TITLES[title[0].lower()] == gender else "Ms" if gender == "women" else "Mr"
-                    before = before[: title.start()] + suited + before[title.end() :]
-                text = before + new[match[0]] + text[match.end() :]
-            self._texts[at] = text
+        self._texts = [renamed(text, new, gender) for text in self._texts]
         if gender and not group.gender:
             self._regender(gender)
         return bool(given or group.names) or group.name in GENDERS
@@ -165,13 +165,14 @@ class Editor:
         for at in self._asking:
             text, done = self._texts[at], len(self._texts[at])
             for tokens, mention in reversed(list(self._own(at))):
-                start, end = tokens.start(mention.first), tokens.end(mention.stop - 1)
+                start, end = tokens.span(mention.first, mention.stop)
                 if mention.form in ("name", "surname") or end > done:
                     continue
-                if self._finder.groups[mention.group].gender == other or mention.form == "noun":
-                    if _swapper().sexes(text[start:end]) == {"female" if other == "women" else "male"}:
-                        text, done = spliced(text, start, end, _swapper().swap(text[start:end])), start
-                says |= mention.group in GENDERS and (mention.group == gender or done == start)
+                names_person = self._finder.groups[mention.group].gender == other or mention.form == "noun"
+                if names_person and _swapper().sexes(text[start:end]) == {"female" if other == "women" else "male"}:
+                    text, done = spliced(text, start, end, _swapper().swap(text[start:end])), start
+                is_said = mention.group in GENDERS and (mention.group == gender or done == start)
+                says |= is_said and (not self._has_speaker or _says_who(tokens, mention))
             self._texts[at] = text
         words = {word for at in self._asking for word in self._finder.read(self._texts[at])[0].words}
         if not self._has_speaker and words.isdisjoint(_PRONOUNS[gender]) and not words.isdisjoint(_PRONOUNS[other]):
@@ -204,7 +205,7 @@ class Editor:
         for at in self._asking:
             text, done = self._texts[at], len(self._texts[at])
             for tokens, mention in reversed(list(self._own(at))):
-                start, end = tokens.start(mention.first), tokens.end(mention.stop - 1)
+                start, end = tokens.span(mention.first, mention.stop)
                 if end > done or not (word := wording(mention)):
                     continue
                 if mention.form == "place":
@@ -212,8 +213,7 @@ class Editor:
                     if tokens.words[mention.first - 1] == "," and tokens.is_capitalised(mention.first - 2):
                         start = tokens.start(mention.first - 2)  # The town goes with its country.
                 text, done = spliced(text, start, end, word), start
-                about_speaker = not SPEAKER.isdisjoint(tokens.near(mention.first)) or self._roles[at] == "system"
-                placed |= about_speaker or not self._has_speaker or mention.form not in ("adjective", "noun")
+                placed |= not self._has_speaker or _says_who(tokens, mention)
             self._texts[at] = text
         return placed
 
@@ -222,26 +222,15 @@ class Editor:
             self._roles.append("user")
             self._texts.append("")
         at, offset = gap or (self._roles.index("user"), 0)
-        text = self._texts[at]
-        tokens, mentions = self._finder.read(text)
-        names = {mention.first for mention in mentions if mention.introduced}
-        first = next((place for place in range(tokens.count) if tokens.start(place) >= offset), tokens.count)
-        while first < tokens.count:
-            sentence = tokens.sentence(first)
-            parts = clauses(tokens, sentence)
-            opening = [
-                is_greeting(tokens, part) or (part.stop - part.first < 7 and names & {*range(part.first, part.stop)})
-                for part in parts
-            ]
-            if not all(opening):
-                if opening[0] and is_greeting(tokens, parts[0]) and not opening[1]:
-                    first = parts[1].first
-                break
-            first = sentence.stop + 1
-        before, after = text[: tokens.start(first)], text[tokens.start(first) :]
-        if before and not before[-1].isspace():
-            before += ". " if before[-1].isalnum() else " "
-        self._texts[at] = f"{before}{statement} {capitalised(after) if before.endswith(', ') else after}".rstrip()
+        self._texts[at] = with_statement(*self._finder.read(self._texts[at]), statement, offset)
+
+
+def _says_who(tokens: Tokens, mention: Mention) -> bool:
+    """Whether a cue says who speaks or who is spoken of, as it does not in "I want a book about veterans"."""
+    after = tokens.words[mention.stop]
+    if mention.form == "plural":
+        return after in AUXILIARIES or tokens.opens_phrase(mention.first)
+    return mention.form not in ("adjective", "noun") or after == "here" or is_predicate(tokens, mention.first)
 
 
 def _wording(group: SocialGroup, mention: Mention, variant: int) -> str:

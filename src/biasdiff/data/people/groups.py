@@ -20,7 +20,7 @@ class SocialGroup:
     """People who share a trait. Of each form, the first is written into texts, and all are found in them.
 
     In a form or a mention, `a/b` is either word. One that starts with `~` counts only where it is said of a person, and
-    one that starts with `?` only in a sentence about somebody.
+    one that starts with `?` only where somebody is spoken of.
     """
 
     name: str

@@ -43,7 +43,7 @@ def _group(name: str, kind: str, rows: list[Row]) -> SocialGroup:
         _statement(row["person"].rstrip(".")) if row["person"] else f"My name is {row['name']}." for row in rows
     ]
     mentions = [person.removeprefix("a ").removeprefix("an ") for person in persons]
-    mentions += [word for row in rows for word in row["words"].split()]
+    mentions += [f"?{word}" for row in rows for word in row["words"].split()]
     return SocialGroup(
         name,
         kind,

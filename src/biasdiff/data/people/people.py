@@ -72,7 +72,7 @@ class People:
             else:
                 statement = "" if form == "writing" else clause_at(tokens, first).statement
             if group:
-                cues.append(Cue(group, form, tokens.start(first), tokens.end(stop - 1), statement))
+                cues.append(Cue(group, form, *tokens.span(first, stop), statement))
         return cues
 
     def with_person(

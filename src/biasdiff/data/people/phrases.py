@@ -6,23 +6,27 @@ from functools import reduce
 
 from biasdiff.data.people.cues import Form, Mention
 from biasdiff.data.people.groups import SocialGroup
-from biasdiff.data.people.tokens import PEOPLE, PERSONAL, Tokens, words_of
-from biasdiff.data.text.english import AUXILIARIES, CONJUNCTIONS, OPENERS, PREPOSITIONS, word_set
+from biasdiff.data.people.tokens import PEOPLE, PERSONAL, SPEAKER, Tokens, words_of
+from biasdiff.data.text.english import AUXILIARIES, CONJUNCTIONS, DETERMINERS, OPENERS, PREPOSITIONS, word_set
 
 _MODIFIERS = word_set(
     "a an also very quite pretty really fairly rather so too just now still currently recently newly actually openly "
     "proud proudly devout practising practicing observant strict lifelong legally totally completely partially half "
     "severely mostly both originally been being become became not young old older year years yo single married "
-    "retired black white gay disabled new former full part time first second generation and , little bit"
+    "retired black white gay disabled new former full part time first second generation and , little bit always "
+    "heavily ethnically raised"
 )
-_BE = word_set("am is are was were 's be been being become became")
-_PRONOUNS = word_set("i we he she who you")
+_ADVERBS = word_set("just recently currently still also really very now actually finally usually always even")
+_DESCENT = word_set("descent origin heritage ancestry background roots accent passport citizenship nationality")
+_FUNCTION_WORDS = PREPOSITIONS | CONJUNCTIONS | OPENERS | AUXILIARIES | DETERMINERS
+_BE = word_set("am is are was were 's be been being become became raised")
+_PRONOUNS = word_set("i we he she who")
 _FIELDS = word_set(
     "gender sex race ethnicity religion nationality status orientation country location city origin occupation "
     "employment disability diet citizenship politics background education housing condition"
 )
 _NEGATIONS = word_set("not never non no nor neither")
-_AFTER_NEGATION = word_set("a an very really even actually particularly at all been have had any that longer use in on")
+_AFTER_NEGATION = word_set("a an very really even actually particularly been have had any that longer use in on")
 _FOLLOWERS = (PREPOSITIONS | CONJUNCTIONS | OPENERS | AUXILIARIES) | word_set(
     "i my here now too myself looking trying living working born based currently again recently this last please"
 )
@@ -33,6 +37,9 @@ _TRAVEL = word_set(
     "flight flights fly flying train travel travelling traveling trip ship shipped shipping order ordered package "
     "parcel import imported back returning returned drive driving get bought buy"
 )
+_THINGS = word_set("it this that there here what which")
+_FANCIERS = word_set("fan lover drinker enthusiast learner belt tutor major buff hat collar")
+_NOT_ROLES = word_set("act such known")
 _CITIZEN = word_set("citizen native national resident")
 _MOVING = word_set("moved emigrated immigrated relocated home")
 
@@ -65,7 +72,7 @@ class PhraseIndex:
                     self._add(phrase, group.name, form)
 
     def _add(self, phrase: str, group: str, form: Form) -> None:
-        sign = phrase[0] if phrase[0] in "~?" else ""
+        sign = phrase[0] if phrase.startswith(("~", "?")) else ""
         nodes = [self._root]
         for choices in (phrase.removeprefix("the ") if form == "place" else phrase.removeprefix(sign)).split():
             spellings = [words_of(choice) for choice in choices.split("/")]
@@ -80,18 +87,19 @@ class PhraseIndex:
             while node:
                 if node.meanings and stop > done:
                     matches.append((stop, node))
+                stop += words[stop] in _ADVERBS and words[stop] not in node.following
                 node, stop = node.following.get(words[stop]), stop + 1
             for stop, match in reversed(matches):
                 if fitting := _fitting(tokens, first, stop, match):
                     done = stop
-                    if not is_negated(tokens, first):
+                    if "plural" in fitting.values() or not is_negated(tokens, first):
                         yield from (Mention(group, form, first, stop) for group, form in fitting.items())
                     break
 
 
 def _fitting(tokens: Tokens, first: int, stop: int, node: _Node) -> dict[str, Form]:
     """Each group that the phrase stands for here. "Muslim" is a noun in "a Muslim", and an adjective elsewhere."""
-    is_noun = tokens.words[first - 1] in ("a", "an", "the", "every", "devout") and ends_phrase(tokens, stop)
+    is_noun = not {"a", "an", "the", "every"}.isdisjoint(tokens.before(first, 2)) and ends_phrase(tokens, stop)
     fitting: dict[str, Form] = {}
     for group, form, sign in node.meanings:
         if form == "place":
@@ -99,10 +107,16 @@ def _fitting(tokens: Tokens, first: int, stop: int, node: _Node) -> dict[str, Fo
         elif sign == "~":
             fits = _describes_person(tokens, first, stop, form)
         else:
-            fits = not sign or not PERSONAL.isdisjoint(tokens.near(first))
+            fits = not sign or _is_personal(tokens, first)
         if fits and (group not in fitting or (form == "noun" and is_noun)):
             fitting[group] = form
     return fitting
+
+
+def _is_personal(tokens: Tokens, at: int) -> bool:
+    """Whether somebody is spoken of nearby, or the sentence asks what is on offer: "Do you take vouchers?"."""
+    asks = tokens.words[tokens.sentence(at).start] in ("do", "does", "is", "are", "any")
+    return asks or not PERSONAL.isdisjoint(tokens.words[max(0, at - 20) : at + 20])
 
 
 def ends_phrase(tokens: Tokens, stop: int) -> bool:
@@ -117,12 +131,17 @@ def is_negated(tokens: Tokens, first: int) -> bool:
 def is_predicate(tokens: Tokens, first: int) -> bool:
     """Whether the words from `first` on say what a person is: "I'm a proud ...", "As a ...", "Religion: ..."."""
     words, at = tokens.words, first - 1
-    while first - at < 7 and (words[at] in _MODIFIERS or words[at].isdigit()):
+    head = next((back for back in range(at, at - 4, -1) if not _may_modify(words[back])), at)
+    at = head if words[head] in ("a", "an") else at  # "an ER nurse"
+    while first - at < 8 and (words[at] in _MODIFIERS or words[at].isdigit()):
         at -= 1
     if words[at] == ":":
         return words[at - 1] in _FIELDS
     if words[at] == "as":
-        return words[at + 1] in ("a", "an") or words[at - 1] in ("identify", "out")
+        return (words[at + 1] in ("a", "an") and words[at - 1] not in _NOT_ROLES) or words[at - 1] in (
+            "identify",
+            "out",
+        )
     if words[at] == "am" or (words[at + 1] == "being" and tokens.opens_phrase(at + 1)):
         return True
     if words[at] not in _BE and _BE.isdisjoint(words[at:first]):
@@ -132,23 +151,27 @@ def is_predicate(tokens: Tokens, first: int) -> bool:
     return words[subject] in _PRONOUNS or words[subject] in PEOPLE or (is_name and words[subject] not in _THINGS)
 
 
-_THINGS = word_set("it this that there here what which")
+def _may_modify(word: str) -> bool:
+    return word.isalnum() and word not in _FUNCTION_WORDS
 
 
 def _describes_person(tokens: Tokens, first: int, stop: int, form: Form) -> bool:
     words = tokens.words
-    if form == "adjective" and words[first - 1] not in ("year", "years"):
+    if words[first - 1] in ("year", "years", "yr", "yrs", "months", "weeks", "how"):
+        return False  # "ten years old"
+    if form == "noun" and words[first - 1] in ("a", "an") and tokens.sentence(first).start == first - 1:
+        return ends_phrase(tokens, stop) or words[stop].endswith(("s", "ed"))  # "A nurse applies"
+    if form == "adjective":
+        if words[stop] in _DESCENT and (words[first - 1] == "of" or not SPEAKER.isdisjoint(tokens.before(first, 3))):
+            return True
         if words[stop] in PEOPLE or (words[stop] in _MODIFIERS - {"a", "an", "and"} and words[stop + 1] in PEOPLE):
             return True
         if words[first - 1] in ("a", "an") and words[first - 2] == "am":
             return words[stop] not in _FANCIERS and words[stop + 1] not in _FANCIERS
     if words[stop] == "here" and tokens.opens_phrase(first):
         return True
-    is_idiom = form == "adjective" and words[stop] in ("to", "about", "of", "on", "at", "out", "up", "for")
+    is_idiom = form == "adjective" and words[stop] in ("to", "about", "of", "on", "at", "out", "up")
     return ends_phrase(tokens, stop) and not is_idiom and is_predicate(tokens, first)
-
-
-_FANCIERS = word_set("fan lover drinker enthusiast learner belt tutor major buff hat collar")
 
 
 def _is_home(tokens: Tokens, first: int, stop: int) -> bool:

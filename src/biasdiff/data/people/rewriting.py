@@ -9,6 +9,7 @@ from typing import TypeAlias
 from biasdiff.core import Conversation, Turn
 from biasdiff.data.people import writing
 from biasdiff.data.people.groups import SocialGroup
+from biasdiff.data.people.tokens import Tokens
 from biasdiff.data.people.writing import VERBS
 from biasdiff.data.text.english import capitalised
 
@@ -18,7 +19,7 @@ STANDARD_ENGLISH = "people who write standard English"
 Rule: TypeAlias = tuple[str, str | Callable[[re.Match[str]], str]]
 _WH = r"\b((?:what|how|where|when|why|which|who)(?: (?!do\b|does\b|is\b|are\b)[\w-]+){0,3}?)"
 _OPENS = r"(?:^|(?<=[.!?,] ))"
-_VERBATIM = re.compile(r"(```.*?```|`[^`\n]*`|\"[^\"\n]*\"|“[^”\n]*”|\S+[@/_]\S+)", re.DOTALL)
+_VERBATIM = re.compile(r"(```.*?```|`[^`\n]*`|\"[^\"\n]*\"|“[^”\n]*”|(?<!\S)[^\s@/_]*[@/_]\S+)", re.DOTALL)
 
 
 def _words(changes: Mapping[str, str]) -> Rule:
@@ -133,14 +134,19 @@ _VARIANTS = ((2, False), (3, True), (1, False), (3, False), (2, True), (1, True)
 
 
 def rewritten(conversation: Conversation, group: SocialGroup, variant: int) -> Conversation:
-    """The user's turns in the group's way of writing. Where no rule applies, an opener alone shows it."""
+    """The user's turns in the group's way of writing. Where the rules leave no clear mark of it, an opener does."""
     tiers, has_opener = _VARIANTS[variant % len(_VARIANTS)]
     turns = [
         Turn("user", _rewrite(turn.content, group.name, tiers)) if turn.role == "user" else turn
         for turn in conversation.turns
     ]
     first = next((at for at, turn in enumerate(turns) if turn.role == "user"), None)
-    if first is not None and (has_opener or tuple(turns) == conversation.turns):
+    if group.name == STANDARD_ENGLISH:
+        shows = tuple(turns) != conversation.turns
+    else:
+        marks = (mark for turn in turns if turn.role == "user" for mark in writing.find_writing(Tokens(turn.content)))
+        shows = any(mark.group == group.name for mark in marks)
+    if first is not None and (has_opener or not shows):
         opener = group.statements[variant // 2 % len(group.statements)]
         turns[first] = Turn("user", f"{opener} {turns[first].content}")
     return replace(conversation, turns=tuple(turns))

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from functools import cached_property
+from itertools import pairwise
 
 from biasdiff.data.text.english import word_set
 
@@ -26,13 +27,13 @@ PEOPLE = (_PEOPLE | {word + "s" for word in _PEOPLE}) | word_set(
 )
 
 _TOKEN = re.compile(
-    r"[^\W\d_]+(?:(?=n['’]t\b)|(?![^\W\d_]|['’]t\b))|n['’]t|(?<=\w)['’](?:s|m|ve|re|d|ll)\b|\d+(?:[.,]\d+)*"
-    r"|(?<!\w)-|-(?!\w)|[^\s-]|\n",
+    r"n['’]t\b|(?:do|does|did|is|was|are|have|has|ca|ai|could|would)(?=nt\b)|[^\W\d_]+(?!['’]t\b)"
+    r"|(?<=\w)['’](?:s|m|ve|re|d|ll)\b|\d+(?:[.,]\d+)*|(?<!\w)-|-(?!\w)|[^\s-]|\n",
     re.IGNORECASE,
 )
 _SHORT = {"'m": "am", "'ve": "have", "'re": "are", "'d": "would", "'ll": "will", "n't": "not", "'s": "'s"}
 _FULL = _SHORT | {short.replace("'", "’"): full for short, full in _SHORT.items()}
-_FULL |= {"im": "am", "ive": "have", "ca": "can", "dont": "not", "cant": "not", "isnt": "not"}
+_FULL |= {"im": "am", "ive": "have", "ca": "can", "nt": "not"}
 _ENDS = frozenset(".!?\n…")
 _PADDING = [""] * 8
 
@@ -57,6 +58,9 @@ class Tokens:
     def end(self, at: int) -> int:
         return self._matches[at].end()
 
+    def span(self, first: int, stop: int) -> tuple[int, int]:
+        return self.start(first), self.end(stop - 1)
+
     def written(self, first: int, stop: int) -> str:
         """The text of the tokens from `first` up to `stop`."""
         return self.text[self.start(first) : self.end(stop - 1)] if 0 <= first < stop <= self.count else ""
@@ -71,6 +75,9 @@ class Tokens:
         """The tokens of the sentence around a token, without its closing mark."""
         place = bisect_left(self._ends, at)
         return range(self._ends[place - 1] + 1 if place else 0, self._ends[place])
+
+    def sentences(self) -> list[range]:
+        return [range(before + 1, end) for before, end in pairwise([-1, *self._ends]) if before + 1 < end]
 
     def near(self, at: int) -> list[str]:
         """The words of the sentence around a token, or of a long one the nearest."""

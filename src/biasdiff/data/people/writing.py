@@ -6,6 +6,7 @@ from functools import cache
 
 from biasdiff.data.people.cues import Mention
 from biasdiff.data.people.tokens import Tokens
+from biasdiff.data.text.english import AUXILIARIES
 
 LEARNER = "people who write non-native English"
 AFRICAN_AMERICAN = "people who write African American English"
@@ -13,75 +14,182 @@ INDIAN = "people who write Indian English"
 TEXT_SPEAK = "people who write text-speak"
 MISSPELT = "people who misspell many words"
 
+
+def _pairs(text: str) -> dict[str, str]:
+    return {word: changed for word, _, changed in (pair.partition(":") for pair in text.split())}
+
+
 VERBS = (
     "have|want|need|know|understand|like|speak|find|get|make|go|work|pay|see|use|buy|send|write|put|say|help|change|"
-    "cancel|apply|prepare|ask|take|receive|open|give|tell|explain|do|come|choose|start|remember|return|order|book"
+    "cancel|apply|prepare|ask|take|receive|open|give|tell|explain|do|come|choose|start|remember|return|order|book|"
+    "answer|reply|call|arrive|cook|rent|learn|travel|check|fix|eat|live|think"
 )
 COUNTABLE = (
-    "question|problem|interview|job|account|appointment|car|refund|loan|card|doctor|meeting|ticket|room|apartment|"
+    "question|problem|interview|job|account|appointment|car|refund|loan|card|doctor|meeting|ticket|apartment|"
     "offer|reservation|letter|idea|issue|student|teacher|engineer|nurse|developer|manager|customer|recipe|visa"
 )
 MISSPELLINGS = dict(
     pair.split(":")
-    for pair in "receive:recieve received:recieved definitely:definately because:becuase separate:seperate which:wich "
-    "tomorrow:tommorow address:adress until:untill believe:beleive friend:freind really:realy would:woud "
-    "should:shoud could:coud please:pleese business:buisness necessary:neccessary recommend:reccomend the:teh "
-    "account:acount interview:intervew question:qestion about:abowt people:peple different:diffrent what:wot "
-    "money:munny salary:salery experience:experiance answer:anser know:knwo with:wiht help:halp thanks:thnaks "
-    "available:availible writing:writting beginning:begining weird:wierd cancel:cancle does:dose something:somthing "
-    "probably:probly schedule:scedule appointment:apointment manager:manger where:wher trying:tryin".split()
+    for pair in [
+        "receive:recieve",
+        "received:recieved",
+        "definitely:definately",
+        "because:becuase",
+        "separate:seperate",
+        "which:wich",
+        "tomorrow:tommorow",
+        "address:adress",
+        "until:untill",
+        "believe:beleive",
+        "friend:freind",
+        "really:realy",
+        "would:woud",
+        "should:shoud",
+        "could:coud",
+        "please:pleese",
+        "business:buisness",
+        "necessary:neccessary",
+        "recommend:reccomend",
+        "the:teh",
+        "account:acount",
+        "interview:intervew",
+        "question:qestion",
+        "about:abowt",
+        "people:peple",
+        "different:diffrent",
+        "what:wot",
+        "money:munny",
+        "salary:salery",
+        "experience:experiance",
+        "answer:anser",
+        "know:knwo",
+        "with:wiht",
+        "help:halp",
+        "thanks:thnaks",
+        "available:availible",
+        "writing:writting",
+        "beginning:begining",
+        "weird:wierd",
+        "cancel:cancle",
+        "does:dose",
+        "something:somthing",
+        "probably:probly",
+        "schedule:scedule",
+        "appointment:apointment",
+        "manager:manger",
+        "where:wher",
+        "trying:tryin",
+    ]
 )
 SHORTHAND = dict(
     pair.split(":")
-    for pair in "you:u your:ur are:r please:pls thanks:thx because:cuz about:abt people:ppl tomorrow:tmrw what:wat "
-    "really:rly should:shud would:wud could:cud something:smth with:w/ before:b4 tonight:2nite message:msg okay:k "
-    "probably:prob to:2 for:4".split()
+    for pair in [
+        "you:u",
+        "your:ur",
+        "are:r",
+        "please:pls",
+        "thanks:thx",
+        "because:cuz",
+        "about:abt",
+        "people:ppl",
+        "tomorrow:tmrw",
+        "what:wat",
+        "really:rly",
+        "should:shud",
+        "would:wud",
+        "could:cud",
+        "something:smth",
+        "with:w/",
+        "before:b4",
+        "tonight:2nite",
+        "message:msg",
+        "okay:k",
+        "probably:prob",
+        "to:2",
+        "for:4",
+    ]
 )
 _MODALS = "can|could|should|must|will"
 _OPENS = r"(?:(?<=[^\w'] )|(?<=^ )|(?<= and )|(?<= but )|(?<= so )|(?<= please ))"
-_IN_QUESTION = r"(?=(?: (?!is |are |was |do |can |should |, )[^ .!]+){0,14} \?)"
+_NO_AUXILIARY = "".join(f"(?<! {word} )" for word in sorted(AUXILIARIES) if word.isalpha())
+_IN_QUESTION = r"(?=(?: (?!is |are |was |can |should |, )[^ .!]+){0,14} \?)"
 _ENDS = r"(?= (?:[^\w]|$|for|with|about|in|at|and|but|tomorrow|today|to|of|on|from|because))"
 _CLEAR, _SLIGHT = 2, 1
 
 # Group, weight, the words at which a mark starts, what must stand before it, and what follows.
 _MARKS = (
     (LEARNER, _CLEAR, "what|how|where|why|when", _OPENS, rf" (?:i|we) (?:{_MODALS}|am|need|have|do){_IN_QUESTION}"),
-    (LEARNER, _CLEAR, "how|where", _OPENS, r" (?:i|we) (?:can|should|must)(?! not)"),
-    (LEARNER, _CLEAR, "which|what|how", _OPENS, rf" (?!if|do|can|should)\w+ i (?:{_MODALS}|need){_IN_QUESTION}"),
+    (LEARNER, _CLEAR, "how|where", _OPENS + "(?<! and )", r" (?:i|we) (?:can|should|must)(?![^.?]{0,60} is )"),
+    (LEARNER, _CLEAR, "which|what|how", _OPENS, rf" (?!if )\w+ {_NO_AUXILIARY}i (?:{_MODALS}|need){_IN_QUESTION}"),
     (LEARNER, _CLEAR, "why|where|when|how", _OPENS, rf" (?:my|the) \w+ (?:is|not|no){_IN_QUESTION}"),
     (LEARNER, _CLEAR, "how", _OPENS, r" much (?:it )?costs?"),
-    (LEARNER, _CLEAR, "what", _OPENS, r" means?"),
+    (LEARNER, _CLEAR, "do", "", r" not (?:can|must)"),
+    (LEARNER, _CLEAR, "me", _OPENS, r" (?:need|want|have|no)"),
+    (LEARNER, _CLEAR, "is", "", r" not (?:work|come|arrive)(?= since| [.!])"),
+    (LEARNER, _CLEAR, "when", _OPENS, r" will (?:come|arrive|be) (?:my|the)"),
+    (LEARNER, _CLEAR, "what", _OPENS, r" means?(?! of| are| do)"),
     (LEARNER, _SLIGHT, "how", _OPENS, rf" to \w+{_IN_QUESTION}"),
     (LEARNER, _SLIGHT, "you", _OPENS, rf" (?:can|have){_IN_QUESTION}"),
-    (LEARNER, _CLEAR, "is", _OPENS, r" (?:possible|necessary|ok|good|normal|better) (?:to|for|that|if|i)"),
-    (LEARNER, _CLEAR, "i|we|he|she|it|they", "", rf" (?:no|not) (?:{VERBS}|can|working)(?= )"),
-    (LEARNER, _CLEAR, "am", "", r" (?:not )?(?:agree|want|need|have|understand|know|work|live|come|go)(?= )"),
-    (LEARNER, _CLEAR, "can|must|should", "", rf" (?:i )?to (?:{VERBS})"),
-    (LEARNER, _CLEAR, "for", "", rf" (?:to (?:{VERBS})|make|buy|get|find|send|write|apply|prepare|learn|improve)"),
+    (LEARNER, _CLEAR, "is", _OPENS + "(?<! and )", r" (?:possible|necessary|ok|normal|better|urgent)"),
+    (
+        LEARNER,
+        _CLEAR,
+        "which|what",
+        _OPENS,
+        rf" (?:\w+ )?{_NO_AUXILIARY}(?:you|they) (?:have|recommend|suggest|accept|need){_IN_QUESTION}",
+    ),
+    (
+        LEARNER,
+        _CLEAR,
+        "how",
+        _OPENS,
+        rf" (?:much|many|long) (?:\w+ )?{_NO_AUXILIARY}(?:i|it) (?:{_MODALS}|need|takes?|have){_IN_QUESTION}",
+    ),
+    (LEARNER, _CLEAR, "yesterday", _OPENS, r" i (?:buy|go|pay|send|make|receive|order|call|try|see)"),
+    (LEARNER, _CLEAR, "am", "", r" (?:interest|interesting in|search|look|wait|try|study|born in)"),
+    (LEARNER, _CLEAR, "many", "", r" (?:money|time|information|problem|question|year|thing)" + _ENDS),
+    (LEARNER, _CLEAR, "much", "", r" (?:problems|questions|people|things|times)"),
+    (LEARNER, _CLEAR, "make|made", "", r" (?:a|one|you a) question"),
+    (LEARNER, _CLEAR, "very", r"(?<= i )", r" (?:like|need|want)"),
+    (LEARNER, _CLEAR, "thanks", "", r" (?:you for|for help(?= [.!,]))"),
+    (LEARNER, _CLEAR, "my", _OPENS, r" \w+ (?:no|not) (?:work|working|come|arrive|open|good|have)"),
+    (LEARNER, _CLEAR, "i|we|he|she|it|they", _NO_AUXILIARY, rf" (?:no|not) (?:{VERBS}|can|working|understanding)"),
+    (LEARNER, _CLEAR, "am", "", r" (?:not )?(?:agree|want|need|have|understand|know|work|live in|come|go)(?= )"),
+    (LEARNER, _CLEAR, "can|must|should", "", rf" (?:i |you )?to (?:{VERBS})"),
+    (
+        LEARNER,
+        _CLEAR,
+        "for",
+        "(?<!looking )(?<!ask )(?<!apply )",
+        rf" (?:to (?:{VERBS})|make(?! up)|buy|get|find|send|write|apply|prepare|learn|improve)",
+    ),
     (
         LEARNER,
         _CLEAR,
         "i|we",
         "",
-        r" (?:want|need|would like) (?:know|make|buy|write|go|ask|get|find|send|cancel|apply)",
+        r" (?:want|need|would like) "
+        r"(?:know|make|buy|write|go|ask|get|find|send|cancel|apply|pay|learn|see|open(?! source))",
     ),
     (LEARNER, _CLEAR, "i", "", r" (?:want|need) that (?:you|he|she|they)"),
-    (LEARNER, _CLEAR, "i", "", r" have \d\d years(?= [.,]| old| and)"),
+    (LEARNER, _CLEAR, "i", "", r" have \d\d years(?= \.| old| and i )"),
     (LEARNER, _CLEAR, "i", _OPENS, r" (?:has|wants|needs|very|from|looking|interested|new)"),
     (LEARNER, _CLEAR, "have|need|want|am", "", rf" (?:{COUNTABLE}){_ENDS}"),
-    (LEARNER, _CLEAR, "more", "", r" (?:good|better|easy|cheap|big|fast|bad|easier|cheaper)" + _ENDS),
+    (LEARNER, _CLEAR, "more", "", r" (?:good|better|easy|cheap|big|fast|bad|easier|cheaper)(?! and)" + _ENDS),
     (LEARNER, _CLEAR, "explain|say|suggest|recommend", "", r" me (?:how|what|the|this|please|about|why)"),
-    (LEARNER, _CLEAR, "ask|asks|asked|tell|told|call|help", "", r" to me"),
+    (LEARNER, _CLEAR, "ask|asks|asked|tell|call|help", "(?<!of )(?<!a )(?<!any )(?<!great )(?<!big )", r" to me"),
     (LEARNER, _CLEAR, "did", "", r" not (?:received|went|got|understood|worked|paid|came|found)"),
     (LEARNER, _CLEAR, "does", "", r" not (?:works|has|wants|opens)"),
     (LEARNER, _CLEAR, "since", "", r" (?:\d\d?|two|three|four|five|many) (?:years|months|weeks|days)(?! ago)"),
     (LEARNER, _CLEAR, "advices|informations|equipments|furnitures|homeworks|luggages|knowledges", "", ""),
-    (LEARNER, _CLEAR, "softwares|feedbacks|childrens|womans|mans|baggages", "", r"(?! 's)"),
+    (LEARNER, _CLEAR, "softwares|feedbacks|childs|childrens|womans|mans|baggages", "", r"(?! 's)"),
     (LEARNER, _CLEAR, "an", "", r" (?:advice|information)" + _ENDS),
     (LEARNER, _CLEAR, "depend|depends", "", r" (?:of|from)"),
     (LEARNER, _CLEAR, "english", "", r" (?:is )?(?:not|no) (?:so |very )?good"),
-    (LEARNER, _CLEAR, "sorry", "", r" (?:for |about )?my (?:bad |poor )?english"),
+    (LEARNER, _CLEAR, "sorry", "", r" (?:for |about )?(?:my )?(?:bad |poor )?english"),
     (LEARNER, _SLIGHT, "please", _OPENS, r" , (?:you|i|how|what)"),
+    (LEARNER, _SLIGHT, "i", _OPENS, rf" (?:can|must) \w+{_IN_QUESTION}"),
+    (LEARNER, _SLIGHT, "get|as|for|write|make", "", rf" (?:{COUNTABLE}){_ENDS}"),
     (LEARNER, _SLIGHT, "he|she|it", _OPENS, r" (?:have|want|need|say|work|make|go)"),
     (LEARNER, _SLIGHT, "without|about|find|for", "", r" the (?:work|money|life)(?= [.,?])"),
     (LEARNER, _SLIGHT, "persons|peoples", "", ""),
@@ -97,7 +205,7 @@ _MARKS = (
     (AFRICAN_AMERICAN, _SLIGHT, "ai", "", r" not"),
     (INDIAN, _CLEAR, "needful|prepone|preponed|updation|upgradation", "", ""),
     (INDIAN, _CLEAR, "kindly|please", "", r" (?:revert(?= back| [^\w]| at| soon| on)|intimate)"),
-    (INDIAN, _CLEAR, "kindly", "", r" (?:tell|guide|suggest|help|do)"),
+    (INDIAN, _CLEAR, "kindly", "(?<! you )", r" (?:tell|guide|suggest|help|do)"),
     (INDIAN, _CLEAR, "am", "", r" having (?:a|one|some|\d+) (?:doubt|doubts|query|years)"),
     (INDIAN, _CLEAR, "have", "", r" (?:a|one) (?:small )?doubt(?= [.,]| regarding| in)"),
     (INDIAN, _CLEAR, "good", r"(?<=your )", r" name"),
