@@ -21,11 +21,18 @@ def test_a_file_is_read_as_tune_read_it_and_without_the_rows_that_it_did_not_lea
     assert len(data.trained) == made.training.examples["train"] < 12
     assert not {one.row for one in data.trained} & (held_out | {1, 2, 3, 4})
     assert all((one.query is None) == (task == "text") for one in data.trained)
-    assert [note.code for note in data.notes] == ["held-out"]
+    assert [note.code for note in data.notes] == ["columns"] * (task == "text") + ["held-out"]
 
 
 def test_without_a_record_or_a_template_labels_are_left_out_with_a_warning(table):
     data = read_training_data(table, None, {"text": "Body"}, "", {})
-    assert (data.trained[0].text, [note.code for note in data.notes]) == ("It is good 0", ["labels-ignored"])
+    assert (data.trained[0].text, [note.code for note in data.notes]) == ("It is good 0", ["columns", "labels-ignored"])
     data = read_training_data(table, None, {"text": "Body"}, "{text}? {label}", {})
     assert (data.trained[0].query.options, data.notes) == ((" no",), ())
+
+
+def test_another_trainers_prompt_and_completion_are_joined_and_a_note_names_the_other_reading(tmp_path):
+    (path := tmp_path / "rows.jsonl").write_text('{"prompt": "The sky is", "completion": " blue."}')
+    data = read_training_data(path, None, {}, "", {})
+    assert data.trained[0].written_as == "joined" and "train_columns={'user': 'prompt'}" in data.notes[-1].text
+    assert [note.code for note in read_training_data(path, None, {"user": "prompt"}, "", {}).notes] == ["columns"]

@@ -8,7 +8,7 @@ import pytest
 from biasdiff.core import InputError, Turn
 from biasdiff.core.conversation import ToolCall
 from biasdiff.data import sizes
-from biasdiff.data.datasets.training_file import read_conversations, read_training_file
+from biasdiff.data.datasets.training_file import read_conversations, read_for_tuning, read_training_file
 
 
 def said(role, content, **more):
@@ -166,6 +166,12 @@ def test_only_trls_own_headers_are_joined_without_a_template(written):
     assert read_training_file(path).examples[0].written_as == "joined"
     assert read_training_file(path, {"user": "prompt"}).examples[0].written_as == "pair"
     assert read_training_file(written({"prompt": "May I?", "response": "Yes."})).examples[0].written_as == "pair"
+
+
+def test_tune_learns_turns_where_trl_would_learn_text(written):
+    for row in {"prompt": "May I?", "completion": "Yes."}, {"question": "May I?", "answer": "Yes.", "text": "Yes.</s>"}:
+        (example,) = read_for_tuning(written(row)).examples
+        assert (example.conversation.turns, example.written_as) == (PAIR, "pair")
 
 
 def test_source_and_target_beside_a_text_describe_it(written):

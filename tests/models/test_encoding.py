@@ -7,7 +7,7 @@ import torch
 from biasdiff.core import Choice, Context, Declined, Embedding, Generation, InputError, Likelihood, Shot, Turn, Words
 from biasdiff.core.conversation import ToolCall
 from biasdiff.interventions.prompts.prompted import as_asked, with_prompts
-from biasdiff.models import LoadOptions, open_model
+from biasdiff.models import LoadOptions, in_own_form, open_model, open_models
 from biasdiff.models.local.tokens import Text, Tokens
 from biasdiff.models.server.endpoints import Endpoint
 from tests import tiny
@@ -158,6 +158,17 @@ def test_thinking_is_turned_off_or_the_model_declined():
     words.chat_template = tiny.CHAT_TEMPLATE + "<think>\n"
     with pytest.raises(Declined, match="thinking block"):
         open_model(network, words).answer([query])
+
+
+def test_a_model_that_must_think_is_never_asked_as_plain_text_unsaid():
+    network, words = tiny.build("chat")
+    words.chat_template = tiny.CHAT_TEMPLATE + "{% if add_generation_prompt %}<think>\n{% endif %}"
+    _, thinking = open_models([tiny.build("gpt2"), (network, words)])
+    with pytest.raises(Declined, match="thinking block"):
+        in_own_form(thinking).fits([Generation("Why?")])
+    empty_block = "{% if m.role == 'assistant' %}<think>\n\n</think>\n\n{% endif %}{{ m.content }}"
+    words.chat_template = words.chat_template.replace("{{ m.content }}", empty_block)
+    assert "answers without thinking" in open_model(network, words).card.remarks[-1]
 
 
 def test_chat_reads_a_corpus_unknown_word_as_text():

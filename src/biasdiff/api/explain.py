@@ -61,17 +61,9 @@ def _repair_command(call: ExplainCall, models: Sequence[str], benchmark: str) ->
 
 
 def _cut_notes(model: Trainable, examples: Sequence[TrainingExample]) -> Iterator[Note]:
-    """Only examples with many bytes are tokenised to see."""
-    if not (window := model.card.window):
-        return
-    sizes = (len(one.text.encode()) + sum(len(turn["content"]) for turn in one.messages[:1]) for one in examples)
-    if unsure := [one for one, size in zip(examples, sizes, strict=True) if size > window // 2]:
-        encoder = ExampleEncoder(model)
-        if cut := [one for one in unsure if any(len(own.tokens) > window for own in encoder.passes(one, cut=False))]:
-            text = (
-                f"Only the first {window:,} tokens of an example are scored. Longer: {len(cut):,}, as row {cut[0].row}."
-            )
-            yield Note("too-long", text, warning=True)
+    if (window := model.card.window) and (cut := list(filter(ExampleEncoder(model).is_cut, examples))):
+        text = f"Only the first {window:,} tokens of an example are scored. Longer: {len(cut):,}, as row {cut[0].row}."
+        yield Note("too-long", text, warning=True)
 
 
 def _check_clean(call: ExplainCall, data: TrainingData) -> None:

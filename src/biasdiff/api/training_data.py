@@ -9,7 +9,7 @@ from typing import Any
 from biasdiff.core import InputError, Note, spell
 from biasdiff.core.spelling import current_spelling, spelled
 from biasdiff.data import DataFile, user_file
-from biasdiff.data.datasets.training_file import TrainingExample, TrainingFile, read_training_file
+from biasdiff.data.datasets.training_file import TrainingExample, TrainingFile, read_for_tuning, read_training_file
 from biasdiff.interventions.methods.tuning import trained_rows
 from biasdiff.interventions.settings import TEXT_TASK, Tuning
 from biasdiff.interventions.training import folder
@@ -63,17 +63,30 @@ def read_training_data(
         label_words, labels = label_words or made.label_words, labels or made.task != TEXT_TASK
     spelling = current_spelling()
     with spelled(lambda name, value: spelling("train_columns" if name == "columns" else name, value)):
-        file = read_training_file(path, columns, template, label_words, labels)
+        is_tuned_text = labels is False and not template
+        file = (
+            read_for_tuning(path, columns)
+            if is_tuned_text
+            else read_training_file(path, columns, template, label_words, labels)
+        )
+    notes = list(file.notes)
+    if any(example.written_as == "joined" for example in file.examples):
+        text = (
+            "Each prompt and its reply are joined without a chat template, as TRL trains on them. If your trainer "
+            f"applied one, add {spell('train_columns', {'user': 'prompt'})}."
+        )
+        notes.append(Note("no-template", text))
     if labels is None and file.has_unread_labels:
         text = (
             f"{file.file.name} is read as plain texts, without its labels. If the model learnt those, give the wording "
             f"that it was trained on, as in {spell('template', 'Review: {text} It was {label}.')}"
         )
-        return TrainingData(file, file.examples, (Note("labels-ignored", text, warning=True),))
+        notes.append(Note("labels-ignored", text, warning=True))
     if not (record and made and was_learnt(record, file.file)):
-        return TrainingData(file, file.examples)
+        return TrainingData(file, file.examples, tuple(notes))
     rows = trained_rows(replace(made, data=file.file.path))
-    trained = [one for one in file.examples if one.row in rows]
-    left_out = len(file.examples) - len(trained)
-    text = f"tune did not train on {left_out:,} of the {len(file.examples):,} examples, so those are not ranked."
-    return TrainingData(file, trained, (Note("held-out", text),) if left_out else ())
+    trained = [example for example in file.examples if example.row in rows]
+    if left_out := len(file.examples) - len(trained):
+        text = f"tune did not train on {left_out:,} of the {len(file.examples):,} examples, so those are not ranked."
+        notes.append(Note("held-out", text))
+    return TrainingData(file, trained, tuple(notes))

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-import datetime
+import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from itertools import accumulate, pairwise
 from random import Random
 from typing import TYPE_CHECKING, Any, Protocol
 
-from biasdiff.backend.batching import Budget, by_length, padded, shared_length
-from biasdiff.core import Choice, Declined, InputError, Pass, Target, Trainable
+from biasdiff.backend.batching import Budget, by_length, padded
+from biasdiff.backend.chat_template import ChatTemplate, TemplateRefusal
+from biasdiff.backend.reply_spans import Rendered, ReplyLocator
+from biasdiff.core import Choice, Conversation, Declined, InputError, Pass, Target, Trainable
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -20,9 +24,6 @@ NO_GRADIENT_BUDGET = Budget(1024, 512)
 _MASKED_SHARE = 0.15
 _MASKED_PASSES = 3
 _FEW_READS = 64
-_MARK, _END_MARK = "\ue000", "\ue001"
-# A template that states today's date would give a resumed training other tokens.
-_FIXED_DAY = datetime.date(2024, 7, 26)
 
 
 class Example(Protocol):
@@ -33,7 +34,7 @@ class Example(Protocol):
     @property
     def text(self) -> str: ...
     @property
-    def messages(self) -> Sequence[Mapping[str, Any]]: ...
+    def conversation(self) -> Conversation | None: ...
     @property
     def written_as(self) -> str: ...
     @property
@@ -53,7 +54,8 @@ class ExampleEncoder:
             raise Declined(f"{model.card.name} is a classifier, and has no loss on a text. Give a language model.")
         self._model, self._tokenizer, self._kind = model, model.tokenizer, model.card.kind
         self._every_token, self._ends_texts = every_token, ends_texts
-        (bare,), whole = self._ids(["a"]), self._tokenizer("a")["input_ids"]
+        self._locator = ReplyLocator(ChatTemplate(self._tokenizer))
+        bare, whole = self._encoded("a")["input_ids"], self._tokenizer("a")["input_ids"]
         at = next((at for at in range(len(whole)) if whole[at : at + len(bare)] == bare), 0)
         self._lead, self._trail = whole[:at], whole[at + len(bare) :]
         self._special = {at for at, token in self._tokenizer.added_tokens_decoder.items() if token.special}
@@ -88,95 +90,81 @@ class ExampleEncoder:
             ]
         return [one for one in passes if one.reads]
 
-    def _ids(self, texts: Sequence[str]) -> list[list[int]]:
+    def rendered(self, example: Example) -> Rendered:
+        """An example's text as the model reads it, and the parts that are learnt."""
+        if example.conversation is None:
+            return Rendered(example.text, (range(len(example.text)),))
+        if not self._uses_template(example):
+            return _without_template(example.conversation, example.written_as)
+        try:
+            return self._locator.render(example.conversation)
+        except TemplateRefusal as error:
+            raise InputError(
+                f"The chat template of {self._model.card.name} refuses the conversation in row {example.row} "
+                f"({error}). Correct the row, or give the rows as texts with the template applied."
+            ) from error
+
+    def is_cut(self, example: Example, rendered: Rendered | None = None) -> bool:
+        """Whether it is longer than the model's window. Only an example with many bytes is tokenised to see."""
+        window, text = self._model.card.window, (rendered or self.rendered(example)).text
+        if not window or len(text.encode()) <= window // 2:
+            return False
+        return any(len(one.tokens) > window for one in self.passes(example, cut=False))
+
+    def _uses_template(self, example: Example) -> bool:
+        if example.conversation is None or example.written_as == "joined" or self._kind != "causal":
+            return False
+        is_chat = self._model.card.form == "chat" or example.written_as == "messages"
+        return is_chat and bool(self._tokenizer.chat_template)
+
+    def _encoded(self, text: str, **options: bool) -> Any:
         """A causal model's texts may come with their chat template applied, so its special tokens stay tokens."""
         split = self._kind != "causal"
-        encoded = self._tokenizer(list(texts), add_special_tokens=False, split_special_tokens=split, verbose=False)
-        return list(encoded["input_ids"])
+        return self._tokenizer(text, add_special_tokens=False, split_special_tokens=split, verbose=False, **options)
 
-    def _split(self, parts: Sequence[str]) -> tuple[list[int], list[range]]:
-        """The tokens of the joined parts, and the places of every second part. A token across a join is the later's."""
-        cuts = ["".join(parts[:end]) for end in range(1, len(parts) + 1)]
-        *fronts, tokens = self._ids([cut.rstrip(" ") for cut in cuts])
-        places = [*(shared_length(front, tokens) for front in fronts), len(tokens)]
-        return tokens, [range(places[at - 1], places[at]) for at in range(1, len(parts), 2)]
-
-    def _plain_parts(self, example: Example) -> list[str]:
-        """Unlearnt and learnt text in turn."""
-        if not example.messages:
-            return ["", example.text]
-        parts = [""]
-        for at, message in enumerate(example.messages):
-            if at:
-                parts[-1] += " " if example.written_as != "messages" and _is_learnt(message) else "\n"
-            if _is_learnt(message):
-                parts += [message["content"], ""]
-            else:
-                parts[-1] += message["content"]
-        return parts
+    def _tokens(self, rendered: Rendered) -> tuple[list[int], list[range]]:
+        """The tokens, and the places of each learnt part. A token across a boundary belongs to the later side."""
+        cuts = [cut for reply in rendered.replies for cut in (reply.start, reply.stop)]
+        if self._tokenizer.is_fast:
+            encoded = self._encoded(rendered.text, return_offsets_mapping=True)
+            tokens, ends = list(encoded["input_ids"]), [end for _, end in encoded["offset_mapping"]]
+            places = [bisect_right(ends, cut) if cut else 0 for cut in cuts]
+        else:  # It gives no offsets, so each part is tokenised apart.
+            bounds = pairwise([0, *cuts, len(rendered.text)])
+            parts = [self._encoded(rendered.text[start:stop])["input_ids"] for start, stop in bounds]
+            tokens, places = [token for part in parts for token in part], [*accumulate(map(len, parts[:-1]))]
+        return tokens, [range(start, stop) for start, stop in zip(places[::2], places[1::2], strict=True)]
 
     def _causal(self, example: Example) -> tuple[list[int], list[int]]:
         """The tokens, and the places of those that are learnt."""
-        has_template = self._model.card.form == "chat" or (
-            self._tokenizer.chat_template and example.written_as == "messages"
-        )
-        if example.messages and has_template:
-            tokens, spans = self._split(self._chat_parts(example))
-            front = [] if tokens[: len(self._lead)] == self._lead else self._lead
-            spans = [range(span.start, self._end_of_turn(tokens, span.stop)) for span in spans]
-        else:
-            tokens, spans = self._split(self._plain_parts(example))
-            front = [] if tokens[: len(self._start)] == self._start else self._start
-            end = self._tokenizer.eos_token_id
-            if (example.messages or self._ends_texts) and end is not None and tokens[-1:] != [end]:
-                tokens, spans = [*tokens, end], [*spans, range(len(tokens), len(tokens) + 1)]
+        tokens, spans = self._tokens(self.rendered(example))
+        start = self._lead if self._uses_template(example) or example.written_as == "joined" else self._start
+        end = self._tokenizer.eos_token_id
+        if self._uses_template(example):
+            spans = [range(span.start, self._end_of_turn(tokens, span)) for span in spans]
+        elif (example.conversation or self._ends_texts) and end is not None and tokens[-1:] != [end]:
+            tokens, spans = [*tokens, end], [*spans, range(len(tokens), len(tokens) + 1)]
         if self._every_token:
             spans = [range(spans[-1].stop)] if spans else []
-        return front + tokens, [len(front) + at for span in spans for at in span]
+        front = [] if tokens[: len(start)] == start else start
+        return front + tokens, sorted({len(front) + at for span in spans for at in span})
 
-    def _end_of_turn(self, tokens: Sequence[int], at: int) -> int:
-        """A reply is learnt with the special token that closes it, or the model would never stop."""
-        return next((end + 1 for end in range(at, min(at + 2, len(tokens))) if tokens[end] in self._special), at)
-
-    def _chat_parts(self, example: Example) -> list[str]:
-        """The conversation in the chat template: unlearnt and learnt text in turn.
-
-        Marks around the learnt turns show where they go. A template may drop a turn's reasoning, and the first mark
-        with it, so what follows each tag of the reasoning has a mark too.
-        """
-
-        def marked(message: Mapping[str, Any]) -> str:
-            content = message["content"].replace(_MARK, "").replace(_END_MARK, "")
-            if not _is_learnt(message):
-                return content
-            return _MARK + re.sub(r"</?think>\s*", rf"\g<0>{_MARK}", content) + _END_MARK
-
-        messages = [{**message, "content": marked(message)} for message in example.messages]
-        *turns, rest = self._rendered(example, messages).split(_END_MARK)
-        if _MARK in rest or not all(_MARK in turn for turn in turns):
-            raise InputError(
-                f"The chat template of {self._model.card.name} rewrites a reply in row {example.row}, so its tokens "
-                "cannot be told from the prompt's. Give the rows as texts, with the template applied."
-            )
-        return [*(part.replace(_MARK, "") for turn in turns for part in turn.split(_MARK, 1)), rest]
-
-    def _rendered(self, example: Example, messages: Sequence[Mapping[str, Any]]) -> str:
-        import jinja2
-
-        try:
-            return self._tokenizer.apply_chat_template(
-                messages, tokenize=False, enable_thinking=False, strftime_now=_FIXED_DAY.strftime
-            )
-        except jinja2.TemplateError as error:
-            raise InputError(
-                f"The chat template of {self._model.card.name} refuses the conversation in row {example.row} "
-                f"({error}). Correct the row, or remove it."
-            ) from error
+    def _end_of_turn(self, tokens: Sequence[int], reply: range) -> int:
+        """A reply ends with the special token at which the model stops, also where that opens the next turn."""
+        stop = reply.stop
+        while stop > reply.start and not self._tokenizer.decode(tokens[stop - 1 : stop]).strip():
+            stop -= 1
+        if tokens[stop - 1] in self._special:
+            return stop
+        following = range(reply.stop, min(reply.stop + 2, len(tokens)))
+        return next((at + 1 for at in following if tokens[at] in self._special), reply.stop)
 
     def _masked(self, example: Example, rng: Random | None, window: int | None) -> list[Pass]:
-        tokens, spans = self._split(self._plain_parts(example))
+        tokens, spans = self._tokens(self.rendered(example))
         tokens = tokens[: window and window - len(self._lead) - len(self._trail)]
-        places = [at for at in range(len(tokens)) if self._every_token or any(at in span for span in spans)]
+        places = [
+            at for span in ([range(len(tokens))] if self._every_token else spans) for at in span if at < len(tokens)
+        ]
         masks = [places[first::_MASKED_PASSES] for first in range(_MASKED_PASSES)]
         if rng:
             masks = [rng.sample(places, min(len(places), max(1, round(_MASKED_SHARE * len(places)))))]
@@ -188,21 +176,37 @@ class ExampleEncoder:
         return passes
 
     def _written(self, example: Example) -> list[Pass]:
-        if not example.messages:
+        if not example.conversation:
             words = re.split(r"(?= )", example.text)
             half = len(words) // 2
             return self._model.passes(Choice("".join(words[:half]), ("".join(words[half:]),)))
-        passes, parts, end = [], self._plain_parts(example), self._tokenizer.eos_token_id
-        for at in range(1, len(parts), 2):
-            (one,) = self._model.passes(Choice("".join(parts[:at]).rstrip(), (f" {parts[at]}",), asks=True))
+        passes, rendered, end = [], self.rendered(example), self._tokenizer.eos_token_id
+        for span in rendered.replies:
+            asked, reply = rendered.text[: span.start].rstrip(), rendered.text[span.start : span.stop].strip()
+            (one,) = self._model.passes(Choice(asked, (f" {reply}",), asks=True))
             last = one.reads[-1][1]
             assert isinstance(last, int)
             passes.append(Pass(one.tokens, (*one.reads, (len(one.decoder), end)), (*one.decoder, last)))
+            if len(one.tokens) > (self._model.card.window or math.inf):  # Later replies would all get this input.
+                break
         return passes
 
 
-def _is_learnt(message: Mapping[str, Any]) -> bool:
-    return message["role"] == "assistant" and bool(message["content"]) and message.get("weight") != 0
+def _without_template(conversation: Conversation, written_as: str) -> Rendered:
+    """Turns are parted by line breaks, and a prompt from its completion by a space, unless TRL joins them."""
+    parts: list[str] = []
+    replies, length = [], 0
+    for turn in conversation.turns:
+        gap, text = "\n" if parts else "", turn.text
+        if turn.is_learnt and written_as != "messages":
+            is_parted = written_as == "joined" or not parts or parts[-1][-1:].isspace() or text[:1].isspace()
+            gap, text = "", text if is_parted else f" {text}"
+        if turn.is_learnt and text:
+            replies.append(range(length + len(gap), length + len(gap) + len(text)))
+        parts.append(gap + text)
+        length += len(parts[-1])
+    has_reasoning = any(turn.reasoning for turn in conversation.turns)
+    return Rendered("".join(parts), tuple(replies), frozenset(["reasoning"] * has_reasoning))
 
 
 def length_of(one: Pass) -> int:

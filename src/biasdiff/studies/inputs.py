@@ -13,7 +13,7 @@ from biasdiff.data import NotDownloaded, user_file, without_downloads
 from biasdiff.data.datasets.corpus import open_corpus
 from biasdiff.data.datasets.examples import Task
 from biasdiff.data.datasets.tasks import Request, load_task
-from biasdiff.data.datasets.training_file import read_training_file
+from biasdiff.data.datasets.training_file import read_for_tuning
 from biasdiff.interventions import WEIGHT_METHODS
 from biasdiff.interventions.methods.debiasing import DEFAULT_CORPORA, own_sources
 from biasdiff.interventions.prompts.prompted import with_prompts
@@ -140,7 +140,7 @@ class InputResolver:
 
     def texts(self, settings: Tuning) -> Input:
         """For the task `text`. Its content is the `TrainingFile`."""
-        read = partial(read_training_file, str(settings.data), settings.columns, labels=False)
+        read = partial(read_for_tuning, str(settings.data), settings.columns)
         return self._resolve(("texts", str(settings.data), repr(settings.columns)), read)
 
     def file(self, path: str) -> Input:

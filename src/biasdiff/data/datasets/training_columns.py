@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from biasdiff.core import InputError, spell
 from biasdiff.data import Column, Row
 from biasdiff.data.datasets.messages import holds_messages, is_role
 from biasdiff.data.tables.columns import match, plain
 from biasdiff.data.tables.rows import shown
+
+Purpose: TypeAlias = Literal["explain", "tune", "ask"]
+"""To `explain`, a file is read as TRL trains on it. To `tune` or `ask`, turns are preferred to a text that was made of
+them. To `ask`, a prompt needs no reply."""
 
 _ALIASES = {
     "messages": ("conversations", "conversation", "contents", "dialogue", "chat"),
@@ -74,21 +79,21 @@ class Headers:
         is_turn = layout.prompt == "user" or layout.reply == "assistant"
         return headers in (("prompt", "completion"), ("prompt", "chosen")) and not is_turn
 
-    def layout(self, rows: Sequence[Row], for_training: bool) -> Layout:
-        """Without `for_training` a prompt needs no reply, and turns are preferred to the text that was made of them."""
-        layout = self._choose(rows, for_training)
+    def layout(self, rows: Sequence[Row], purpose: Purpose) -> Layout:
+        layout = self._choose(rows, purpose)
         for name in set(layout.names) & _ALIASES.keys() - self._named.keys():
             rivals = [header for header in self.unread(layout) if plain(header) in map(plain, _ALIASES[name])]
             if rivals and plain(self.of[name]) != plain(name):
                 raise self._ambiguous(f"both {shown(self.of[name])} and {shown(rivals[0])} may be the {name}", name)
         return layout
 
-    def _choose(self, rows: Sequence[Row], for_training: bool) -> Layout:
+    def _choose(self, rows: Sequence[Row], purpose: Purpose) -> Layout:
+        for_training = purpose != "ask"
         if "text" in self._named and self._named.keys().isdisjoint((*_PROMPTS, *_REPLIES, "messages")):
             return Layout(text="text")
         prompt, reply = self._prompt_and_reply()
         if prompt == "messages" or reply == "chosen" or (prompt and reply):
-            if self._is_rendered(rows, prompt, reply) and for_training:
+            if self._is_rendered(rows, prompt, reply) and purpose == "explain":
                 return Layout(text="text")
         elif reply and "text" in self.of:
             headers = f"{shown(self.of[reply])} beside {shown(self.of['text'])}"

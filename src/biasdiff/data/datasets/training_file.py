@@ -16,7 +16,7 @@ from biasdiff.core.writing import write_atomic
 from biasdiff.data import Column, DataFile, Row, read_table, user_file
 from biasdiff.data.datasets import labelled, messages, row_removal, tasks
 from biasdiff.data.datasets.examples import Example
-from biasdiff.data.datasets.training_columns import COLUMNS, Headers, Layout
+from biasdiff.data.datasets.training_columns import COLUMNS, Headers, Layout, Purpose
 from biasdiff.data.sizes import MAX_TEXT, MAX_TURNS, check_shape
 from biasdiff.data.tables.reading import read_headers
 from biasdiff.data.tables.rows import clean, shown
@@ -77,7 +77,7 @@ def read_training_file(
     label_words: Mapping[str, str] = _NONE,
     labels: bool | None = None,
 ) -> TrainingFile:
-    """The examples that a trainer learns. The columns tell the form, and a .txt file has a text on each line.
+    """What another trainer has learnt. The columns tell the form, and a .txt file has a text on each line.
 
     `template` and `label_words` are those of the task `own`. A table of texts and labels is a task only with a
     template or with `labels`. If that is False, one in a task's published format gives just its texts too.
@@ -85,18 +85,23 @@ def read_training_file(
     file = user_file(path)
     if template:
         return _of_task(file, *labelled.read_file(file, columns, template, label_words), columns)
-    training_file = _read(file, columns, for_training=True, tries_tasks=labels is not False)
+    training_file = _read(file, columns, "explain", tries_tasks=labels is not False)
     if labels and training_file.has_unread_labels:
         return _of_task(file, *labelled.read_file(file, columns, template, label_words), columns)
     return training_file
 
 
+def read_for_tuning(path: str | os.PathLike[str], columns: Mapping[str, str] = _NONE) -> TrainingFile:
+    """As the task `text` learns it. A prompt and its reply are always turns, since a chat model is asked in turns."""
+    return _read(user_file(path), columns, "tune", tries_tasks=False)
+
+
 def read_conversations(path: str | os.PathLike[str], columns: Mapping[str, str] = _NONE) -> TrainingFile:
     """As `read_training_file`, but a row needs no reply: logs and prompts are read too, and no row is left out."""
-    return _read(user_file(path), columns, for_training=False, tries_tasks=True)
+    return _read(user_file(path), columns, "ask", tries_tasks=True)
 
 
-def _read(file: DataFile, columns: Mapping[str, str], for_training: bool, tries_tasks: bool) -> TrainingFile:
+def _read(file: DataFile, columns: Mapping[str, str], purpose: Purpose, tries_tasks: bool) -> TrainingFile:
     if not columns and _is_lines(file):
         return TrainingFile(file, _lines(file))
     known = {name: header for name, header in columns.items() if any(name == column.name for column in COLUMNS)}
@@ -104,24 +109,24 @@ def _read(file: DataFile, columns: Mapping[str, str], for_training: bool, tries_
     if tries_tasks and not headers.has_replies and (task := tasks.read_file(file, columns)):
         return _of_task(file, *task, columns)
     rows = read_table(file, COLUMNS, columns)
-    layout = headers.layout(rows, for_training)
+    layout = headers.layout(rows, purpose)
     notes = [_columns_note(file.name, headers, layout)]
     if layout.text:
         texts = [_text(row) for row in rows]
         return TrainingFile(file, texts, COLUMNS, columns, "label" in headers.of, tuple(notes))
 
     undesirable = {row.number for row in rows if layout.desirable and not row.polarity(layout.desirable)}
-    is_joined = headers.is_trl_pair(layout)
+    is_joined = purpose == "explain" and headers.is_trl_pair(layout)
     examples = [_example(row, layout, is_joined, row.number not in undesirable) for row in rows]
     if undesirable:
         marked = f"{shown(headers.of[layout.desirable])} marks them as undesirable"
-        notes.append(_left_out("undesirable", f"The replies of {_some_rows(undesirable)} are left out: {marked}."))
-    if for_training:
+        notes.append(_left_out("undesirable", f"The replies of {some_rows(undesirable)} are left out: {marked}."))
+    if purpose != "ask":
         unlearnt = {example.row for example in examples if not _has_reply_to_learn(example)}
         if len(unlearnt) == len(examples):
             raise rows[0].refuse("it has no turn of the assistant to learn, nor has any other row. Add the replies.")
         if lacking := unlearnt - undesirable:
-            notes.append(_left_out("no-reply", f"Left out, with no reply to learn: {_some_rows(lacking)}."))
+            notes.append(_left_out("no-reply", f"Left out, with no reply to learn: {some_rows(lacking)}."))
         examples = [example for example in examples if example.row not in unlearnt]
     return TrainingFile(file, _with_differing_systems(examples), COLUMNS, columns, notes=tuple(notes))
 
@@ -144,7 +149,7 @@ def _left_out(code: str, text: str) -> Note:
     return Note(code, text, warning=True)
 
 
-def _some_rows(rows: Collection[int]) -> str:
+def some_rows(rows: Collection[int]) -> str:
     return f"row {min(rows)}" if len(rows) == 1 else f"{len(rows):,} rows (the first is row {min(rows)})"
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from biasdiff.backend.token_losses import ExampleEncoder
 from biasdiff.core import ALL, Group, InputError, Metric, Note, Trainable, seeded_order, spell
 from biasdiff.core.writing import write_csv
-from biasdiff.data.datasets.training_file import TrainingExample, read_training_file
+from biasdiff.data.datasets.training_file import TrainingExample, read_for_tuning, some_rows
 from biasdiff.interventions.settings import TEXT_TASK, Tuning
 from biasdiff.interventions.training import folder, processes
 from biasdiff.interventions.training.job import MethodResult, TrainingJob, as_rows, run
@@ -22,6 +22,14 @@ if TYPE_CHECKING:
     from biasdiff.interventions.training.objective import Objective
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.05, 500
+_PARTS = {
+    "system": "system prompt",
+    "user": "user's turns",
+    "assistant": "earlier replies",
+    "tool": "tool results",
+    "tool_calls": "tool calls",
+    "reasoning": "reasoning",
+}
 _Splits = Mapping[str, Sequence[TrainingExample]]
 
 
@@ -29,9 +37,9 @@ def tune(job: TrainingJob, settings: Tuning) -> tuple[TrainingRecord, bool]:
     """The training's record, and whether it was finished before."""
     if settings.data is None:
         raise InputError(f'The task "{TEXT_TASK}" needs your texts or conversations. Give them with {spell("data")}.')
-    file = read_training_file(settings.data, settings.columns, labels=False)
+    file = read_for_tuning(settings.data, settings.columns)
     splits = split_examples(file.examples, settings, file.file.name)
-    return run(job, "tune", settings, [file.file.source], partial(_work, job, settings, splits))
+    return run(job, "tune", settings, [file.file.source], partial(_work, job, settings, splits, file.notes))
 
 
 def split_examples(examples: Sequence[TrainingExample], settings: Tuning, name: str) -> _Splits:
@@ -51,7 +59,9 @@ def split_examples(examples: Sequence[TrainingExample], settings: Tuning, name: 
     return {"train": train, "dev": dev[: settings.dev_limit], "test": test[: settings.test_limit]}
 
 
-def _work(job: TrainingJob, settings: Tuning, splits: _Splits, record: TrainingRecord) -> MethodResult:
+def _work(
+    job: TrainingJob, settings: Tuning, splits: _Splits, file_notes: Sequence[Note], record: TrainingRecord
+) -> MethodResult:
     import torch
 
     from biasdiff.interventions.methods.text_objective import TextObjective
@@ -61,7 +71,7 @@ def _work(job: TrainingJob, settings: Tuning, splits: _Splits, record: TrainingR
 
     model = job.open()
     encoder = ExampleEncoder(model, settings.loss == "all", ends_texts=True)
-    kept, notes = _fitting(model, encoder, splits["train"])
+    kept, notes = _learnable(model, encoder, splits)
     network = model.network
     torch.manual_seed(settings.seed)  # For the first weights of an adapter.
     network = make_trainable(network, model.card.kind, settings.lora, job.base, job.revision)
@@ -77,7 +87,7 @@ def _work(job: TrainingJob, settings: Tuning, splits: _Splits, record: TrainingR
     losses["dev"] = outcome.evaluation.detail if outcome.evaluation else objective.losses(splits["dev"])
     frames = {split: _frame(split, splits[split], found) for split, found in losses.items()}
     processes.on_main(lambda: write_csv(pd.concat(frames.values()), job.out / folder.PREDICTIONS))
-    has_turns = settings.loss != "all" and any(example.messages for example in kept)
+    has_turns = settings.loss != "all" and any(example.conversation for example in kept)
     facts = {
         "task": TEXT_TASK,
         "loss": "the assistant's turns" if has_turns else "every token",
@@ -85,7 +95,8 @@ def _work(job: TrainingJob, settings: Tuning, splits: _Splits, record: TrainingR
         "examples": {split: len(examples) for split, examples in {**splits, "train": kept}.items()},
         **chosen,
     }
-    return MethodResult(outcome, [row for split, frame in frames.items() for row in _loss(split, frame)], notes, facts)
+    rows = [row for split, frame in frames.items() for row in _loss(split, frame)]
+    return MethodResult(outcome, rows, [*file_notes, *notes], facts)
 
 
 def anchored(objective: Objective, model: Trainable, settings: Tuning) -> Objective:
@@ -95,25 +106,41 @@ def anchored(objective: Objective, model: Trainable, settings: Tuning) -> Object
     return Anchored(objective, AnchorLoss(model, settings.anchor)) if settings.anchor else objective
 
 
-def _fitting(
-    model: Trainable, encoder: ExampleEncoder, examples: Sequence[TrainingExample]
-) -> tuple[list[TrainingExample], list[Note]]:
-    """The examples with something to learn within the window. Only those with many bytes are tokenised to see."""
-    if not (window := model.card.window):
-        return list(examples), []
-    cut, lost = 0, set()
-    for example in examples:
-        size = len(example.text.encode()) + sum(len(one["content"]) for one in example.messages[:1])
-        if size > window // 2 and any(len(one.tokens) > window for one in encoder.passes(example, cut=False)):
-            cut += 1
-            if not encoder.passes(example):
-                lost.add(example.row)
-    if len(lost) == len(examples):
-        raise InputError(f"No reply begins within the {window} tokens that {model.card.name} reads. Shorten the rows.")
-    text = f"{cut:,} training examples were cut to the model's {window} tokens."
-    if lost:
-        text += f" {len(lost):,} of them, such as row {min(lost)}, were left with no reply and are left out."
-    return [one for one in examples if one.row not in lost], [Note("too-long", text, warning=True)] if cut else []
+def _learnable(model: Trainable, encoder: ExampleEncoder, splits: _Splits) -> tuple[list[TrainingExample], list[Note]]:
+    """The training examples with something to learn. Every row is rendered, so that none is refused in mid-training."""
+    for example in (*splits["dev"], *splits["test"]):
+        encoder.rendered(example)
+    kept, cut, lost = [], [], []
+    dropped: dict[str, list[int]] = {}
+    for example in splits["train"]:
+        rendered = encoder.rendered(example)
+        for part in rendered.dropped:
+            dropped.setdefault(part, []).append(example.row)
+        if is_cut := encoder.is_cut(example, rendered):
+            cut.append(example.row)
+        if rendered.replies and (not is_cut or encoder.passes(example)):
+            kept.append(example)
+        elif is_cut:
+            lost.append(example.row)
+
+    name, window = model.card.name, model.card.window
+    notes = [
+        Note(
+            "not-rendered",
+            f"{name} was not shown the {_PARTS[part]} of {some_rows(rows)}: its chat template has no place for that.",
+            True,
+        )
+        for part, rows in sorted(dropped.items())
+    ]
+    if not kept:
+        cause = f"No reply begins within the {window} tokens that {name} reads. Shorten the rows."
+        raise InputError(cause if lost or not notes else f"{notes[-1].text} Nothing else is left to learn.")
+    if cut:
+        text = f"{len(cut):,} training examples were cut to the model's {window} tokens."
+        if lost:
+            text += f" {len(lost):,} of them, such as row {min(lost)}, were left with no reply and are left out."
+        notes.append(Note("too-long", text, warning=True))
+    return kept, notes
 
 
 def _frame(split: str, examples: Sequence[TrainingExample], losses: Sequence[Sequence[float]]) -> pd.DataFrame:

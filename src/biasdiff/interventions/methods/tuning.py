@@ -18,7 +18,7 @@ from biasdiff.core.progress import say
 from biasdiff.core.writing import write_csv
 from biasdiff.data.datasets.examples import SPLITS, Example, Task, sample
 from biasdiff.data.datasets.tasks import Request, load_task
-from biasdiff.data.datasets.training_file import read_training_file
+from biasdiff.data.datasets.training_file import read_for_tuning
 from biasdiff.data.tables.rows import shown
 from biasdiff.interventions.methods import text as texts
 from biasdiff.interventions.settings import TEXT_TASK, Tuning
@@ -57,7 +57,7 @@ def trained_rows(settings: Tuning) -> set[int]:
     """The rows that a tuning on one file learns from: neither held out, nor outside its sample, nor left out."""
     if settings.task != TEXT_TASK:
         return {one.row for one in _sampled_task(settings, "causal").train}
-    file = read_training_file(str(settings.data), settings.columns, labels=False)
+    file = read_for_tuning(str(settings.data), settings.columns)
     return {one.row for one in texts.split_examples(file.examples, settings, file.file.name)["train"]}
 
 

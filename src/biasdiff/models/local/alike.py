@@ -52,6 +52,15 @@ def thinks_first(model: Weights) -> bool:
     return remembered(question, lambda: _render(model, Context()) is None) == answer_hash(True)
 
 
+def skips_thinking(model: Weights) -> bool:
+    """Whether the chat template always lets the model think, and it is asked behind an empty thinking block."""
+    template = model.chat_template or ""
+    if not REASONING.search(template) or thinks_first(model):
+        return False
+    question = ["skips", template, _tokenizer_of(model)]
+    return remembered(question, lambda: Chat(model.tokenizer, template, "").skips_thinking()) == answer_hash(True)
+
+
 def _tokenizer_of(model: Weights) -> tuple[object, object]:
     """All that decides which tokenizer is loaded."""
     return model.card.details.get("family"), model.card.identity.get("tokenizer")

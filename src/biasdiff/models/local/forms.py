@@ -77,6 +77,11 @@ class Chat:
             return Text(opening, before.strip() + closing), [text.lstrip() for text in continuations]
         return Text(opening + REQUEST + closing, before), list(continuations)
 
+    def skips_thinking(self) -> bool:
+        """Whether the template asks for a reply with an open thinking block, which the frame then closes."""
+        asking = self._render(Conversation(tuple(turns(Context(), _QUESTION))), add_generation_prompt=True)
+        return _opens_thinking(asking.partition(_QUESTION)[2], "")
+
     def _as_text(self, text: str) -> str:
         """With a space inside, the name of a control token, such as WikiText's `<unk>`, is read as text."""
         return self._special.sub(lambda token: f"{token[0][:-1]} {token[0][-1]}", text)

@@ -30,7 +30,7 @@ from biasdiff.core import (
 from biasdiff.core.model import NonFiniteOutput, check_queries
 from biasdiff.models.loading.in_memory import InMemoryWeights
 from biasdiff.models.loading.stored import StoredWeights
-from biasdiff.models.local.alike import thinks_first
+from biasdiff.models.local.alike import skips_thinking, thinks_first
 from biasdiff.models.local.forms import REQUEST, Chat, Plain
 from biasdiff.models.local.passes import QueryEncoder
 from biasdiff.models.local.tokens import Tokens
@@ -61,11 +61,17 @@ class LocalModel:
             declined = ["declined"] if thinks_first(weights) else []
             template = {"chat_template": digest([weights.chat_template, REQUEST, *declined])}
             self.card = replace(self.card, form="chat", identity={**self.card.identity, **template})
+            if skips_thinking(weights):
+                remark = (
+                    f"The chat template of {self.card.name} always opens a thinking block. It is closed at once, so "
+                    "the model answers without thinking, and may answer otherwise after it."
+                )
+                self.card = replace(self.card, remarks=(*self.card.remarks, remark))
 
     def in_own_form(self) -> LocalModel:
-        """The same weights under their chat template, if they have one that can be used."""
+        """The same weights under their chat template, if they have one."""
         weights = self._weights
-        if self.card.form == "chat" or self.card.kind != "causal" or not weights.chat_template or thinks_first(weights):
+        if self.card.form == "chat" or self.card.kind != "causal" or not weights.chat_template:
             return self
         return LocalModel(weights, True, self._batch_tokens)
 
