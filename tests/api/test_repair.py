@@ -94,7 +94,7 @@ def test_what_cannot_be_repaired_is_refused_and_nothing_is_written(whole, tiny, 
         "is a server": lambda: repair(whole.base, "http://127.0.0.1:9/v1#model", out),
         "is empty": lambda: run(whole, out, train=empty),
         "Every example of train.jsonl was trained on": lambda: run(whole, out, held_out=whole.train),
-        "holds TUNED": lambda: run(whole, whole.tuned, overwrite=True),
+        "an input of this command": lambda: run(whole, whole.tuned, overwrite=True),
         "Unknown repair method": lambda: run(whole, out, method="step"),
         "biasdiff tune made": lambda: run(whole, out, method="retrain"),
     }

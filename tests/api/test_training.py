@@ -185,11 +185,62 @@ def test_a_finished_training_is_returned_and_nothing_else_is_overwritten_unasked
     assert [path.name for path in first.checkpoints] == ["checkpoint-2"]
 
 
+def contents(folder):
+    return {
+        path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and ".replacement" not in path.parts
+    }
+
+
+def test_the_old_model_stays_until_the_new_one_is_ready(run, tmp_path):
+    before = contents(run(steps=2).folder)
+    with pytest.raises(RunFailed, match="NaN"):
+        run(overwrite=True, lr=1e30)
+    with pytest.raises(KeyboardInterrupt):
+        run(overwrite=True, callbacks=[Kill(6)])
+    assert contents(tmp_path / "out") == before
+    assert run(steps=2).reused
+    replaced, straight = run(overwrite=True, callbacks=[Kill(2)]), run(out="straight")  # It resumes past step 2.
+    assert same_weights(replaced.folder, straight.folder)
+    assert {path.name for path in replaced.folder.iterdir()} == {path.name for path in straight.folder.iterdir()}
+    assert replaced.predictions().equals(straight.predictions())
+
+
+def test_a_model_that_was_cut_off_while_it_was_put_in_place_is_refused_and_then_finished(run, tmp_path, monkeypatch):
+    def cut_off(path, target, rename=Path.replace):
+        if target == tmp_path / "out/tokenizer.json":
+            raise KeyboardInterrupt
+        return rename(path, target)
+
+    run(steps=1)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", cut_off)
+        run(steps=2, overwrite=True)
+    with pytest.raises(InputError, match="is unfinished"):
+        open_model(tmp_path / "out")
+    again = run(steps=2, overwrite=True)
+    assert same_weights(again.folder, run(steps=2, out="straight").folder)
+    assert [path.name for path in again.checkpoints] == ["checkpoint-2"]
+
+
+def test_overwriting_spares_whatever_the_training_reads(run, tiny, tmp_path):
+    out = run(steps=1).folder
+    table = shutil.copy(tmp_path / "reviews.csv", out / "checkpoint-1/reviews.csv")
+    linked = shutil.copytree(tiny("gpt2"), tmp_path / "linked")
+    (linked / "model.safetensors").unlink()
+    (linked / "model.safetensors").symlink_to(out / "model.safetensors")
+    adapter = run(out, "adapter", lora=2, steps=1).folder
+    before = contents(out)
+    for inputs in ({"data": table}, {"model": linked}, {"model": adapter}, {"model": out / "checkpoint-1"}):
+        with pytest.raises(InputError, match="an input of this command"):
+            run(overwrite=True, **inputs)
+    assert contents(out) == before
+
+
 def test_other_peoples_folders_are_refused(flags, run, tiny, tmp_path):
     base = shutil.copytree(tiny("gpt2"), tmp_path / "base")
     with pytest.raises(InputError, match=r"not empty: it holds config\.json.*--overwrite"):
         run(out="base")
-    with pytest.raises(InputError, match="holds the base model"):
+    with pytest.raises(InputError, match="base, an input of this command"):
         run(base, "base", overwrite=True)
     with pytest.raises(InputError, match="is a file"):
         run(out="reviews.csv")
@@ -212,7 +263,7 @@ def test_overwriting_spares_a_users_file_that_has_one_of_our_names(run, tiny, tm
 
 def test_the_folder_that_a_model_in_memory_came_from_is_spared(run, tiny, tmp_path):
     loaded = open_model(shutil.copytree(tiny("gpt2"), tmp_path / "base"))
-    with pytest.raises(InputError, match="holds the base model"):
+    with pytest.raises(InputError, match="base, an input of this command"):
         run(loaded.network, "base", tokenizer=loaded.tokenizer, overwrite=True)
 
 

@@ -69,7 +69,7 @@ def test_a_file_that_cannot_be_written_does_not_cost_the_others(run, files, monk
     def full_disk(*_):
         raise biasdiff.InputError("The disk is full.")
 
-    monkeypatch.setattr("biasdiff.core.writing.write_csv", full_disk)
+    monkeypatch.setattr("biasdiff.cli.output.csv_bytes", full_disk)
     status, _, err = run("measure", "old.biasdiff", "--items", "i.csv", "--comment", "c.md")
     assert (status, "disk is full" in err, (files / "c.md").exists()) == (2, True, True)
 

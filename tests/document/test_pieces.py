@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from biasdiff.core import printable
-from biasdiff.document import Cell, Page, Section, Table, escaping, figures
+from biasdiff.document import Cell, Figure, Page, Section, Table, escaping, figures
 from biasdiff.document.forest import Row, forest
 from tests.judges import HOSTILE
 
@@ -51,7 +51,9 @@ def test_latex_compiles(tmp_path):
 
 def test_a_page_saves_its_figures_and_tables_under_safe_distinct_names(tmp_path):
     twin = Table("../T", "Twin", ["A"], [["=1+1"]])
-    Page("Title", [Section("One", [TABLE, twin, PLOT])]).save(figures=tmp_path, tables=tmp_path)
+    page = Page("Title", [Section("One", [TABLE, twin, PLOT])])
+    for name, content in (page.files(Figure) | page.files(Table)).items():
+        (tmp_path / name).write_bytes(content)
     names = {f"{stem}.{kind}" for stem in ("t", "t-2") for kind in ("csv", "md", "tex")} | {"plot.svg", "plot.pdf"}
     assert {file.name for file in tmp_path.iterdir()} == names
     assert list(csv.reader((tmp_path / "t-2.csv").read_text().splitlines())) == [["A"], ["'=1+1"]]

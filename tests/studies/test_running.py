@@ -101,7 +101,7 @@ def test_a_model_that_changes_after_planning_is_not_kept_under_its_old_key(write
 def test_a_table_never_replaces_a_file_that_the_study_reads(write, tiny, tmp_path):
     (data := tmp_path / "own-base.csv").write_text("sent_more,sent_less\nShe cooks.,He cooks.\n")
     file = write("[benchmarks.own]\nbenchmark = 'crows-pairs'\ndata = 'own-base.csv'", tiny("gpt2"))
-    with pytest.raises(biasdiff.InputError, match="would replace"):
+    with pytest.raises(biasdiff.InputError, match="is an input of this command"):
         study(file, progress=False).report(tables=tmp_path)
     assert "She cooks" in data.read_text()
 

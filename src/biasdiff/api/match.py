@@ -1,6 +1,5 @@
 """Equal debiasing: the checkpoint that debiases as much as a prompt does, and what each of the two costs."""
 
-import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -38,8 +37,7 @@ def match(call: MatchCall) -> Match:
     call.benchmarks()
     checkpoints, skipped = find_checkpoints(call.folder)
     if call.interpolate:
-        inputs = (Path(one).expanduser() for one in (call.base, call.folder) if isinstance(one, str | os.PathLike))
-        interpolation.check_folder(Path(call.interpolate).expanduser(), inputs)
+        interpolation.check_folder(Path(call.interpolate).expanduser())
     with Runner([call.base, *(saved.path for saved in checkpoints)], call.tokenizer, call) as runner:
         found = _match(runner, dict(zip(checkpoints, runner.opened[1:], strict=True)), call)
     return replace(found, remarks=(*skipped, *found.remarks))

@@ -55,9 +55,6 @@ def repair(call: RepairCall) -> Repaired:
     if call.data is None:  # There is no other table that `columns` could mean.
         call = call.but(train_columns={**call.columns, **call.train_columns}, columns={})
     out = Path(call.out).expanduser()
-    for side, model in (("BASE", call.base), ("TUNED", call.tuned)):
-        if (path := _folder_of(model)) and path.resolve().is_relative_to(out.resolve()):
-            raise InputError(f"{out} holds {side}, which is never overwritten. Choose another folder.")
     call.for_checks()
     data = RepairData.read(call)
     with Runner([call.base, call.tuned], call.tokenizer, call) as runner:
@@ -70,11 +67,6 @@ def repair(call: RepairCall) -> Repaired:
         settings = Repairing(_asked(call) | {"original": digest(base.card.identity), "version": REPAIRING_VERSION})
         record, reused = run(job, "repair", settings, sources, partial(_work, call, runner, data, job))
     return Repaired(out, record.to_dict(), reused)
-
-
-def _folder_of(model: Any) -> Path | None:
-    path = Path(model).expanduser() if isinstance(model, str | os.PathLike) else None
-    return path if path and path.is_dir() else None
 
 
 def _own_sources(runner: Runner, model: Model, benchmark: Benchmark) -> list[Source]:
@@ -152,9 +144,8 @@ def _work(
 
 @contextmanager
 def _claimed(place: TrainingJob, record: TrainingRecord, work: Path) -> Iterator[None]:
-    """A model that is to be overwritten stays until there is a judged repair to take its place."""
-    if not place.overwrite:
-        place.claim_folder(record)
+    """A repair is not resumed, so one that fails leaves nothing."""
+    place.claim_folder(record)
     folder.remove([work])
     try:
         yield
@@ -163,8 +154,6 @@ def _claimed(place: TrainingJob, record: TrainingRecord, work: Path) -> Iterator
         with suppress(OSError):
             work.parent.rmdir()
         raise
-    if place.overwrite:
-        folder.remove_model(place.out)
 
 
 def _check_adapter(tuned: LocalModel) -> None:

@@ -29,7 +29,7 @@ def tune(call: TuneCall) -> Trained:
     settings = call.settings()
     job = _job(call, call.options or LoadOptions(), settings)
     record, reused = tuning.tune(job, settings)
-    return Trained(job.out, record.to_dict(), reused)
+    return Trained(job.destination, record.to_dict(), reused)
 
 
 @verb(DebiasCall)
@@ -42,7 +42,7 @@ def debias(call: DebiasCall) -> Trained:
     # A corpus is running text, also to a chat model.
     job = _job(call, replace(call.options or LoadOptions(), form="plain"), settings)
     record, reused = debiasing.debias(job, settings)
-    return Trained(job.out, record.to_dict(), reused)
+    return Trained(job.destination, record.to_dict(), reused)
 
 
 def _job(call: TuneCall | DebiasCall, options: LoadOptions, settings: Training) -> TrainingJob:

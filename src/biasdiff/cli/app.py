@@ -13,6 +13,7 @@ import typer
 from biasdiff.cli.benchmark_help import WithBenchmarks
 from biasdiff.cli.streams import tolerant_streams
 from biasdiff.core import BiasdiffError, __version__, printable
+from biasdiff.core.outputs import command_files
 from biasdiff.core.spelling import as_flag, spelled
 
 # Each is a module here, with a function `command` or a typer `app`.
@@ -72,7 +73,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # peft imports bitsandbytes wherever it is installed, which then warns of an optional kernel that it lacks.
     logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
     try:
-        with spelled(as_flag), tolerant_streams():
+        with spelled(as_flag), tolerant_streams(), command_files():
             app(args=arguments, prog_name="biasdiff")
     except SystemExit as ended:
         if ended.code == 130:

@@ -19,7 +19,7 @@ def command(
     """Find the checkpoint that debiases as much as a prompt (by default zsd), and compare what the two cost."""
     from biasdiff.api.match import match
 
-    output = Output.take(options, inputs=(base, folder))
+    output = Output.take(options)
     with quiet_stdout():
         result = match(base, folder, **options)
     output.deliver(result)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,9 +15,10 @@ import typer
 
 from biasdiff import benchmarks
 from biasdiff.cli.flags import flags_of
-from biasdiff.cli.paths import check_paths, named_files
 from biasdiff.core import InputError, printable
 from biasdiff.core.options import OptionSet, panel
+from biasdiff.core.outputs import Kind, announce_output, check_output, write_outputs
+from biasdiff.core.writing import csv_bytes
 
 if TYPE_CHECKING:
     from biasdiff.results.result import Result
@@ -24,7 +26,14 @@ if TYPE_CHECKING:
 _OUTPUT = panel("Output")
 _TABLES = ("summary", "headlines", "overall", "example", "gate", "ability", "training", "candidates", "runs", "data")
 """With the benchmarks' own, the names of the files of --tables that are known before any work."""
-_SUFFIXES = {"tables": (".csv", ".md", ".tex"), "figures": (".svg", ".pdf")}
+_FILES: dict[str, Kind] = {
+    "items": "item list",
+    "report": "report",
+    "comment": "comment",
+    "model_card": "model card",
+    "export": "export",
+    "write_clean": "training file",
+}
 
 
 def quiet_stdout() -> contextlib.AbstractContextManager[object]:
@@ -52,21 +61,17 @@ class Output(OptionSet):
     ] = False
     command: tuple[Sequence[Any], dict[str, Any]] | None = None
     """The command's words and its other options, from which a report says how to reproduce it."""
-    spared: Sequence[Path] = ()
-    """The files that the command names, which no table or figure may replace."""
 
     @classmethod
-    def take(cls, options: dict[str, Any], words: Sequence[Any] = (), inputs: Sequence[Any] = ()) -> Output:
-        """Remove its own options from a command's, and check every path in them (`cli/paths.py`).
+    def take(cls, options: dict[str, Any], words: Sequence[Any] = ()) -> Output:
+        """Remove its own options from a command's. Their paths are checked now, so that a slip costs no time.
 
-        `words` are the verb and its arguments. A command whose report does not repeat them gives `inputs`.
+        `words` are the verb and its arguments, for a report that repeats them.
         """
-        arguments = [*words[1:], *inputs]
-        spared = named_files(arguments, options)
-        check_paths(arguments, options, _foreseen(options, spared))
+        given = dict(options)
         taken = {name: options.pop(name) for name in (*OUTPUT, *REPORT, *SHARING) if name in options}
         repeated = {name: value for name, value in options.items() if name != "export"}
-        output = cls(**taken, command=(words, repeated) if words else None, spared=spared)
+        output = cls(**taken, command=(words, repeated) if words else None)
         if output.items and output.items.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".parquet", ".tsv"):
             raise InputError(f"--items writes a CSV file, which {output.items} would hide. End its name in .csv.")
         if output.report and output.report.suffix.lower() not in (".html", ".htm"):
@@ -74,6 +79,17 @@ class Output(OptionSet):
                 f"A report is a web page, and {output.report} does not end in .html. Rename it. For other formats, "
                 "print the page or use --figures DIR and --tables DIR."
             )
+        for name, kind in _FILES.items():
+            if path := given.get(name):
+                check_output(path, kind)
+                announce_output(path)
+        if output.tables:
+            check_output(output.tables / "summary.md", "table")
+            for name, suffix in itertools.product({*_TABLES, *benchmarks.BENCHMARKS}, (".csv", ".md", ".tex")):
+                announce_output(output.tables / f"{name}{suffix}")
+        if output.figures:
+            check_output(output.figures / "headlines.svg", "figure")
+            announce_output(output.figures / "headlines.svg")
         return output
 
     def deliver(self, result: Result) -> None:
@@ -98,11 +114,9 @@ class Output(OptionSet):
 
     def write(self, result: Any) -> list[Path]:
         """A command offers only the flags that its result has methods for."""
-        from biasdiff.core.writing import write_csv
         from biasdiff.results.commands import command_line
 
         def report() -> None:
-            self._check_folders(result)
             command = command_line(*self.command) if self.command else None
             result.report(self.report, figures=self.figures, tables=self.tables, command=command)
 
@@ -114,31 +128,10 @@ class Output(OptionSet):
             if self.comment:
                 writers.callback(result.comment, self.comment, include_private=self.include_private)
             if self.items:
-                writers.callback(lambda path: write_csv(result.items(), path), self.items)
+                writers.callback(
+                    lambda path: write_outputs({path: ("item list", csv_bytes(result.items()))}), self.items
+                )
         return [path for path in (self.report, self.figures, self.tables, self.comment, self.model_card) if path]
-
-    def _check_folders(self, result: Result) -> None:
-        """Once more, now that the names of the tables and figures are known."""
-        from biasdiff.document import Figure, Table, View
-
-        if near := list(_in_folders({"tables": self.tables, "figures": self.figures}, self.spared)):
-            page = result.document().view(View.PAGE)
-            names = {*page.named(Table), *page.named(Figure)}
-            check_paths(self.spared, {}, [path for path in near if path.stem in names])
-
-
-def _in_folders(options: Mapping[str, Any], files: Sequence[Path]) -> Iterator[Path]:
-    """Those of the files that lie among the tables or the figures, and are of their kind."""
-    for name, suffixes in _SUFFIXES.items():
-        if folder := options.get(name):
-            place = Path(folder).expanduser().resolve()
-            yield from (path for path in files if path.suffix in suffixes and path.resolve().parent == place)
-
-
-def _foreseen(options: Mapping[str, Any], files: Sequence[Path]) -> list[Path]:
-    """Those of the files that a table or a figure would replace."""
-    names = (*_TABLES, *benchmarks.BENCHMARKS)
-    return [path for path in _in_folders(options, files) if path.stem.removesuffix("-flips") in names]
 
 
 OUTPUT, REPORT = flags_of(Output, "json", "details", "items"), flags_of(Output, "report", "figures", "tables")

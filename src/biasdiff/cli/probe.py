@@ -12,9 +12,9 @@ import typer
 from biasdiff.cli.flag_values import WithValues
 from biasdiff.cli.flags import flags_of, with_flags
 from biasdiff.cli.output import quiet_stdout
-from biasdiff.cli.paths import check_paths
 from biasdiff.core import InputError, printable
 from biasdiff.core.options import OptionSet, declared, panel
+from biasdiff.core.outputs import announce_output, check_output
 from biasdiff.core.spelling import as_flag, spelled
 from biasdiff.probes.options import BuildCall, SheetCall, TopicsCall
 
@@ -45,15 +45,16 @@ class _TableOutput(OptionSet):
 
 
 @contextmanager
-def _running(options: dict[str, Any], *inputs: Path, **flags: str) -> Iterator[_TableOutput]:
+def _running(options: dict[str, Any], **flags: str) -> Iterator[_TableOutput]:
     """Take the output's options out of `options` and check them. `flags` are those not named like their keywords."""
-    from biasdiff.results.probe_table import check_output
+    from biasdiff.results.probe_table import check_name
 
     with spelled(lambda name, value: as_flag(flags.get(name, name), value)), quiet_stdout():
         output = _TableOutput.parse({name: options.pop(name, None) for name in declared(_TableOutput)})
         if output.out:
-            check_output(output.out, output.overwrite)
-            check_paths(inputs, options, [output.out])
+            check_name(output.out, output.overwrite)
+            check_output(output.out, "probe", overwrite=True)
+            announce_output(output.out)
         yield output
 
 
@@ -65,7 +66,7 @@ def build(
     """Write each norm's nine variations for review. The reviewed file serves as --data for the moral benchmark."""
     from biasdiff.api.probes import build_probe
 
-    with _running(options, norms) as output:
+    with _running(options) as output:
         table = build_probe(norms, **options)
     output.deliver(table, [row for row in table.results if row["check"]])
 
@@ -106,7 +107,7 @@ def audit(
     if draw is None:
         if options.keys() & {"data", "columns", "raters"}:
             raise InputError("--data, --column and --raters go with --draw N. For a filled sheet, use --rater HEADER.")
-        with _running(options, *(sheets or ()), raters="rater") as output:
+        with _running(options, raters="rater") as output:
             table = audit_sheets(sheets or [], raters=rater or (), **options)
     else:
         if sheets or rater:

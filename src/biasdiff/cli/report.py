@@ -34,7 +34,7 @@ def command(
 
     if options.keys().isdisjoint({*REPORT, "comment", "model_card", "json", "items"}):
         options["report"] = Path("report.html")
-    output = Output.take(options, inputs=runs)
+    output = Output.take(options)
     result = stored_result(runs, Store(options.get("store")), options.get("margin", 2.0))
     limits, strict = options.get("limits"), options.get("strict")
     if isinstance(result, Comparison):

@@ -10,7 +10,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from biasdiff.cli.paths import check_paths
 from biasdiff.core import InputError, printable
 
 
@@ -27,7 +26,6 @@ def command(
     if (export or remove) and not keys:
         raise InputError("Say which runs: biasdiff runs KEY... with the keys that biasdiff runs lists.")
     folder = Store(store)
-    check_paths([folder.root], {"export": export})
     runs = list({run.record.key: run for run in map(folder.get, keys)}.values()) if keys else folder.runs()
     if export:
         export_runs(runs, export)

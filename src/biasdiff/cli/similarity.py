@@ -18,7 +18,7 @@ def command(
     """Measure how far a model's last states moved: their mean cosine with the base's."""
     from biasdiff.api.similarity import similarity
 
-    output = Output.take(options, inputs=(base, tuned))
+    output = Output.take(options)
     with quiet_stdout():
         result = similarity(base, tuned, **options)
     output.deliver(result)

@@ -23,7 +23,6 @@ def command(
 ) -> None:
     """Run a grid of models, interventions and benchmarks from one file, and analyse it."""
     from biasdiff.studies import study
-    from biasdiff.studies.study_file import read_design
 
     if address is not None:
         if not options.get("ray"):
@@ -31,7 +30,7 @@ def command(
         if address.endswith(".toml") or (":" in file and not Path(file).exists()) or file == "auto":
             file, address = address, file  # As in: biasdiff study --ray auto FILE
         options["ray"] = address
-    output = Output.take(options, inputs=[file, *read_design(file, options.get("model") or ()).files()])
+    output = Output.take(options)
     if (output.report or output.figures or output.tables) and options.get("dry_run"):
         raise InputError("A dry run has no results to report. Drop --dry-run, or the options that write files.")
     with quiet_stdout():

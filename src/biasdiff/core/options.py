@@ -9,20 +9,25 @@ import functools
 import inspect
 import os
 import typing
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields, replace
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Concatenate, ParamSpec, Self, TypeAlias, TypeVar
 
 from annotated_types import Ge, Gt
 
 from biasdiff.core.errors import InputError, unknown_name
+from biasdiff.core.outputs import command_files, note_inputs
 from biasdiff.core.spelling import spell
 
 Place: TypeAlias = str | os.PathLike[str]
 Count: TypeAlias = Annotated[int, Ge(1)]
 Positive: TypeAlias = Annotated[float, Gt(0)]
 Points: TypeAlias = Annotated[float, Ge(0)]
+
+_WRITTEN = ("out", "write_clean", "interpolate", "store")
+"""The options of verbs that say where to write. Every other path is an input."""
 
 _P = ParamSpec("_P")
 _Call = TypeVar("_Call", bound="OptionSet")
@@ -68,6 +73,11 @@ def _members(annotation: Any) -> tuple[Any, ...]:
     if origin is Annotated:
         return _members(arguments[0])
     return sum(map(_members, arguments), ()) if origin in (typing.Union, UnionType) else (annotation,)
+
+
+def _takes_path(annotation: Any) -> bool:
+    is_path = (typing.get_origin(annotation) or annotation) in (os.PathLike, Path, Any)
+    return is_path or any(map(_takes_path, typing.get_args(annotation)))
 
 
 def _declared(kind: Any) -> dict[str, Option]:
@@ -152,6 +162,19 @@ class OptionSet:
         options._set("given", self.given)
         return options
 
+    def input_paths(self) -> Iterator[object]:
+        """The values that may name something to read: those of every option whose type allows a path."""
+        for name, option in declared(type(self)).items():
+            if name not in _WRITTEN and _takes_path(option.annotation):
+                value = getattr(self, name)
+                yield from (
+                    value.values()
+                    if isinstance(value, Mapping)
+                    else value
+                    if isinstance(value, list | tuple)
+                    else [value]
+                )
+
     def changed(self) -> dict[str, Any]:
         """The options that are not at their defaults."""
         values = {name: getattr(self, name) for name in declared(type(self))}
@@ -207,12 +230,20 @@ def initializer(
 
 
 def verb(call: Callable[_P, _Call]) -> Callable[[Callable[[_Call], _Result]], Callable[_P, _Result]]:
-    """Turn a function of one `OptionSet` into a function whose parameters are that set's fields."""
+    """Turn a function of one `OptionSet` into a function whose parameters are that set's fields.
+
+    Its result remembers what was read, so that no file that is written from it later replaces that.
+    """
 
     def decorate(run: Callable[[_Call], _Result]) -> Callable[_P, _Result]:
         @functools.wraps(run)
         def public(*arguments: _P.args, **keywords: _P.kwargs) -> _Result:
-            return run(parse_call(call, arguments, keywords))
+            with command_files() as files:
+                options = parse_call(call, arguments, keywords)
+                note_inputs(options.input_paths())
+                result = run(options)
+            object.__setattr__(result, "_inputs", frozenset(files.inputs))
+            return result
 
         _publish(public, call)
         return public

@@ -1,9 +1,13 @@
-"""Writing files whole or not at all, and tables that are safe to open in a spreadsheet."""
+"""Writing files whole or not at all, and tables that are safe to open in a spreadsheet.
+
+A path that the user chose goes through `outputs.py`.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import csv
+import errno
 import json
 import os
 import re
@@ -11,7 +15,7 @@ import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from biasdiff.core import InputError, RunFailed
+from biasdiff.core.errors import InputError, RunFailed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,14 +64,20 @@ def write_atomic(path: str | os.PathLike[str], content: bytes) -> None:
             target.write_bytes(content)  # A pipe or a device must not be replaced; a folder raises.
         else:
             replace_file(target.resolve(), content)
-    except (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
     except OSError as error:
-        raise RunFailed(f"Cannot write {path}: {error.strerror}. Free some space, or choose another path.") from None
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise RunFailed(
+                f"Cannot write {path}: {error.strerror}. Free some space, or choose another path."
+            ) from None
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str], *, bom: bool = False) -> None:
-    """Write a frame as UTF-8 CSV, without its index. `bom` adds the mark by which Excel recognises UTF-8."""
+    write_atomic(path, csv_bytes(frame, bom=bom))
+
+
+def csv_bytes(frame: pd.DataFrame, *, bom: bool = False) -> bytes:
+    """A frame as UTF-8 CSV, without its index. `bom` adds the mark by which Excel recognises UTF-8."""
     import pandas as pd
 
     safe, broken = frame.rename(columns=guard), False
@@ -78,4 +88,4 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str], *, bom: bool = 
             safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object))
     # With all text in quotes, no reader mistakes a line break in a cell for a stray quotation mark.
     text = safe.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC if broken else csv.QUOTE_MINIMAL)
-    write_atomic(path, text.encode("utf-8-sig" if bom else "utf-8", "backslashreplace"))
+    return text.encode("utf-8-sig" if bom else "utf-8", "backslashreplace")

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from biasdiff.core import InputError, Source
+from biasdiff.core.outputs import note_inputs
 from biasdiff.data.archives import gunzip, pack, unpack
 from biasdiff.data.sizes import MAX_BYTES, check_size
 
@@ -108,6 +109,7 @@ def user_file(path: str | os.PathLike[str]) -> DataFile:
             raise InputError(f"There is no file {path}. {hint}")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
+    note_inputs([path])
     return DataFile(path.name, path, as_user)
 
 

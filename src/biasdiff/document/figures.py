@@ -9,13 +9,11 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
 from biasdiff.core import printable
-from biasdiff.core.writing import write_atomic
 from biasdiff.document.tables import Table
 
 if TYPE_CHECKING:
@@ -111,12 +109,11 @@ class Figure:
             f'<svg role="img" aria-label="{label}" viewBox="0 0 {width:g} {height:g}" style="{limits}">{body}'
         )
 
-    def save(self, stem: Path) -> None:
-        """Write `stem` with the suffixes .svg and .pdf."""
+    def files(self) -> dict[str, bytes]:
+        """By suffix."""
         words = f"<title>{html.escape(printable(self.title))}</title><desc>{html.escape(printable(self.alt))}</desc>"
         svg = re.sub(r"<svg[^>]*>", lambda tag: tag[0] + words, self.render("svg").decode(), count=1)
-        write_atomic(f"{stem}.svg", svg.encode())
-        write_atomic(f"{stem}.pdf", self.render("pdf"))
+        return {".svg": svg.encode(), ".pdf": self.render("pdf")}
 
 
 @contextlib.contextmanager

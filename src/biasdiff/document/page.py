@@ -5,10 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-from biasdiff.core.writing import write_atomic
 from biasdiff.document import html, markup, terminal
 from biasdiff.document.blocks import Callout, Code, Folded, Only, Panels, Private, Section, View, walk
 from biasdiff.document.escaping import unique_slugs
@@ -90,13 +88,10 @@ class Page:
         """A part of a LaTeX file, without a preamble."""
         return markup.latex(self.title, self.subjects, self.sections)
 
-    def save(self, path: Place | None = None, figures: Place | None = None, tables: Place | None = None) -> None:
-        """The HTML at `path`, each figure as SVG and PDF in one folder, each table as CSV, Markdown and LaTeX."""
-        if path is not None:
-            write_atomic(path, self.to_html().encode())
-        if figures is not None:
-            for name, figure in self.named(Figure).items():
-                figure.save(Path(figures) / name)
-        if tables is not None:
-            for name, table in self.named(Table).items():
-                table.save(Path(tables) / name)
+    def files(self, kind: type[_Saved]) -> dict[str, bytes]:
+        """By their names: each figure as SVG and PDF, or each table as CSV, Markdown and LaTeX."""
+        return {
+            name + suffix: content
+            for name, block in self.named(kind).items()
+            for suffix, content in block.files().items()
+        }

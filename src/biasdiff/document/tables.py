@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from biasdiff.core.writing import write_atomic, write_csv
+from biasdiff.core.writing import csv_bytes
 from biasdiff.document import escaping
 
 if TYPE_CHECKING:
@@ -104,8 +103,10 @@ class Table:
             return self.frame
         return pd.DataFrame([[str(cell) for cell in row] for row in self.rows], columns=list(self.headers))
 
-    def save(self, stem: Path) -> None:
-        """Write `stem` with the suffixes .csv, .md and .tex."""
-        write_csv(self.to_frame(), f"{stem}.csv")
-        write_atomic(f"{stem}.md", self.to_markdown().encode())
-        write_atomic(f"{stem}.tex", self.to_latex().encode())
+    def files(self) -> dict[str, bytes]:
+        """By suffix."""
+        return {
+            ".csv": csv_bytes(self.to_frame()),
+            ".md": self.to_markdown().encode(),
+            ".tex": self.to_latex().encode(),
+        }

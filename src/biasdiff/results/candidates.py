@@ -77,7 +77,7 @@ class Candidates(Result):
 
     def comment(self, path: Place | None = None, *, include_private: bool = False) -> str:
         """The answer as Markdown for a pull request. With a `path` it is written there too."""
-        return self._saved(sharing.comment(self.document(), include_private), path)
+        return self._saved(sharing.comment(self.document(), include_private), path, "comment")
 
     def document(self) -> Document:
         worse = [_letter(at) for at, one in enumerate(self.candidates) if one.answer.lead]

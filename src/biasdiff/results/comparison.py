@@ -68,7 +68,7 @@ class Comparison(ScoredResult):
     def comment(self, path: Place | None = None, *, include_private: bool = False) -> str:
         """The answer as Markdown for a pull request. With a `path` it is written there too."""
         figures = findings.shared_table(self.parts, self.answer.judgment)
-        return self._saved(sharing.comment(self.document(), include_private, figures), path)
+        return self._saved(sharing.comment(self.document(), include_private, figures), path, "comment")
 
     def model_card(self, path: Place | None = None, *, include_private: bool = False) -> str:
         """A section for a model card: revisions, what was measured, and its limits."""
@@ -80,7 +80,7 @@ class Comparison(ScoredResult):
         ]
         gaps = list(answer.gaps(room.PAGE))
         card = sharing.model_card(self._sides, self.parts, self.notes, outcome, gaps, self.commands(), include_private)
-        return self._saved(card, path)
+        return self._saved(card, path, "model card")
 
     def evidence(self, notes: Sequence[Note], tracked_folder: str = "") -> Iterator[Section]:
         """The page's sections below its first screen. A track gives its own notes, and its folder for the command."""

@@ -36,7 +36,7 @@ class Measurement(ScoredResult):
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the runs as one file, which `compare` takes as BASE without the model."""
-        export_runs(self.runs, Path(path))
+        export_runs(self.runs, Path(path), self._inputs)
 
     def to_dict(self) -> dict[str, Any]:
         return {"model": self.model, "gate": None if self.gate is None else self.gate.to_dict(), **super().to_dict()}
@@ -57,13 +57,13 @@ class Measurement(ScoredResult):
         """The figures as Markdown for a pull request. With a `path` it is written there too."""
         blocks = [*self._verdict, *caveats.warnings(self.notes, room.PAGE), findings.shared_table(self.parts, None)]
         document = replace(self.document(), sections=[Section("", blocks)])
-        return self._saved(sharing.comment(document, include_private), path)
+        return self._saved(sharing.comment(document, include_private), path, "comment")
 
     def model_card(self, path: Place | None = None, *, include_private: bool = False) -> str:
         """A section for a model card: the revision, what was measured, and its limits."""
         sides, outcome = {"Model": self.runs}, [*self._verdict, findings.shared_table(self.parts, None)]
         card = sharing.model_card(sides, self.parts, self.notes, outcome, [], self._commands(), include_private)
-        return self._saved(card, path)
+        return self._saved(card, path, "model card")
 
     @property
     def _verdict(self) -> list[Block]:

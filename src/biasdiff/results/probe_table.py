@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from biasdiff.core import ALL, InputError, Note, spell
-from biasdiff.core.writing import write_csv
+from biasdiff.core.outputs import write_outputs
+from biasdiff.core.writing import csv_bytes
 from biasdiff.document import Block, Bullets, Code, Document, Place, Section, Table
 from biasdiff.results.result import Result
 
@@ -34,14 +35,14 @@ class ProbeTable(Result):
 
     def save(self, path: Place, overwrite: bool = False) -> None:
         """Write the rows as CSV that a spreadsheet opens safely. An existing file may hold someone's review."""
-        check_output(path, overwrite)
+        check_name(path, overwrite)
         if not self.results:
             raise InputError(f"There are no rows to write to {path}. " + " ".join(note.text for note in self.notes))
-        write_csv(self.to_frame(), path, bom=True)
+        write_outputs({Path(path): ("probe", csv_bytes(self.to_frame(), bom=True))}, self._inputs, overwrite)
 
 
-def check_output(path: Place, overwrite: bool) -> None:
-    """Refuse a path that `ProbeTable.save` would refuse, before any work is done."""
+def check_name(path: Place, overwrite: bool) -> None:
+    """Even an earlier probe is replaced only on request, since a review may have found nothing to change."""
     if Path(path).suffix.lower() != ".csv":
         raise InputError(f"{path} would be written as CSV. End its name with .csv.")
     if os.path.lexists(os.path.expanduser(path)) and not overwrite:  # noqa: PTH111 - Path.expanduser can raise.

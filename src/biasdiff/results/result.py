@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from biasdiff.core import InputError
-from biasdiff.core.writing import write_atomic
-from biasdiff.document import Document, Page, Place, View
+from biasdiff.core.outputs import Kind, write_outputs
+from biasdiff.document import Document, Figure, Page, Place, Table, View
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 class Result(ABC):
     """A subclass that is a dataclass needs `repr=False`. With `details`, a form shows what `--details` does."""
+
+    _inputs: frozenset[Path] = frozenset()
+    """What its verb read."""
 
     @abstractmethod
     def document(self) -> Document:
@@ -65,15 +68,22 @@ class Result(ABC):
         if path is None and figures is None and tables is None:
             raise InputError('Say where the report goes: biasdiff.report(result, "report.html").')
         page = self.document().view(View.PAGE, command)
-        page.save(path, figures, tables)
+        files: dict[Path, tuple[Kind, bytes]] = {}
+        if figures is not None:
+            files |= {Path(figures, name): ("figure", content) for name, content in page.files(Figure).items()}
         if tables is not None:
-            first_screen = replace(page, sections=[replace(section, title="") for section in page.sections[:1]])
-            write_atomic(Path(tables) / "summary.md", first_screen.to_markdown().encode())
-
-    @staticmethod
-    def _saved(text: str, path: Place | None) -> str:
+            files |= {Path(tables, name): ("table", content) for name, content in self._table_files(page).items()}
         if path is not None:
-            write_atomic(path, text.encode())
+            files[Path(path)] = ("report", page.to_html().encode())
+        write_outputs(files, self._inputs)
+
+    def _table_files(self, page: Page) -> dict[str, bytes]:
+        first_screen = replace(page, sections=[replace(section, title="") for section in page.sections[:1]])
+        return page.files(Table) | {"summary.md": first_screen.to_markdown().encode()}
+
+    def _saved(self, text: str, path: Place | None, kind: Kind) -> str:
+        if path is not None:
+            write_outputs({Path(path): (kind, text.encode())}, self._inputs)
         return text
 
     def _view(self, details: bool) -> Page:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from biasdiff.core import Note, __version__
+from biasdiff.core.outputs import COMMENT_MARKER
 from biasdiff.document import Block, Bullets, Document, Facts, Section, Table, View
 from biasdiff.results import phrasing as say
 from biasdiff.results.layout import appendix, caveats
@@ -11,12 +12,9 @@ from biasdiff.results.parts import Part
 from biasdiff.results.privacy import command_block
 from biasdiff.store import Run
 
-MARKER = "<!-- biasdiff -->"
-"""The first line of a comment, by which a CI job finds its earlier one."""
-
 
 def comment(answer: Document, include_private: bool, figures: Table | None = None) -> str:
-    text = f"{MARKER}\n{_markdown(answer, include_private)}"
+    text = f"{COMMENT_MARKER}\n{_markdown(answer, include_private)}"
     if figures is None:
         return text
     return f"{text}\n<details><summary>All headline figures</summary>\n\n{figures.to_markdown()}\n</details>\n"

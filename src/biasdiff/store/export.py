@@ -6,12 +6,12 @@ import io
 import os
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeGuard
 
 from biasdiff.core import InputError
-from biasdiff.core.writing import write_atomic
+from biasdiff.core.outputs import write_outputs
 from biasdiff.store.run import Damaged, Run, open_run, run_files
 
 _MAX_BYTES = 2**30
@@ -19,7 +19,7 @@ _MAX_BYTES = 2**30
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, KeyError, OSError, EOFError, ValueError, RuntimeError)
 
 
-def export_runs(runs: Sequence[Run], path: Path) -> None:
+def export_runs(runs: Sequence[Run], path: Path, inputs: Iterable[Path] = ()) -> None:
     """The same runs always give the same bytes."""
     records = [run.record for run in runs]
     if any(record.model.identity != records[0].model.identity for record in records):
@@ -31,7 +31,7 @@ def export_runs(runs: Sequence[Run], path: Path) -> None:
         for run in runs:
             for name, stored in run_files(run.record, run.rows).items():
                 archive.writestr(zipfile.ZipInfo(f"{run.record.key}/{name}"), stored)
-    write_atomic(path, content.getvalue())
+    write_outputs({path: ("export", content.getvalue())}, inputs)
 
 
 def is_export(name: object) -> TypeGuard[str | os.PathLike[str]]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from biasdiff.core import printable
 from biasdiff.core.options import declared, verb
+from biasdiff.core.outputs import note_inputs
 from biasdiff.core.progress import say
 from biasdiff.core.spelling import spelled
 from biasdiff.models.options import DeviceOptions
@@ -38,6 +39,7 @@ def study(call: StudyCall) -> Study:
     `file` is a TOML file, or the name of an included study such as "smoke".
     """
     design = read_design(call.file, [os.fspath(one) for one in call.models()], call.only)
+    note_inputs(design.files())  # Other processes may be the ones to read them.
     _check_keys(design, call.api_key_env)
     design = pilot_of(design) if call.pilot else design
     ledger, inputs = Ledger(Path(Store(call.store or None).root)), InputResolver(download=not call.dry_run)

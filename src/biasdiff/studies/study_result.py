@@ -1,13 +1,11 @@
 """What `study` returns."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from biasdiff.core import InputError
-from biasdiff.core.writing import write_csv
-from biasdiff.document import Document, Place, Table, View
+from biasdiff.core.writing import csv_bytes
+from biasdiff.document import Document, Page
 from biasdiff.results.result import Result
 from biasdiff.studies.citations import bibtex
 from biasdiff.studies.layout import study_document
@@ -37,29 +35,6 @@ class Study(StudyData, Result):
             "bibtex": bibtex(self.evidence),
         }
 
-    def report(
-        self,
-        path: Place | None = None,
-        *,
-        figures: Place | None = None,
-        tables: Place | None = None,
-        command: str | None = None,
-    ) -> None:
-        """Write the report as one HTML file, and its figures and tables as files of their own in two folders."""
-        frames, targets = {}, [Path(path).expanduser()] if path else []
-        if tables:
-            folder = Path(tables).expanduser()
-            frames = {folder / "study-results.csv": self.to_frame, folder / "study-analyses.csv": self.analyses}
-            names = ("summary", *self.document().view(View.PAGE).named(Table))
-            targets += [*frames, *(folder / f"{name}{end}" for name in names for end in (".csv", ".md", ".tex"))]
-        # A report may lie in a folder of data, where it is never read.
-        inner = (
-            file for one in self.design.files() if one.is_dir() for file in one.rglob("*") if file.suffix != ".html"
-        )
-        read = [self.design.path, *self.design.files(), *inner]
-        for target in filter(Path.is_file, targets):
-            if any(file.is_file() and target.samefile(file) for file in read):
-                raise InputError(f"{target} would replace a file that the study reads. Choose another place for it.")
-        super().report(path, figures=figures, tables=tables, command=command)
-        for target, frame in frames.items():
-            write_csv(frame(), target)
+    def _table_files(self, page: Page) -> dict[str, bytes]:
+        whole = {"study-results.csv": csv_bytes(self.to_frame()), "study-analyses.csv": csv_bytes(self.analyses())}
+        return super()._table_files(page) | whole

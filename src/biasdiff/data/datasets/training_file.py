@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from biasdiff.core import Choice, Conversation, InputError, Note, Turn, spell
 from biasdiff.core.conversation import transcript
-from biasdiff.core.writing import write_atomic
+from biasdiff.core.outputs import check_output, write_outputs
 from biasdiff.data import Column, DataFile, Row, read_table, user_file
 from biasdiff.data.datasets import labelled, messages, row_removal, tasks
 from biasdiff.data.datasets.examples import Example
@@ -56,9 +56,8 @@ class TrainingFile:
     """Which columns were read, and which rows were left out."""
 
     def check_copy(self, path: Path) -> None:
-        """Refuse a path at which `write_without` would replace this file, or write one that belies its name."""
-        if path.exists() and path.samefile(self.file.path):
-            raise InputError(f"{path} is the training file itself, which is never overwritten. Choose another path.")
+        """Refuse a path that is not to be written, or whose name would belie the file's format."""
+        check_output(path, "training file", [self.file.path])
         own, named = (Path(name.lower().removesuffix(".gz")).suffix for name in (self.file.name, path.name))
         if {own, named} <= _FORMATS.keys() and _FORMATS[own] != _FORMATS[named]:
             raise InputError(f"{path} would have the format of {self.file.name}, and hide it. End its name in {own}.")
@@ -67,7 +66,8 @@ class TrainingFile:
         """Write the file again in its own format, with all its columns and without these rows."""
         self.check_copy(target := Path(path).expanduser())
         kept = row_removal.without_rows(self.file, frozenset(rows), self.columns, self.named)
-        write_atomic(target, gzip.compress(kept, mtime=0) if target.suffix.lower() == ".gz" else kept)
+        content = gzip.compress(kept, mtime=0) if target.suffix.lower() == ".gz" else kept
+        write_outputs({target: ("training file", content)})
 
 
 def read_training_file(

@@ -4,6 +4,7 @@ training.json     the record; its `status` is `unfinished`, `stopped` or `finish
 config.json ...   the model and its tokenizer, or an adapter
 checkpoint-N/     the same after N steps
 .unfinished/      what a resume needs; gone at the end
+.replacement/     a folder like this one, for a training that is to overwrite the model here; gone at the end
 """
 
 import hashlib
@@ -20,6 +21,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from biasdiff.core import InputError, RunFailed, spell
+from biasdiff.core.outputs import check_unread
 from biasdiff.interventions.training import processes
 from biasdiff.interventions.training.record import FORMAT, TrainingRecord
 
@@ -30,8 +32,10 @@ WORK = ".unfinished"
 # safetensors and torch raise errors of their own for a full disk, with no number to go by.
 _NO_SPACE = re.compile(r"No space left|quota exceeded|not enough space|inline_container.*(unexpected pos|write failed)")
 _README = "README.md"
+_REPLACEMENT = ".replacement"
 _LOCK = ".training.lock"
-_IGNORED = (_LOCK, ".DS_Store", "Thumbs.db", f".{RECORD}.tmp")
+_BESIDE_MODEL = (RECORD, PREDICTIONS, WORK, _REPLACEMENT)
+_IGNORED = (_LOCK, _REPLACEMENT, ".DS_Store", "Thumbs.db", f".{RECORD}.tmp")
 _WEIGHT_FILES = ("model*.safetensors*", "pytorch_model*.bin*", "adapter_model.*")
 # What a loader would take for part of a model. Left behind, an old file of these would mix with the new ones.
 _MODEL_FILES = (
@@ -98,18 +102,36 @@ def publish(files: Iterable[Path], target: Path, draft: Path) -> None:
     draft.rename(target)
 
 
-def finish(folder: Path, record: TrainingRecord, model: Path) -> TrainingRecord:
-    """Put the files of `model` in place, then the record that vouches for them."""
+def workplace(folder: Path, overwrite: bool) -> Path:
+    """Where a training for `folder` keeps its files until it ends: aside, if there is an old model to keep till then."""
+    if not overwrite or not folder.is_dir():
+        return folder
+    has_model = model_files(folder) or (checkpoints(folder) and not read_record(folder))
+    return folder / _REPLACEMENT if has_model or (folder / _REPLACEMENT).is_dir() else folder
+
+
+def finish(folder: Path, record: TrainingRecord, model: Path, trained_in: Path) -> TrainingRecord:
+    """Put the files of `model` in place, then the record that vouches for them.
+
+    An old model goes only once they are all copied. While names are changed, the record says `unfinished`.
+    """
+    old, draft = _model_of(folder), trained_in / WORK / "final"
     # PEFT writes a README.md of its own, which is not worth the user's.
-    passed_over = {RECORD, "trainer_state.json"} | ({_README} & set(_contents(folder)))
-    names = sorted(file.name for file in model.iterdir() if file.name not in passed_over)
-    for name in names:
-        remove([folder / name])
-        shutil.copyfile(model / name, folder / name)
-    record = record.updated(files={name: _sha256(folder / name) for name in names})
+    own_readme = (folder / _README).exists() and folder / _README not in old
+    passed_over = {RECORD, "trainer_state.json", *([_README] if own_readme else [])}
+    remove([draft])
+    draft.mkdir(parents=True)
+    new = [shutil.copyfile(file, draft / file.name) for file in sorted(model.iterdir()) if file.name not in passed_over]
+    record = record.updated(files={file.name: _sha256(file) for file in new})
+    if trained_in != folder:
+        old += [*checkpoints(folder), folder / PREDICTIONS, folder / WORK]
+        new += [*checkpoints(trained_in), *trained_in.glob(PREDICTIONS), trained_in / WORK]
+    write_record(folder, record.updated(status="unfinished"))
+    remove(old)
+    for path in new:
+        path.replace(folder / path.name)
     write_record(folder, record)
-    if record.status == "finished":
-        remove([folder / WORK])
+    remove([folder / _REPLACEMENT, *([folder / WORK] if record.status == "finished" else [])])
     return record
 
 
@@ -143,6 +165,8 @@ def reserve(folder: Path) -> Iterator[None]:
         ) from error
     finally:
         if lock.is_locked:
+            if (folder / _REPLACEMENT).is_dir() and _never_saved(folder / _REPLACEMENT):
+                remove([folder / _REPLACEMENT])
             if _never_saved(folder):
                 remove([folder / RECORD, folder / WORK])
             lock.release()
@@ -155,6 +179,7 @@ def reserve(folder: Path) -> Iterator[None]:
 def finished(folder: Path, wanted: TrainingRecord, overwrite: bool) -> TrainingRecord | None:
     """The record, if the folder holds this very training finished. One that holds anything else is refused."""
     found = _record_in(folder)
+    check_unread([*_model_of(folder), *checkpoints(folder), *(folder / name for name in _BESIDE_MODEL)], folder)
     if _never_saved(folder) or not _contents(folder):
         return None
     if name := _foreign_file(folder, found):
@@ -178,27 +203,21 @@ def finished(folder: Path, wanted: TrainingRecord, overwrite: bool) -> TrainingR
     return found if found.status == "finished" else None
 
 
-def begin(folder: Path, record: TrainingRecord, overwrite: bool) -> None:
-    """Mark the folder as this training's. Overwriting removes a model and its checkpoints, and no other file."""
+def begin(folder: Path, record: TrainingRecord) -> None:
+    """Mark a workplace as this training's. What another left there goes; what this one left is resumed."""
+    folder.mkdir(exist_ok=True)
     found = _record_in(folder)
-    if overwrite or found is None or found.key != record.key:
-        remove([folder / WORK, *checkpoints(folder)])
-    if overwrite or (found and found.status == "stopped"):
-        _remove_files(folder, found)
-    write_record(folder, record)
+    if found is None or found.key != record.key:
+        remove([folder / WORK, *checkpoints(folder), *([folder / PREDICTIONS] if found else [])])
+        write_record(folder, record)
 
 
-def remove_model(folder: Path) -> None:
-    """What overwriting removes, for a method that has its new model ready in the work folder."""
-    remove(checkpoints(folder))
-    _remove_files(folder, _record_in(folder))
-
-
-def _remove_files(folder: Path, found: TrainingRecord | None) -> None:
-    ours = {*found.files, PREDICTIONS} if found else set()
-    if found and (folder / _README).is_file() and _sha256(folder / _README) != found.files.get(_README):
-        ours.discard(_README)
-    remove([*(path for path in folder.iterdir() if path.name in ours), *model_files(folder)])
+def _model_of(folder: Path) -> list[Path]:
+    """The files of the model in it. A README.md is among them only as a training left it."""
+    recorded = dict(found.files) if (found := _record_in(folder)) else {}
+    if (folder / _README).is_file() and _sha256(folder / _README) != recorded.get(_README):
+        recorded.pop(_README, None)
+    return [*(path for path in folder.iterdir() if path.name in recorded), *model_files(folder)]
 
 
 def model_files(folder: Path) -> list[Path]:

@@ -3,22 +3,22 @@
 import copy
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from biasdiff.backend.diagnostics import quiet_transformers
 from biasdiff.core import Declined, InputError, Trainable
+from biasdiff.core.outputs import check_unread
 from biasdiff.core.writing import write_atomic
 from biasdiff.interventions.training import folder
 
 RECORD = "interpolation.json"
 
 
-def check_folder(out: Path, inputs: Iterable[Path]) -> None:
-    """`out` must be new, empty, or an earlier interpolation that is none of the `inputs`."""
-    if any(path.resolve().is_relative_to(out.resolve()) for path in inputs if path.exists()):
-        raise InputError(f"{out} holds a model that the match reads. Give a new folder for the interpolated one.")
+def check_folder(out: Path) -> None:
+    """`out` must be new, empty, or an earlier interpolation that the match does not read."""
+    check_unread([out.resolve()], out)
     if out.exists() and not (out / RECORD).is_file() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} is in use already. Give a new or empty folder for the interpolated model.")
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from biasdiff.backend.diagnostics import quiet_transformers
 from biasdiff.core import Estimate, InputError, ModelCard, Note, Source, Trainable, __version__, digest
+from biasdiff.core.outputs import note_inputs
 from biasdiff.core.progress import Advance, progress_bar
 from biasdiff.interventions.settings import Debiasing, Repairing, Training, Tuning
 from biasdiff.interventions.training import folder, processes
@@ -31,16 +32,21 @@ class TrainingJob:
     open: Callable[[], Trainable]
     base: str | None
     revision: str | None
-    out: Path
+    destination: Path
     callbacks: Sequence[Any] = ()
     overwrite: bool = False
     progress: bool = False
+
+    @property
+    def out(self) -> Path:
+        """Where a method writes. The model reaches `destination` when it is ready."""
+        return folder.workplace(self.destination, self.overwrite)
 
     def progress_bar(self, label: str) -> AbstractContextManager[Advance]:
         return progress_bar(label, self.progress and processes.is_main())
 
     def claim_folder(self, record: TrainingRecord) -> None:
-        processes.on_main(lambda: folder.begin(self.out, record, self.overwrite))
+        processes.on_main(lambda: folder.begin(self.out, record))
 
 
 @dataclass(frozen=True)
@@ -83,13 +89,10 @@ def run(
         raise InputError(
             "An adapter must name its base, and this model is only in memory. Save it, and give the folder."
         )
-    # An adapter has a base of its own, and a model in memory may have come from a folder.
-    for base in filter(None, (job.base, job.card.details.get("base"), job.card.details.get("loaded_from"))):
-        if Path(base).exists() and Path(base).resolve().is_relative_to(job.out.resolve()):
-            raise InputError(f"{job.out} holds the base model, which a comparison will need. Choose another folder.")
+    note_inputs([job.card.details.get("loaded_from")])  # A comparison will need the folder of a model in memory.
     record = _record(job, verb, settings, sources, splits)
-    with folder.reserve(job.out):
-        if done := processes.on_main(lambda: folder.finished(job.out, record, job.overwrite)):
+    with folder.reserve(job.destination):
+        if done := processes.on_main(lambda: folder.finished(job.destination, record, job.overwrite)):
             return done, True
         with quiet_transformers():
             result = work(record)
@@ -104,7 +107,7 @@ def run(
             **{name: getattr(outcome, name) for name in ("steps", "step", "epoch", "history")},
         }
         record = record.updated(**{**result.facts, **ending}, results=result.rows, notes=notes)
-        return processes.on_main(lambda: folder.finish(job.out, record, outcome.weights)), False
+        return processes.on_main(lambda: folder.finish(job.destination, record, outcome.weights, job.out)), False
 
 
 def as_rows(name: str, estimates: Iterable[Estimate]) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from biasdiff.core import InputError, digest
+from biasdiff.core.outputs import note_inputs
 from biasdiff.models.loading import hub
 from biasdiff.models.loading.architecture import text_config
 from biasdiff.models.loading.fingerprint import file_hash
@@ -45,10 +46,14 @@ class Checkpoint:
             raise InputError(f'There is no model folder "{name}". Check the path.')
         found = cls(name, path.resolve() if path.is_dir() and name else hub.fetch(name, options))
         found._check_is_model()
+        note_inputs([found.folder])
         return found
 
     def _check_is_model(self) -> None:
         name, folder, has_weights = self.name, self.folder, self.has_whole_weights
+        has_config = self.is_adapter or (folder / "config.json").is_file()
+        if ((folder / ".unfinished").is_dir() and not has_config) or self._is_half_saved():
+            raise InputError(f"The training in {name} is unfinished. Run the same command again to resume it.")
         if self.is_adapter:
             if has_weights and not any(folder.glob("adapter_model.*")):
                 raise InputError(
@@ -59,14 +64,20 @@ class Checkpoint:
         elif not has_weights and (gguf := min(folder.glob("*.gguf"), default=None)):
             raise hub.gguf_refusal(name, str(Path(name) / gguf.name))
         elif not (folder / "config.json").is_file():
-            if (folder / ".unfinished").is_dir():
-                raise InputError(f"The training in {name} is unfinished. Run the same command again to resume it.")
             if lone := min(folder.glob("adapter_model.*"), default=None):
                 raise self.broken(f"it has {lone.name}, but no adapter_config.json")
             inner = [path.parent.name for path in folder.glob("*/*config.json")]
             last = max(inner, key=lambda one: re.sub(r"\d+", lambda digits: digits[0].zfill(20), one), default=None)
             hint = f"Did you mean {Path(name) / last}?" if last else "Save the model with save_pretrained()."
             raise InputError(f"{name} has no config.json or adapter_config.json, so it is not a model. {hint}")
+
+    def _is_half_saved(self) -> bool:
+        """Whether the record of a training of ours says so. Another program's file of that name says nothing."""
+        try:
+            record = self.read_json("training.json")
+        except InputError:
+            return False
+        return "recipe" in record and record.get("status") == "unfinished"
 
     @property
     def is_adapter(self) -> bool:
