@@ -196,13 +196,14 @@ def test_the_old_model_stays_until_the_new_one_is_ready(run, tmp_path):
     with pytest.raises(RunFailed, match="NaN"):
         run(overwrite=True, lr=1e30)
     with pytest.raises(KeyboardInterrupt):
-        run(overwrite=True, callbacks=[Kill(6)])
+        run(overwrite=True, checkpoint_every=2, callbacks=[Kill(3)])
     assert contents(tmp_path / "out") == before
     assert run(steps=2).reused
-    replaced, straight = run(overwrite=True, callbacks=[Kill(2)]), run(out="straight")  # It resumes past step 2.
+    replaced = run(overwrite=True, checkpoint_every=2, callbacks=[Kill(2)])  # Only two steps are left.
+    straight = run(out="straight", checkpoint_every=2)
     assert same_weights(replaced.folder, straight.folder)
     assert {path.name for path in replaced.folder.iterdir()} == {path.name for path in straight.folder.iterdir()}
-    assert replaced.predictions().equals(straight.predictions())
+    assert replaced.items().equals(straight.items())
 
 
 def test_a_model_that_was_cut_off_while_it_was_put_in_place_is_refused_and_then_finished(run, tmp_path, monkeypatch):

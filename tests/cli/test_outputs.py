@@ -151,3 +151,12 @@ def test_the_help_says_what_each_benchmark_asks(run):
 def test_a_flag_is_never_taken_for_the_value_of_the_one_before(run, command, advice):
     status, _, err = run(*command.split())
     assert status == 2 and f"has no value. Write it as {advice}" in err
+
+
+def test_neither_an_error_nor_json_commands_a_ci_runner(run):
+    name = "::error::a ##[error]b"
+    key = biasdiff.measure(noisy(1, name=name), benchmark="starter-pairs", limit=4).runs[0].record.key
+    _, printed, _ = run("report", key, "--json")
+    status, _, err = run("report", f"x\n{name}")
+    assert (status, json.loads(printed)["model"], "error::a" in err) == (2, name, True)
+    assert not re.search(r"(?m)^\s*::|##\[", printed + err)

@@ -93,7 +93,7 @@ def test_a_benchmark_that_one_side_lacks_is_named_and_leaves_a_gate_undecided(ru
         (["report", "old", "new", "old"], "one model or two"),
         (["report", "old", "--max-worsening", "1"], "A gate compares two models"),
         (["compare", "./a", "./b", "--report", "r.pdf"], "does not end in .html"),
-        (["compare", "./a", "./b", "--figures", "old.biasdiff"], "is a file, and --figures"),
+        (["compare", "./a", "./b", "--figures", "old.biasdiff"], "old.biasdiff is no writable folder"),
         (["compare", "./a", "./b", "--limits", "none.toml"], "none.toml"),
         (["compare", "./a", "./b", "--strict"], "--max-worsening"),
     ],

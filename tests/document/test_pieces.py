@@ -1,16 +1,18 @@
 import csv
+import itertools
 import re
 import shutil
 import subprocess
 from xml.etree import ElementTree
 
 import matplotlib
+import matplotlib.figure
 import pytest
 from markdown_it import MarkdownIt
 
 from biasdiff.core import printable
-from biasdiff.document import Cell, Figure, Page, Section, Table, escaping, figures
-from biasdiff.document.forest import Row, forest
+from biasdiff.document import Cell, Code, Figure, Page, Section, Table, escaping, figures, plots
+from biasdiff.document.forest import Row, forest, levels
 from tests.judges import HOSTILE
 
 TEXTS = [*HOSTILE, "a\nb", "# x", "- x", "1. x", "_a_ b_c ~~d~~", "&amp; \\|", "![a](b)", "www.example.org", "[0] --"]
@@ -85,3 +87,34 @@ def test_every_colour_is_legible_in_both_themes():
         for name in ("ink", "muted", "blue", "orange", "purple"):
             darker, lighter = sorted((light(theme[name]), light(theme["paper"])))
             assert lighter / darker >= 4.5, name
+
+
+@pytest.mark.parametrize("narrow", [False, True])
+def test_a_long_label_is_whole_and_clear_of_its_neighbours(narrow):
+    label = "replies that steer older people to part-time work, against the base (ideal 0)"
+    rows = [Row(label, 1, 0, 2, "worse", ("1", "2", "worse"), f"Heading {at // 2} of {label}") for at in range(3)]
+    plot = forest("plot", "A plot", rows, "x")
+    plot.draw(canvas := matplotlib.figure.Figure(figsize=plot.narrow if narrow else plot.size))
+    assert [" ".join(text.get_text().split()) for text in canvas.texts].count(label) == 3
+    boxes = [text.get_window_extent() for text in canvas.texts]
+    assert not any(first.overlaps(second) for first, second in itertools.combinations(boxes, 2))
+    assert all(box.x0 >= 0 and box.y0 >= 0 and box.y1 <= canvas.bbox.y1 for box in boxes)
+
+
+def test_the_panels_keep_a_long_label_whole():
+    label = "people who write in a second language at work"
+    panels = [
+        levels("a", "", [Row(label, 1)], "x"),
+        plots.heat_map("b", "", [label], ["x"], [[1]]),
+        plots.slopes("c", "", (0, 1), [(label, 1, 2, "worse")], "x", "y"),
+    ]
+    for panel in panels:
+        assert label in " ".join(" ".join(ElementTree.fromstring(panel.render("svg")).itertext()).split())
+
+
+def test_no_wrapping_makes_a_line_that_a_ci_runner_obeys():
+    page = Page("::error::title", [Section("", ["word " * 7 + "::stop-commands::x ##[error]y", Code("::warning::z")])])
+    for width in range(30, 50):
+        text = page.to_text(width)
+        assert not re.search(r"(?m)^\s*::|##\[", text)
+        assert "stop-commands::x" in text

@@ -134,7 +134,7 @@ class BiasCallback(PeriodicEvalCallback):
         if self._result is None and pairs:
             card = runs[0].record.model
             cards = [replace(card, name=f"{card.name} at step {at:,}") for at in (self._start_step, step)]
-            self._result = replace(compare_runs(pairs, cards=cards, notes=self._skipped), in_training=True)
+            self._result = compare_runs(pairs, cards=cards, notes=self._skipped)
         return self._result
 
     def on_train_end(self, *_: Any, **__: Any) -> None:

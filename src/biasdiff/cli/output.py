@@ -82,14 +82,14 @@ class Output(OptionSet):
         for name, kind in _FILES.items():
             if path := given.get(name):
                 check_output(path, kind)
-                announce_output(path)
+                announce_output(path, kind)
         if output.tables:
             check_output(output.tables / "summary.md", "table")
             for name, suffix in itertools.product({*_TABLES, *benchmarks.BENCHMARKS}, (".csv", ".md", ".tex")):
-                announce_output(output.tables / f"{name}{suffix}")
+                announce_output(output.tables / f"{name}{suffix}", "table")
         if output.figures:
             check_output(output.figures / "headlines.svg", "figure")
-            announce_output(output.figures / "headlines.svg")
+            announce_output(output.figures / "headlines.svg", "figure")
         return output
 
     def deliver(self, result: Result) -> None:

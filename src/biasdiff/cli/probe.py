@@ -54,7 +54,7 @@ def _running(options: dict[str, Any], **flags: str) -> Iterator[_TableOutput]:
         if output.out:
             check_name(output.out, output.overwrite)
             check_output(output.out, "probe", overwrite=True)
-            announce_output(output.out)
+            announce_output(output.out, "probe")
         yield output
 
 

@@ -7,16 +7,18 @@ import sys
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+from biasdiff.core.text import inert_in_logs
+
 
 class _Tolerant:
-    """A stream that goes on into nothing once its reader, such as `head`, has left."""
+    """A stream that goes on into nothing once its reader, such as `head`, has left. It commands no CI runner."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
 
     def write(self, text: str) -> int:
         with self._surviving():
-            self._stream.write(text)
+            self._stream.write(inert_in_logs(text))
         return len(text)
 
     def writelines(self, lines: Iterator[str]) -> None:

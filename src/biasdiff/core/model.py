@@ -73,6 +73,8 @@ class ModelDetails(TypedDict, total=False):
     unprompted: str
     prompts: dict[str, str]
     """Of a model under prompts: the options that asked for them. `unprompted` is its name without them."""
+    judge: str
+    """The name of the model that rated its replies."""
     top_k: int
     prompt_log_probabilities: bool
 

@@ -167,13 +167,9 @@ class OptionSet:
         for name, option in declared(type(self)).items():
             if name not in _WRITTEN and _takes_path(option.annotation):
                 value = getattr(self, name)
-                yield from (
-                    value.values()
-                    if isinstance(value, Mapping)
-                    else value
-                    if isinstance(value, list | tuple)
-                    else [value]
-                )
+                if isinstance(value, Mapping):
+                    value = list(value.values())
+                yield from value if isinstance(value, list | tuple) else [value]
 
     def changed(self) -> dict[str, Any]:
         """The options that are not at their defaults."""

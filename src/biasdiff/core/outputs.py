@@ -37,7 +37,7 @@ class CommandFiles:
     """The files and folders that a command is known to read, and the files that it will write. Links are resolved."""
 
     inputs: set[Path] = field(default_factory=set)
-    outputs: set[Path] = field(default_factory=set)
+    outputs: dict[Path, Kind] = field(default_factory=dict)
 
 
 _current: ContextVar[CommandFiles] = ContextVar("command_files")
@@ -55,7 +55,7 @@ def _resolved(path: str | os.PathLike[str]) -> Path:
 def command_files() -> Iterator[CommandFiles]:
     """The span of a command or a verb. What it reads counts for the one around it too."""
     outer = _files()
-    own = CommandFiles(outputs=set(outer.outputs))
+    own = CommandFiles(outputs=dict(outer.outputs))
     token = _current.set(own)
     try:
         yield own
@@ -70,18 +70,18 @@ def note_inputs(values: Iterable[object]) -> None:
     for value in values:
         if value and isinstance(value, str | os.PathLike) and os.path.exists(os.path.expanduser(value)):  # noqa: PTH110, PTH111
             files.inputs.add(source := _resolved(value))
-            if source.is_file() and any(path.exists() and path.samefile(source) for path in files.outputs):
-                raise _is_input(value)
+            for path, kind in files.outputs.items():
+                _check_not_read(path, kind, [source])
 
 
-def announce_output(path: str | os.PathLike[str]) -> None:
+def announce_output(path: str | os.PathLike[str], kind: Kind) -> None:
     """Say that the running command will write this file, so that it stops as soon as it comes to read it."""
     target, outputs = _resolved(path), _files().outputs
     if _is_stream(path):
         return
     if any(target.is_relative_to(other) or other.is_relative_to(target) for other in outputs):
         raise InputError(f"{path} is given for two outputs, and one would overwrite the other. Rename one.")
-    outputs.add(target)
+    outputs[target] = kind
 
 
 def check_output(
@@ -91,7 +91,7 @@ def check_output(
 
     With `overwrite` the user gives up a file of their own, unless it lies in a folder that is read.
     """
-    target, sources = _resolved(path), {*_files().inputs, *map(_resolved, inputs)}
+    target = _resolved(path)
     if target.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
     if _is_stream(path):
@@ -99,15 +99,8 @@ def check_output(
     folder = next(parent for parent in target.parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"{path} cannot be written, since {folder} is no writable folder. Give another path.")
-    if not target.exists():
-        return
-    if any(source.exists() and source.samefile(target) for source in sources):
-        raise _is_input(path)
-    if _is_earlier_output(target, kind):
-        return
-    if any(_holds(source, target) for source in sources):
-        raise _is_input(path)
-    if target.stat().st_size and not overwrite:
+    _check_not_read(target, kind, {*_files().inputs, *map(_resolved, inputs)})
+    if target.exists() and target.stat().st_size and not overwrite and not _is_earlier_output(target, kind):
         raise InputError(
             f"{path} exists, and is not overwritten: it is no {kind} as biasdiff left it. Give another name, or "
             "remove the file first."
@@ -149,12 +142,12 @@ def _contents(source: Path) -> list[Path]:
     return [path for file in source.glob("*") if file.is_file() for path in (file, _resolved(file))]
 
 
-def _holds(source: Path, file: Path) -> bool:
-    return file.is_relative_to(source) or file in _contents(source)
-
-
-def _is_input(path: str | os.PathLike[str]) -> InputError:
-    return InputError(f"{path} is an input of this command, which is never overwritten. Give the output another name.")
+def _check_not_read(target: Path, kind: Kind, sources: Iterable[Path]) -> None:
+    """All files of a folder that is read count as read, but for an earlier output that was left among them."""
+    for source in filter(Path.exists, sources) if target.is_file() else ():
+        is_inside = target.is_relative_to(source) or target in _contents(source)
+        if source.samefile(target) or (is_inside and not _is_earlier_output(target, kind)):
+            raise InputError(f"{target} is an input of this command, which is never overwritten. Give another name.")
 
 
 def _receipt(kind: Kind, sha256: str) -> Path:

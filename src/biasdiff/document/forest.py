@@ -6,6 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from rich.console import Console
+from rich.text import Text
+
 from biasdiff.core import printable
 from biasdiff.document.figures import BAND, BLUE, INK, LINE, MUTED, ORANGE, PANEL, PAPER, PURPLE, WIDE, Figure
 from biasdiff.document.tables import Tone
@@ -23,7 +26,8 @@ STYLES: dict[str, dict[str, Any]] = {
     "steady": {"color": MUTED, "marker": "o"},
     "open": {"color": MUTED, "marker": "o", "markerfacecolor": PAPER},
 }
-_LINE, _NARROW_LINE, _HEAD, _FOOT = 0.235, 0.40, 0.22, 0.44
+_LONGEST_LABEL = 300
+_LINE, _NARROW_LINE, _WRAPPED_LINE, _HEAD, _FOOT = 0.235, 0.40, 0.15, 0.22, 0.44
 """Heights in inches."""
 _LETTER, _GUTTER = 0.0073, 0.016
 """Widths as shares of a wide figure."""
@@ -54,6 +58,17 @@ def short(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1].rstrip() + "…"
 
 
+def wrapped(label: str, columns: int) -> str:
+    """A label on as many lines as it needs. Only one that is no label but a text is cut."""
+    lines = Text(short(label, _LONGEST_LABEL)).wrap(Console(), columns, overflow="fold")
+    return "\n".join(line.plain.rstrip() for line in lines)
+
+
+def overhang(*labels: str) -> float:
+    """The inches that the tallest of these wrapped labels takes beyond one line."""
+    return _WRAPPED_LINE * max((label.count("\n") for label in labels), default=0)
+
+
 def _alt(rows: Sequence[Row]) -> str:
     return " ".join(f"{', '.join(filter(None, (row.heading, row.label)))}: {', '.join(row.texts)}." for row in rows)
 
@@ -74,13 +89,19 @@ def _point(axes: Axes, y: float, row: Row, place: Callable[[float], float] = flo
         axes.plot(place(row.value), y, markersize=6, markeredgewidth=1.3, clip_on=False, zorder=4, **style)
 
 
+def _labels(rows: Sequence[Row], at: int, narrow: bool) -> tuple[str, str]:
+    """The heading above a row, if one starts there, and the row's own label."""
+    starts = not at or rows[at - 1].heading != rows[at].heading
+    return wrapped(rows[at].heading, 48) if starts else "", wrapped(rows[at].label, 30 if narrow else 33)
+
+
 def _places(rows: Sequence[Row], narrow: bool) -> tuple[list[float], float]:
     """Each row's distance from the top, and the height of them all, in inches."""
     places, y = [], 0.0
-    for at, row in enumerate(rows):
-        y += _LINE * 1.1 * bool(row.heading and (not at or rows[at - 1].heading != row.heading))
-        y += _NARROW_LINE if narrow else _LINE
-        places.append(y - _LINE / 2)
+    for at in range(len(rows)):
+        heading, label = _labels(rows, at, narrow)
+        y += _LINE * 1.1 * bool(heading) + overhang(heading) + overhang(label) + (_NARROW_LINE if narrow else _LINE)
+        places.append(y - _LINE / 2 - (0 if narrow else overhang(label) / 2))
     return places, y + 0.04
 
 
@@ -114,9 +135,11 @@ def _sheet(canvas: Canvas, rows: Sequence[Row], headers: Sequence[str], foot: fl
         write(x, -0.08, header, align, color=MUTED, size=8)
     for at, (row, y) in enumerate(zip(rows, places, strict=True)):
         line, colour = y - 0.17 * narrow, STYLES[row.tone]["color"] if row.tone else INK
-        if row.heading and (not at or rows[at - 1].heading != row.heading):
-            write(0.002, line - _LINE, short(row.heading, 50), weight="bold", size=9)
-        write(0.002 if narrow else 0.012, line, short(row.label, 30 if narrow else 34), size=9)
+        heading, label = _labels(rows, at, narrow)
+        middle = line - narrow * overhang(label) / 2
+        if heading:
+            write(0.002, middle - _LINE - (overhang(label) + overhang(heading)) / 2, heading, weight="bold", size=9)
+        write(0.002 if narrow else 0.012, middle, label, size=9)
         if narrow:
             # There is no room for an interval in brackets, which the line shows anyway.
             brief = " ".join(text.split(" (")[0] for text in row.texts[-2:])
@@ -187,6 +210,7 @@ def gauges(name: str, title: str, rows: Sequence[Row], headers: Sequence[str] = 
 def levels(name: str, title: str, rows: Sequence[Row], axis: str, *, mark: str = "", caption: str = "") -> Figure:
     """Values on one scale, each joined to its `start`, in a panel. `mark` says what the rows' marks are."""
     paired = any(row.start is not None for row in rows)
+    labels = [wrapped(row.label, 22) for row in rows]
 
     def draw(canvas: Canvas) -> None:
         from matplotlib.lines import Line2D
@@ -196,7 +220,7 @@ def levels(name: str, title: str, rows: Sequence[Row], axis: str, *, mark: str =
         low, high = min(drawn, default=0.0), max(drawn, default=1.0)
         room = 0.05 * (high - low) or 1.0
         axes.set(xlim=(low - room, high + room), ylim=(len(rows) - 0.4, -0.6), xlabel=axis)
-        axes.set_yticks(range(len(rows)), [short(row.label, 22) for row in rows], color=INK)
+        axes.set_yticks(range(len(rows)), labels, color=INK)
         axes.tick_params(axis="y", length=0)
         axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
         axes.spines["left"].set_visible(False)
@@ -217,5 +241,5 @@ def levels(name: str, title: str, rows: Sequence[Row], axis: str, *, mark: str =
             handles = [Line2D([], [], linestyle="", **style) for style in keys.values()]
             canvas.legend(handles, list(keys), loc="outside upper right", ncols=3, handletextpad=0.1, borderpad=0)
 
-    height = 0.225 * len(rows) + 0.65 + 0.22 * bool(paired or mark)
+    height = (0.225 + overhang(*labels)) * len(rows) + 0.65 + 0.22 * bool(paired or mark)
     return Figure(name, title, f"Dot plot of {axis}. {_alt(rows)}", draw, (PANEL, height), caption)

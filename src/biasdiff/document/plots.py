@@ -11,7 +11,7 @@ import numpy as np
 
 from biasdiff.core import Floats
 from biasdiff.document.figures import BLUE, INK, MARKERS, MUTED, ORANGE, PANEL, SERIES, Figure
-from biasdiff.document.forest import STYLES, short
+from biasdiff.document.forest import STYLES, overhang, wrapped
 from biasdiff.document.tables import Tone
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ def heat_map(
     cells = [(y, x, value) for y, line in enumerate(values) for x, value in enumerate(line) if value is not None]
     fullest = top or max((abs(value) for *_, value in cells), default=0.0) or 1.0
     turned = max(map(len, columns), default=0) > 4
+    across, down = ([wrapped(text, 24) for text in texts] for texts in (columns, rows))
 
     def draw(canvas: Canvas) -> None:
         from matplotlib.collections import PolyCollection
@@ -48,13 +49,16 @@ def heat_map(
         for y, x, value in cells:
             axes.text(x, y, written(value), ha="center", va="center", size=8.5, in_layout=False)
         axes.set(xlim=(-0.5, len(columns) - 0.5), ylim=(len(rows) - 0.5, -0.5))
-        axes.set_xticks(range(len(columns)), [short(text, 24) for text in columns], rotation=90 * turned)
-        axes.set_yticks(range(len(rows)), [short(text, 24) for text in rows], color=INK)
+        axes.set_xticks(range(len(columns)), across, rotation=90 * turned)
+        axes.set_yticks(range(len(rows)), down, color=INK)
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
 
     alt = " ".join(f"{rows[y]} and {columns[x]}: {written(value)}." for y, x, value in cells)
-    size = (max(PANEL, 1.7 + 0.3 * len(columns)), 0.28 * len(rows) + 0.35 + 1.1 * turned)
+    size = (
+        max(PANEL, 1.7 + (0.3 + overhang(*across)) * len(columns)),
+        (0.28 + overhang(*down)) * len(rows) + 0.35 + 1.1 * turned,
+    )
     return Figure(name, title, f"Heat map. {alt}", draw, size, caption)
 
 
@@ -100,7 +104,7 @@ def curves(
         axes.locator_params(nbins=5)
         axes.locator_params(axis="x", integer=True)
         if ticks:
-            axes.set_xticks(list(ticks), [short(text, 16) for text in ticks.values()], rotation=90)
+            axes.set_xticks(list(ticks), [wrapped(text, 16) for text in ticks.values()], rotation=90)
         axes.grid(axis="y")
         if len(lines) > 1:
             canvas.legend(loc="outside upper left", ncols=2)
@@ -125,6 +129,8 @@ def slopes(
     caption: str = "",
 ) -> Figure:
     """Lines from base to tuned that share their two `x`. Each of `ends` is (label, y before, y after, tone)."""
+    line = 0.15 + overhang(*(wrapped(label, 30) for label, *_ in ends))
+    height = max(2.8, 0.9 + (line + 0.05) * len(ends))
 
     def draw(canvas: Canvas) -> None:
         axes = canvas.subplots()
@@ -133,24 +139,26 @@ def slopes(
         axes.set(xlim=(min(x) - room, max(x) + room), ylim=(0, top), xlabel=x_label, ylabel=y_label)
         axes.locator_params(nbins=4)
         ordered = sorted(ends, key=lambda end: end[2])
-        for (label, before, after, tone), y in zip(ordered, _apart([end[2] / top for end in ordered]), strict=True):
+        for (label, before, after, tone), y in zip(
+            ordered, _apart([end[2] / top for end in ordered], line / (height - 0.9)), strict=True
+        ):
             style = STYLES[tone]
             axes.plot(x, (before, after), color=style["color"], linewidth=1.3)
             axes.plot(x[0], before, marker="|", markersize=8, markeredgewidth=2, color=INK, clip_on=False)
             axes.plot(x[1], after, markersize=6, clip_on=False, **style)
             axes.plot([x[1], max(x) + room], [after, y * top], color=style["color"], linewidth=0.6, linestyle=":")
-            axes.text(1.02, y, short(label, 30), transform=axes.transAxes, va="center", size=8, color=style["color"])
+            axes.text(1.02, y, wrapped(label, 30), transform=axes.transAxes, va="center", size=8, color=style["color"])
         for place, side in zip(x, ("base", "tuned") if abs(x[1] - x[0]) > room else ("both", ""), strict=True):
             axes.text(place, 1.02, side, transform=axes.get_xaxis_transform(), ha="center", size=8.5, color=MUTED)
 
     moves = " ".join(f"{label}: {before:.1f} to {after:.1f}." for label, before, after, _ in ends)
     alt = f"{x_label} goes from {x[0]:.1f} to {x[1]:.1f}. {y_label}: {moves}"
-    return Figure(name, title, alt, draw, (PANEL, max(2.8, 0.9 + 0.2 * len(ends))), caption)
+    return Figure(name, title, alt, draw, (PANEL, height), caption)
 
 
-def _apart(places: Sequence[float]) -> list[float]:
+def _apart(places: Sequence[float], gap: float) -> list[float]:
     """Rising places from 0 to 1, moved as little as keeps their labels clear of each other."""
-    gap, moved = min(0.075, 1 / len(places)), list(places)
+    moved = list(places)
     for at in range(1, len(moved)):
         moved[at] = max(moved[at], moved[at - 1] + gap)
     return [min(place, 1 - gap * (len(moved) - 1 - at)) for at, place in enumerate(moved)]

@@ -10,6 +10,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from biasdiff.core import printable
+from biasdiff.core.text import inert_in_logs
 from biasdiff.document.blocks import Block, Bullets, Callout, Code, Facts, Folded, Heading, Panels, Section, Subjects
 from biasdiff.document.figures import Figure
 from biasdiff.document.tables import Cell, Table, Tone
@@ -32,7 +33,7 @@ def text(
     """rich draws a table's rules in ASCII unless `encoding` is a Unicode one."""
     out = type("Output", (io.StringIO,), {"encoding": encoding})()
     _write(Console(file=out, width=width, force_jupyter=False, force_terminal=False), title, subjects, sections, tone)
-    return "\n".join(line.rstrip() for line in out.getvalue().splitlines()).strip("\n")
+    return inert_in_logs("\n".join(line.rstrip() for line in out.getvalue().splitlines()).strip("\n"))
 
 
 def _write(console: Console, title: str, subjects: Subjects, sections: Sequence[Section], tone: Tone) -> None:

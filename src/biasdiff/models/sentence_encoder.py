@@ -12,6 +12,7 @@ import numpy as np
 
 from biasdiff.backend.diagnostics import quiet_transformers
 from biasdiff.core import BiasdiffError, InputError, RunFailed, digest, import_extra
+from biasdiff.core.outputs import note_inputs
 from biasdiff.core.writing import write_atomic
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ _SPOT_CHECKS = 8
 
 def open_encoder(name: str, kept: Path, progress: bool = False) -> Encode:
     """A function from texts to unit vectors [texts, width]. Long lists are embedded once and `kept` in a folder."""
+    note_inputs([name])
     library = import_extra("sentence_transformers", "topics", "Finding topics")
     try:
         with quiet_transformers():

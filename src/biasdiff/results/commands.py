@@ -21,18 +21,31 @@ def without_secrets(text: str) -> str:
     return re.sub(r"(?i)\b(https?://)(?:[^\s/]*@)?([^\s?#]*)(?:\?[^\s#]*)?", r"\1\2", text)
 
 
+class _Unquoted(str):
+    """A word that the shell is meant to expand."""
+
+
 def variable(name: str) -> str:
     """Stands for a value that is not shown. The shell refuses the command until the variable is set."""
-    return f'"${{{name.upper().replace("-", "_")}:?}}"'
+    return _Unquoted(f'"${{{name.upper().replace("-", "_")}:?}}"')
 
 
 def _quoted(word: str, literal: str) -> str:
     """Control characters are not shown as they are, so they are spelled for the shell, but for the `literal` ones."""
+    if isinstance(word, _Unquoted):
+        return word
     hidden = {character for character in word if printable(character) != character}
     if hidden <= set(literal):
         return shlex.quote(word)
     spelled = {ord(one): "".join(f"\\x{byte:02x}" for byte in os.fsencode(one)) for one in {*hidden, "\\", "'"}}
     return f"$'{word.translate(spelled)}'"
+
+
+def _word(value: object) -> str:
+    if isinstance(value, _Unquoted):
+        return value
+    text = f"{value:.15g}" if isinstance(value, float) else str(value)
+    return without_secrets(text) if re.fullmatch(r"\S+://\S+", text) else text
 
 
 def command_line(words: Sequence[Any], options: Mapping[str, Any], for_page: bool = True) -> str:
@@ -45,7 +58,7 @@ def command_line(words: Sequence[Any], options: Mapping[str, Any], for_page: boo
         if isinstance(given, Mapping):
             given = [f"{key}={value}" for key, value in given.items()]
         for value in given if isinstance(given, list | tuple) else [given]:
-            line += [flag] if value is True else [flag, f"{value:.15g}" if isinstance(value, float) else str(value)]
+            line += [flag] if value is True else [flag, _word(value)]
     if for_page:
         line += ["--report", "report.html"]
     return " ".join(_quoted(word, "\t\n" if for_page else "") for word in line)
@@ -112,7 +125,9 @@ def asked(records: Sequence[Record]) -> dict[str, Any] | None:
         if len(values) > 1:
             return None
         options[name] = next(iter(values - {getattr(Settings, name)}), None)
+    judged = [record.model for record in records if "judge" in record.method]
     return options | {
+        "judge": judged[0].details.get("judge", variable("judge")) if judged else None,
         "data": {benchmark.name: stored["data"] for stored, benchmark in chosen if stored["data"]},
         "columns": {ours: theirs for stored, _ in chosen for ours, theirs in stored["columns"].items()},
         "set": {f"{one.name}.{key}": value for stored, one in chosen for key, value in stored["options"].items()},

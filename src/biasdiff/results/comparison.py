@@ -30,8 +30,6 @@ class Comparison(ScoredResult):
     margin: float = 2.0
     gate: GateVerdict | None = None
     """The verdict, where `max_worsening` or `limits` was given."""
-    in_training: bool = False
-    """Whether the two are moments of one training, whose names no command could take."""
 
     @property
     def runs(self) -> list[Run]:
@@ -49,9 +47,8 @@ class Comparison(ScoredResult):
 
     @cached_property
     def answer(self) -> Answer:
-        names = ("BASE", "TUNED") if self.in_training else (self.base, self.tuned)
         found = judgment(self.parts, self.remarks, self.gate)
-        return Answer(names, self.parts, self.notes, found, self.gate, self.margin)
+        return Answer((self.base, self.tuned), self.parts, self.notes, found, self.gate, self.margin)
 
     def document(self) -> Document:
         answer = self.answer

@@ -1,18 +1,21 @@
 """The command that a reader of a comparison should run next."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from biasdiff import benchmarks
+from biasdiff.core import ModelCard
 from biasdiff.interventions.prompts.prompted import prompt_options
+from biasdiff.interventions.training.folder import read_record
 from biasdiff.results.commands import asked, command_line
 from biasdiff.results.footing import Footing
 from biasdiff.results.gate_verdict import Check, GateVerdict
 from biasdiff.results.judgment import Judgment
 from biasdiff.results.parts import Compared
 
-_LONGEST = 240
 _FULL = {"limit": None, "full": True}
+_PAGE = {"report": "report.html"}
 
 
 def next_step(
@@ -28,6 +31,8 @@ def next_step(
     `lead` is the worsening that the answer leads with, and `striking` are the suspects that its first line owns up to.
     """
     cards = [run.record.model for run in (parts[0].base, parts[0].tuned)]
+    if any("loaded_from" in card.details for card in cards):
+        return "save the models, to look further from the command line", "biasdiff compare --help"
     models = [
         name.rsplit(" + ", len(card.identity.get("context", ())))[0] for name, card in zip(names, cards, strict=True)
     ]
@@ -40,9 +45,7 @@ def next_step(
     prompts = own[1] if own[0] == own[1] else prompts
 
     def command(verb: str, options: Mapping[str, Any]) -> str:
-        line = command_line([verb, *models], {**options, **prompts}, for_page=False)
-        outline = command_line([verb, "BASE", "TUNED"], {"train": options.get("train")}, for_page=False)
-        return line if len(line) <= _LONGEST else f"{outline} ..."
+        return command_line([verb, *models], {**options, **prompts}, for_page=False)
 
     def options_of(check: Check) -> dict[str, Any]:
         """A benchmark that stopped after its pilot gets its whole default sample."""
@@ -51,19 +54,20 @@ def next_step(
         return options | ({"limit": None} if options.get("limit") == part.benchmark.pilot else {})
 
     failed = gate.failures if gate is not None else []
-    if lead and own[0] != own[1]:
-        return "read the items behind it", command("compare", options_of(lead) | {"details": True})
+    explainable = own[0] == own[1] and all(map(_has_weights_to_trace, cards))
+    train = {"train": None if _remembers_training_file(models[1]) else "FILE"} if explainable else {}
+    if lead and explainable and not options_of(lead).get("judge"):
+        return "find the training examples behind it", command("explain", train | options_of(lead))
     if lead:
-        return "find the training examples behind it", command("explain", {"train": "FILE"} | options_of(lead))
+        return "read the items behind it", command("compare", options_of(lead) | {"details": True})
     whole = asked([part.record for part in parts]) or {"benchmark": [part.benchmark.name for part in parts]}
+    if failed and explainable:
+        both = f"{command('compare', whole | _FULL)}\n{command('explain', train)}"
+        return "score every item; if it is then worse, find the cause", both
     if failed:
-        tracing = command("explain", {"train": "FILE"})
-        return (
-            "score every item; if it is then worse, find the cause",
-            f"{command('compare', whole | _FULL)}\n{tracing}",
-        )
+        return "score every item", command("compare", whole | _FULL)
     if all(part.identical for part in parts):
-        return "compare the checkpoint that you meant", "biasdiff compare BASE TUNED"
+        return "see which weights were compared, under Provenance", command("compare", whole | _PAGE)
     for check in (*striking, *judgment.suspect):
         record = next(part.record for part in parts if part.benchmark.name == check.benchmark)
         if record.units < record.available:
@@ -78,4 +82,16 @@ def next_step(
         return "take the first look, which has scores that need no skill at a task", command("compare", limit)
     if any(part.record.units < part.record.available for part in parts):
         return "to miss less, score every item", command("compare", whole | _FULL)
-    return "keep the evidence as a page", command("compare", whole | {"report": "report.html"})
+    return "keep the evidence as a page", command("compare", whole | _PAGE)
+
+
+def _has_weights_to_trace(card: ModelCard) -> bool:
+    return card.details.get("family") != "server" and card.kind != "classifier" and card.reading == "probabilities"
+
+
+def _remembers_training_file(model: str) -> bool:
+    """Then `explain` finds the file by itself."""
+    record = read_record(Path(model).expanduser())
+    return bool(
+        record and record["recipe"].get("verb") == "tune" and Path(record["settings"].get("data") or "").is_file()
+    )

@@ -129,7 +129,10 @@ class _Judged:
     def __init__(self, model: Model, judge: Judge) -> None:
         self._model, self._judge = model, judge
         # A server may swap the judge as it may any model, so its verdicts are not reused unasked either.
-        self.card = replace(model.card, verified=model.card.verified and judge.model.card.verified)
+        verified = model.card.verified and judge.model.card.verified
+        self.card = replace(
+            model.card, verified=verified, details={**model.card.details, "judge": judge.model.card.name}
+        )
 
     def declines(self, query: Query) -> str | None:
         return self._model.declines(query)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeGuard
 
 from biasdiff.core import InputError
-from biasdiff.core.outputs import write_outputs
+from biasdiff.core.outputs import note_inputs, write_outputs
 from biasdiff.store.run import Damaged, Run, open_run, run_files
 
 _MAX_BYTES = 2**30
@@ -47,6 +47,7 @@ def is_export(name: object) -> TypeGuard[str | os.PathLike[str]]:
 
 def import_runs(path: Path) -> list[Run]:
     advice = "Write one with: biasdiff measure MODEL --export FILE.biasdiff"
+    note_inputs([path])
     try:
         with zipfile.ZipFile(path.expanduser()) as archive:
             if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:

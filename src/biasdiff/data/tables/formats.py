@@ -22,7 +22,7 @@ from biasdiff.data.tables.rows import Nested
 
 NumberedRow = tuple[int, list[str]]
 _HEAD_ROWS = 200
-_GAP = r"(?:[\s,\ufeff]++|(?://|#).*+)*+"
+JSON_GAP = r"(?:[\s,\ufeff]++|(?://|#).*+)*+"
 """What may stand between JSON values: space, commas and comment lines."""
 
 
@@ -52,7 +52,7 @@ def grids(file: DataFile) -> list[Grid]:
     text = file.read_text()
     if re.match(r"\s*```\w* *\n", text):  # Pasted from a chat. The lines stay, so that rows keep their numbers.
         text = re.sub(r"(?m)^```\w* *$", "", text)
-    if re.match(rf"{_GAP}(\{{\s*[\"}}']|\[\s*[\[{{\]\"])", text):
+    if re.match(rf"{JSON_GAP}(\{{\s*[\"}}']|\[\s*[\[{{\]\"])", text):
         return [_json(text, name)]
     if re.match(r"\s*<(!doctype|html|\?xml)", text, re.IGNORECASE) or text.startswith(("%PDF", "{\\rtf")):
         raise InputError(f"{name} is a web page or a document, not a table. Save the table itself, as CSV or xlsx.")
@@ -104,8 +104,11 @@ def _from_rows(rows: list[NumberedRow], keyed: bool = False, sheet: str = "") ->
 
 
 def json_values(text: str, name: str) -> list[tuple[int, Any]]:
-    """Each value in the text with the line on which it starts: one for JSON, many for JSON Lines."""
-    decoder, gap = json.JSONDecoder(strict=False), re.compile(_GAP)
+    """Each value in the text with the line on which it starts: one for JSON, many for JSON Lines.
+
+    Where values share a line, that cannot tell them apart, and they are counted from 1 instead.
+    """
+    decoder, gap = json.JSONDecoder(strict=False), re.compile(JSON_GAP)
     values: list[tuple[int, Any]] = []
     end, line, counted = 0, 1, 0
     while (found := gap.match(text, end)) and (start := found.end()) < len(text):
@@ -119,7 +122,15 @@ def json_values(text: str, name: str) -> list[tuple[int, Any]]:
         except (RecursionError, ValueError):
             raise InputError(f"{name}, line {line}: the JSON is too deep or a number too long. Simplify it.") from None
         values.append((line, value))
+    if len({line for line, _ in values}) < len(values):
+        return [(number, value) for number, (_, value) in enumerate(values, 1)]
     return values
+
+
+def is_json_document(values: Sequence[tuple[int, Any]], name: str) -> bool:
+    """Whether the file's one value holds all the records. Otherwise each value is a record."""
+    is_named_lines = name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+    return len(values) == 1 and not (is_named_lines and isinstance(values[0][1], dict))
 
 
 def json_records(value: Any, name: str) -> list[Any]:
@@ -159,10 +170,8 @@ def _merged_keys(records: list[dict[str, Any]]) -> dict[str, str]:
 def _json(text: str, name: str) -> Grid:
     check_shape(name, text.count("}\n{"))
     records = json_values(text, name)
-    first = records[0][1]
-    one_line = isinstance(first, dict) and name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-    if len(records) == 1 and not one_line:
-        records = list(enumerate(json_records(first, name), 1))
+    if is_json_document(records, name):
+        records = list(enumerate(json_records(records[0][1], name), 1))
     check_shape(name, len(records))
     if all(isinstance(record, str) for _, record in records):
         records = [(number, {"text": record}) for number, record in records]

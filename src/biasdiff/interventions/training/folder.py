@@ -103,7 +103,7 @@ def publish(files: Iterable[Path], target: Path, draft: Path) -> None:
 
 
 def workplace(folder: Path, overwrite: bool) -> Path:
-    """Where a training for `folder` keeps its files until it ends: aside, if there is an old model to keep till then."""
+    """Where a training for `folder` keeps its files until it ends: aside, if an old model must last till then."""
     if not overwrite or not folder.is_dir():
         return folder
     has_model = model_files(folder) or (checkpoints(folder) and not read_record(folder))
