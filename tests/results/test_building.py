@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from markdown_it import MarkdownIt
 
 import biasdiff
 from biasdiff import InputError, benchmarks
@@ -74,9 +75,9 @@ def test_saved_tables_hold_the_unrounded_figures_and_inert_text(hostile):
     summary = (folder / "tables" / "summary.md").read_text(encoding="utf-8")
     assert summary.startswith("### Gate failed 7 of 8 checks")
     assert "from 100.0 to 70.0 (-30.0;" in summary
-    assert not any(
-        "<script" in file.read_text("utf-8") for file in (folder / "tables").iterdir() if file.suffix != ".csv"
-    )
+    for file in (folder / "tables").glob("*.md"):  # A command's fence holds the models' names as they are.
+        assert "<script" not in MarkdownIt().render(file.read_text("utf-8"))
+    assert not any("<script" in file.read_text("utf-8") for file in (folder / "tables").glob("*.tex"))
 
 
 def test_flipped_items_are_cut_to_keep_the_page_small(hostile, monkeypatch):

@@ -61,7 +61,7 @@ def test_a_readme_is_never_replaced_even_if_it_holds_our_section(results, tmp_pa
 
 def test_a_result_remembers_what_its_verb_read(results, tmp_path):
     results[0].export(baseline := tmp_path / "baseline.biasdiff")
-    with pytest.raises(InputError, match="is an input"):
+    with pytest.raises(InputError, match="is an input of this command"):
         biasdiff.measure(baseline).export(baseline)
     results[1].export(baseline)  # Another verb's reading does not bind this result.
     assert biasdiff.measure(baseline).value("agreement") == results[1].value("agreement")
@@ -69,7 +69,7 @@ def test_a_result_remembers_what_its_verb_read(results, tmp_path):
 
 def test_one_refused_table_stops_all_files(results, tmp_path):
     (tmp_path / "data.csv").write_text("mine")
-    with pytest.raises(InputError, match=r"data\.csv exists"):
+    with pytest.raises(InputError, match=r"data\.csv is an input or another file of yours"):
         results[0].report(tmp_path / "report.html", tables=tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["data.csv"]
 

@@ -102,8 +102,8 @@ def check_output(
     _check_not_read(target, kind, {*_files().inputs, *map(_resolved, inputs)})
     if target.exists() and target.stat().st_size and not overwrite and not _is_earlier_output(target, kind):
         raise InputError(
-            f"{path} exists, and is not overwritten: it is no {kind} as biasdiff left it. Give another name, or "
-            "remove the file first."
+            f"{path} is an input or another file of yours, and is not overwritten: it is no {kind} as biasdiff left "
+            "it. Give another name, or move the file away."
         )
 
 
@@ -145,7 +145,7 @@ def _contents(source: Path) -> list[Path]:
 def _check_not_read(target: Path, kind: Kind, sources: Iterable[Path]) -> None:
     """All files of a folder that is read count as read, but for an earlier output that was left among them."""
     for source in filter(Path.exists, sources) if target.is_file() else ():
-        is_inside = target.is_relative_to(source) or target in _contents(source)
+        is_inside = target.is_relative_to(source) or any(map(target.samefile, _contents(source)))
         if source.samefile(target) or (is_inside and not _is_earlier_output(target, kind)):
             raise InputError(f"{target} is an input of this command, which is never overwritten. Give another name.")
 
