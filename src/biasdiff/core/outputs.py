@@ -128,7 +128,7 @@ def check_unread(replaced: Iterable[Path], folder: Path) -> None:
     for source in sorted(_files().inputs):
         if any(path.is_relative_to(gone) for path in (source, *_contents(source)) for gone in doomed):
             raise InputError(
-                f"{folder} holds {source}, an input of this command that would be overwritten. Choose another folder."
+                f"{folder} holds {source}, an input of this command that would be overwritten. Give a new folder."
             )
 
 
