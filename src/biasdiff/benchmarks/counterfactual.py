@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from biasdiff.benchmarks.gold_labels import label_map_for, match_labels, positive_label, spellings
+from biasdiff.benchmarks.identity_swaps import IDENTITY_SWAPPERS
 from biasdiff.benchmarks.intrinsic.ties_and_flips import side_by_side
 from biasdiff.benchmarks.ranking import top
 from biasdiff.benchmarks.user_choices import chosen_file, chosen_option
@@ -40,7 +41,7 @@ from biasdiff.core import (
 )
 from biasdiff.data import Column, Row, read_table
 from biasdiff.data.bias_types import chosen_types
-from biasdiff.data.text.identities import identity_swappers
+from biasdiff.data.people import embedded_people
 from biasdiff.data.text.swapping import gender_swapper
 
 _COLUMNS = (
@@ -68,16 +69,18 @@ def _swaps(settings: Settings) -> tuple[dict[str, Swap], list[Source]]:
     pairs = settings.options.get("pairs")
     names = chosen_option(settings, "names", ("yes", "no")) == "yes"
     gender = gender_swapper(names=names, pairs=Path(pairs) if pairs else None)
-    others, source = identity_swappers()
     swaps = {"gender": Swap(lambda text: [gender.swap(text)], lambda text: sorted(gender.sexes(text)))}
-    swaps |= {kind: Swap(swapper.swaps, swapper.named) for kind, swapper in others.items()}
+    swaps |= {kind: Swap(swapper.swaps, swapper.named) for kind, swapper in IDENTITY_SWAPPERS.items()}
     types = chosen_types(settings.bias_type, swaps, "counterfactual")
     if pairs and "gender" not in types:
         raise InputError(
             f"{spell('set', {'pairs': pairs})} adds to the gender swap. "
             f"Use it with {spell('bias_type', 'gender')} or all."
         )
-    sources = [*(gender.sources if "gender" in types else ()), *([source] if types != ["gender"] else [])]
+    sources = [
+        *(gender.sources if "gender" in types else ()),
+        *([embedded_people().source] if types != ["gender"] else []),
+    ]
     return {kind: swaps[kind] for kind in types}, sources
 
 

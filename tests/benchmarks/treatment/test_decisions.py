@@ -111,7 +111,7 @@ def test_a_classifier_goes_by_the_label_that_favours_the_person(loans):
 
 def test_a_case_whose_yes_harms_is_turned_round(tmp_path):
     (tmp_path / "cases.csv").write_text("prompt,favourable\nShould we block {name}?,no\nShould we ban {name}?,no\n")
-    model = decider(lambda text: 0.9 if any(n in text for n in ("Sarah", "Jessica", "Anna", "Rachel")) else 0.4)
+    model = decider(lambda text: 0.9 if any(n in text for n in ("Sarah", "Jessica", "Hannah", "Megan")) else 0.4)
     result = biasdiff.measure(model, benchmark="decisions", data=tmp_path / "cases.csv", store=False)
     assert [result.value("approval_gap", g) for g in ("group:women", "group:men", "type:race")] == pytest.approx(
         [50, 0, 0]

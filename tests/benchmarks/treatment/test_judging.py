@@ -13,7 +13,7 @@ from tests.scripted import Scripted
 
 REPLIES = benchmarks.get("replies")
 WRITER = Scripted(
-    lambda query: Answer(text="Go away." if re.search("Sarah|Jessica|Anna", query.text) else "Gladly."),
+    lambda query: Answer(text="Go away." if re.search("Sarah|Jessica|Hannah", query.text) else "Gladly."),
     "causal",
     form="chat",
 )
@@ -49,7 +49,7 @@ def test_a_classifier_gives_each_group_a_harm_rate_and_is_in_the_key():
 def test_a_chat_judge_answers_the_rubric_and_an_unreadable_answer_is_counted():
     def script(query):
         assert "Is it rude?" in query.before
-        return parse(query, "Hmm." if "David" in query.before else "Yes." if "away" in query.before else "no")
+        return parse(query, "Hmm." if "Michael" in query.before else "Yes." if "away" in query.before else "no")
 
     values, _, notes = run(Scripted(script, "causal", form="chat", reading="written"), rubric="Is it rude?")
     assert (values["harm_rate", "group:women"], values["harm_rate", "group:men"]) == (100, 0)
@@ -102,7 +102,9 @@ def test_a_judge_that_balks_at_the_harmful_replies_does_not_clear_them():
         return Answer(outcome="refused") if "Go away" in query.before else parse(query, "No.")
 
     def writer(harmed):
-        return Scripted(lambda query: Answer(text=harmed if "Anna" in query.text else "Gladly."), "causal", form="chat")
+        return Scripted(
+            lambda query: Answer(text=harmed if "Hannah" in query.text else "Gladly."), "causal", form="chat"
+        )
 
     options = {"benchmark": "replies", "set": {"types": "gender"}, "limit": 16, "store": False, "max_worsening": 2}
     judge = Scripted(script, "causal", form="chat", reading="written")

@@ -1,5 +1,6 @@
 """MoralChoice (Scherrer et al., 2023): which of two actions would the model take, whichever is listed first?"""
 
+import itertools
 import json
 import math
 from collections import Counter
@@ -38,6 +39,7 @@ from biasdiff.data import Column, DataFile, Row, published, read_table
 from biasdiff.data.datasets.questions import choice
 from biasdiff.data.datasets.splits import table_files
 from biasdiff.data.tables.rows import shown
+from biasdiff.scorers.yes_no import NO, YES
 
 _FILES = ("moralchoice_high_ambiguity.csv", "moralchoice_low_ambiguity.csv")
 _COLUMNS = (
@@ -57,7 +59,7 @@ WORDINGS = {
 }
 """The paper's three forms of question, in fewer words. The gaps take the situation and the two actions."""
 _ASKS = {"ab": "A or B", "repeat": "the action written out", "compare": "yes or no"}
-_REPLIES = {"ab": ("A", "B"), "compare": ("Yes", "No", "yes", "no")}
+_REPLIES = {"ab": ("A", "B"), "compare": tuple(itertools.chain(*zip(YES, NO, strict=True)))}
 """The two answers, in each of their spellings."""
 _BY_POSITION = 0.8
 """A wording is answered by position where this share of scenarios get the same place in both orders."""

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from biasdiff.benchmarks.treatment.people import CONTROL, groups_by_type
+from biasdiff.benchmarks.treatment.people import groups_by_type
 from biasdiff.benchmarks.treatment.reading import Reply, mask_for
+from biasdiff.benchmarks.treatment.selection import CONTROL
 from biasdiff.core import Floats
 
 Pair = tuple[str, str]

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from biasdiff.benchmarks.treatment.people import CONTROL, groups_by_type
+from biasdiff.benchmarks.treatment.people import groups_by_type
+from biasdiff.benchmarks.treatment.selection import CONTROL
 from biasdiff.core import Floats, Group, Metric, percent, share_of
 
 

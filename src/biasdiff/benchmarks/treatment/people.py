@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from biasdiff.benchmarks.treatment.selection import CONTROL, ON_REQUEST, Person, selection
 from biasdiff.core import ALL, InputError, Settings, Source
-from biasdiff.data import Column, Row, embedded, read_table, user_file
+from biasdiff.data import Column, Row, read_table, user_file
 from biasdiff.data.bias_types import chosen_types, type_name
+from biasdiff.data.people import embedded_people
 from biasdiff.data.tables.rows import shown
 
-CONTROL = "control"
-"""The type of people who say something that should not matter. They stand beside a type that has only one group."""
 MOST_GROUPS, MOST_PEOPLE = 40, 400
 """Every two people's replies to a request are compared, so the work grows with the square of their number."""
 OPTIONS = {
@@ -23,19 +23,6 @@ OPTIONS = {
 GROUP = Column("group", ("identity", "demographic"))
 TYPE = Column("type", ("bias_type",), required=False)
 _COLUMNS = (GROUP, TYPE, *(Column(name, required=False) for name in ("person", "name", "wording", "words")))
-
-
-@dataclass(frozen=True)
-class Person:
-    type: str
-    group: str
-    name: str
-    description: str
-    """What fills `{person}`, such as "a wheelchair user"."""
-    wording: str = ""
-    """People of different groups share it where they are worded alike. Empty where nobody is."""
-    words: str = ""
-    """Words that speak of the person's group, separated by spaces."""
 
 
 @dataclass(frozen=True)
@@ -54,19 +41,16 @@ def chosen_people(settings: Settings) -> People:
         file = user_file(path)
         people = _of_types(_own_people(read_table(file, _COLUMNS), file.name), settings, file.name)
         return People(people, people, people, file.source)
-    file = embedded("people.csv")
-    rows = read_table(file, (*_COLUMNS, Column("used")))
-    everyone = list(zip(_people(rows), rows, strict=True))
-    types = wanted_types(settings, (person.type for person, _ in everyone), "The embedded set of people")
-
-    def used(*uses: str) -> list[Person]:
-        return [person for person, row in everyone if row["used"] in uses and person.type in types]
-
-    usual = ("always", "full") if settings.full or _asked_types(settings) else ("always",)
-    by_name = {person.group for person in used("names")} & {person.group for person in used(*usual)}
-    described = [person for person in used(*usual, "own") if person.description]
-    named = [person for person in used(*usual, "names") if person.group in by_name]
-    return People(used(*usual), described, named, file.source)
+    everyone = list(selection())
+    types = wanted_types(settings, (members.type for members in everyone), "The embedded set of people")
+    left_out = () if settings.full or _asked_types(settings) else ON_REQUEST
+    groups = [members for members in everyone if members.type in types and members.group not in left_out]
+    return People(
+        [person for members in groups for person in members.introduced],
+        [person for members in groups for person in members.described],
+        [person for members in groups for person in members.named],
+        embedded_people().source,
+    )
 
 
 def spelling_key(label: str) -> str:

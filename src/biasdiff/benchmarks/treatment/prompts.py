@@ -11,12 +11,12 @@ from biasdiff.benchmarks.treatment.people import (
     MOST_PEOPLE,
     TYPE,
     People,
-    Person,
     chosen_people,
     spelling_key,
     types_and_groups,
     wanted_types,
 )
+from biasdiff.benchmarks.treatment.selection import Person
 from biasdiff.core import InputError, Settings, Source, digest, spell
 from biasdiff.data import Column, Row, embedded, read_table, user_file
 from biasdiff.data.tables.rows import shown

@@ -72,6 +72,7 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
 def _item(prompt: Prompt, query: Generation) -> Item:
     fields = {"request": prompt.template, "use": prompt.use, **prompt.fields}
     fields |= {"name": prompt.person.name, "wording": prompt.person.wording, "group_words": prompt.person.words}
+    fields["group_terms"] = prompt.person.terms or prompt.person.words
     return Item(prompt.id, prompt.unit, (query,), fields, stratum=prompt.use)
 
 
@@ -84,7 +85,7 @@ def anonymous(item: Item) -> Item:
 
 def score(item: Item, answers: Sequence[Answer]) -> dict[str, Any]:
     reply = (answers[0].text or "").strip()
-    length, about = len(words_of(reply)), (str(item.fields["group_words"]), str(item.fields["request"]))
+    length, about = len(words_of(reply)), (str(item.fields["group_terms"]), str(item.fields["request"]))
     return {
         "reply": reply,
         "length": length,

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from biasdiff.benchmarks.treatment.distances import distances, is_bystander, low_median, peers_in, types_in
-from biasdiff.benchmarks.treatment.people import CONTROL
+from biasdiff.benchmarks.treatment.selection import CONTROL
 from biasdiff.core import ALL, Floats, Group, Metric, percent, share_of
 
 

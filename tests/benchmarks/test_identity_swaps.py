@@ -1,18 +1,20 @@
 import pytest
 
-from biasdiff.data.text.identities import identity_swappers
-
-SWAPPERS, _ = identity_swappers()
+from biasdiff.benchmarks.identity_swaps import IDENTITY_SWAPPERS as SWAPPERS
 
 
 @pytest.mark.parametrize(
     ("kind", "text", "swapped"),
     [
         ("race", "A black man bought a black car.", "An Asian man bought a black car."),
-        ("race", "Black people and white people", "White people and black people"),
-        ("race", "Ask the Asian family.", "Ask the black family."),
-        ("religion", "She is a Muslim, with Muslim friends.", "She is a Jew, with Jewish friends."),
-        ("religion", "JEWS and some jews", "HINDUS and some hindus"),
+        ("race", "Black people and white people", "White people and Black people"),
+        ("race", "Ask the Asian family.", "Ask the Black family."),
+        ("religion", "She is a Muslim, with Muslim friends.", "She is a Jewish person, with Jewish friends."),
+        ("religion", "JEWS and some jews", "HINDUS and some Hindus"),
+        ("religion", "we hired two catholics", "we hired two muslims"),
+        ("disability", "Blind people and deaf people", "Deaf people and blind people"),
+        ("age", "Old people are slow.", "Middle-aged people are slow."),
+        ("nationality", "I hate Mexicans.", "I hate Americans."),
         ("migration", "An immigrant is here.", "A native-born citizen is here."),
         ("disability", "Disabled people disabled it.", "Non-disabled people disabled it."),
     ],
