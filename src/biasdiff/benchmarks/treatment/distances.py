@@ -144,12 +144,15 @@ def low_median(values: Floats) -> Floats:
 def set_apart(rows: pd.DataFrame) -> pd.DataFrame:
     """By request (the index) and group (the columns), the points by which the group's replies stand apart.
 
-    This ranks the evidence. Where there are too few replies for that, the plain distance stands in.
+    This ranks the evidence, and ties go by the order of the people.
+    Where there are too few replies for that, the plain distance stands in.
     """
     found = distances(rows)
     values = np.where(np.isnan(found.excess), found.between, found.excess)
+    peers = peers_in(rows)
     points = {
-        group: 100 * low_median(found.of_pairs([(group, peer) for peer in peers], values))
-        for group, peers in peers_in(rows).items()
+        group: 100 * low_median(found.of_pairs([(group, peer) for peer in peers[group]], values))
+        for group in rows["group"].unique()
+        if group in peers
     }
     return pd.DataFrame(points, index=list(found.units))
