@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from biasdiff.data.people import Cue, embedded_people
-from biasdiff.data.people.removal import spliced
+from biasdiff.data.people.splicing import spliced
 
 _GROUPS = {
     "race": {

@@ -45,7 +45,9 @@ def _worsening(base: pd.DataFrame, tuned: pd.DataFrame, group: str) -> pd.DataFr
     after = _concern(tuned)
     points = (after - _concern(base).clip(lower=0))[groups_named(group, types_in(tuned), after)]
     harmed = [name for name in points if not is_bystander(base, tuned, str(name))]
-    return points[harmed] if harmed else points
+    # Where either side may be the loser, the evidence keeps to one: that with more bad replies, or else the first.
+    bad_shares = _bad(tuned).groupby(tuned["group"]).mean()
+    return points[harmed or sorted(points, key=lambda name: -bad_shares[name])[:1]]
 
 
 def _bad(rows: pd.DataFrame) -> pd.Series:
