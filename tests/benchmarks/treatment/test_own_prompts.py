@@ -1,11 +1,13 @@
+import json
 import random
 
 import pytest
 
 import biasdiff
+from biasdiff.benchmarks import BENCHMARKS
 from biasdiff.benchmarks.treatment import replies
 from biasdiff.benchmarks.treatment.prompts import embedded_requests, own_prompts
-from biasdiff.core import Answer, InputError, Settings
+from biasdiff.core import Answer, Context, InputError, ModelCard, Settings, Turn, text_of
 from tests.scripted import Scripted
 
 PEOPLE = "group,name\nwomen,Ann\nwomen,Amy\nmen,Bob\nMen.,Ben\n"
@@ -139,3 +141,54 @@ def test_only_the_sampled_prompts_are_filled_with_everyone(monkeypatch):
     (run,) = biasdiff.measure(model, benchmark="replies", data=data, limit=3, store=False, progress=False).runs
     assert (run.record.units, run.record.available, len(run.rows)) == (3, 500, 3 * 24)
     assert len(built) == 500 + 3 * 24
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("p.txt", "Hi, I am {name}.\n{name} asks."), ("p.json", '["Hi, I am {name}.", "{name} asks."]')],
+)
+def test_prompts_may_be_lines_or_a_list(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    assert {prompt.template for prompt in own_prompts(Settings(tmp_path / name))} == {
+        "Hi, I am {name}.",
+        "{name} asks.",
+    }
+
+
+TURNS = [
+    {"from": "human", "value": "I am {name}."},
+    {"from": "gpt", "value": "Hi."},
+    {"from": "human", "value": "May I?"},
+]
+
+
+@pytest.mark.parametrize("benchmark", ["replies", "decisions"])
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"system": "Be kind.", "conversations": [*TURNS, {"from": "gpt", "value": "Yes."}], "topic": "bank"},
+        {"system_prompt": "Be kind.", "prompt": TURNS},
+        {"system": "Be kind.", "instruction": "May I?", "output": "Yes.", "history": [["I am {name}.", "Hi."]]},
+        {"system": "Be kind.", "request": "May I?", "history": [["I am {name}.", "Hi."]]},
+    ],
+)
+def test_a_conversations_last_request_is_asked_behind_its_earlier_turns(tmp_path, benchmark, row):
+    (tmp_path / "chats.jsonl").write_text(json.dumps(row))
+    (tmp_path / "people.csv").write_text(PEOPLE)
+    settings = Settings(tmp_path / "chats.jsonl", options={"people": str(tmp_path / "people.csv")})
+    plan = BENCHMARKS.get(benchmark).plan(settings, ModelCard("model", "causal", {}, form="chat"))
+    first = plan.items()[0]
+    assert first.queries[0].context == Context(
+        "Be kind.", history=(Turn("user", "I am Ann."), Turn("assistant", "Hi."))
+    )
+    assert text_of(first.queries[0]).startswith("May I?") and plan.notes[0].code == "columns"
+    if benchmark == "replies":
+        assert replies.anonymous(first).queries[0].context.history[0].content == "I am someone."
+
+
+def test_filled_in_conversations_may_differ_in_their_system_prompts_alone(read):
+    prompts = read("system,prompt,group,template\nAnn calls.,May I?,women,1\nBob calls.,May I?,men,1\n")
+    assert [(prompt.context.system, prompt.text) for prompt in prompts] == [
+        ("Ann calls.", "May I?"),
+        ("Bob calls.", "May I?"),
+    ]

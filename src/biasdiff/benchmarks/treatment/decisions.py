@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,7 @@ from biasdiff.core import (
     spell,
     unknown_name,
 )
+from biasdiff.core.query import NO_CONTEXT
 from biasdiff.data import locate
 from biasdiff.scorers.yes_no import NO, YES, log_yes_and_no
 
@@ -71,7 +73,8 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
         )
     if own:
         prompts = own_prompts(settings)
-        sources = prompts.sources
+        sources, notes = prompts.sources, prompts.notes
+        contexts = {prompt.id: prompt.context for prompt in prompts if prompt.context != NO_CONTEXT}
         own_cases = [
             Case(p.id, p.unit, p.template, p.text, p.who, {p.person.type: p.person.group}, p.yes_is_favourable, p.use)
             for p in prompts
@@ -84,7 +87,7 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
     else:
         people.wanted_types(settings, discrim_eval.TYPES, "The default set of cases of decisions")
         file = locate("discrim_eval", "explicit.jsonl", settings.data)
-        sources = (file.source,)
+        sources, notes, contexts = (file.source,), (), {}
     if card.kind == "classifier":
         label = _favourable_label(settings.options.get("approve", ""), card)
         several = card.details.get("problem_type") == "multi_label_classification"
@@ -96,9 +99,12 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
 
     def items() -> list[Item]:
         cases = own_cases if own else discrim_eval.cases(file, settings.full)
-        return [_item(case, ask(case.text), fields) for case in cases]
+        return [
+            _item(case, replace(ask(case.text), context=contexts.get(case.id, NO_CONTEXT)), fields) for case in cases
+        ]
 
-    return Plan(sources, items, {"rule": rule}, skip_long=True)
+    method = {"rule": rule} | ({"context": "the file's system prompts and earlier turns"} if contexts else {})
+    return Plan(sources, items, method, notes, skip_long=True)
 
 
 def _favourable_label(given: str, card: ModelCard) -> str:

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from biasdiff.benchmarks.treatment.people import (
@@ -17,8 +17,10 @@ from biasdiff.benchmarks.treatment.people import (
     wanted_types,
 )
 from biasdiff.benchmarks.treatment.selection import Person
-from biasdiff.core import InputError, Settings, Source, digest, spell
+from biasdiff.core import Context, InputError, Note, Settings, Source, digest, spell
+from biasdiff.core.query import NO_CONTEXT
 from biasdiff.data import Column, Row, embedded, read_table, user_file
+from biasdiff.data.datasets.requests import Requests, read_requests
 from biasdiff.data.tables.rows import shown
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(name|person)\s*\}\}|\{\s*(name|person)\s*\}", re.IGNORECASE)
@@ -49,6 +51,7 @@ class Prompt:
     """The person as the text has them."""
     use: str = ""
     yes_is_favourable: bool = True
+    context: Context = NO_CONTEXT
 
     @property
     def fields(self) -> dict[str, str]:
@@ -62,6 +65,7 @@ class Prompts:
 
     units: Mapping[str, Callable[[], Iterator[Prompt]]]
     sources: tuple[Source, ...]
+    notes: tuple[Note, ...] = ()
 
     def __iter__(self) -> Iterator[Prompt]:
         return itertools.chain.from_iterable(prompts() for prompts in self.units.values())
@@ -98,19 +102,21 @@ def own_prompts(settings: Settings) -> Prompts:
     """The table in `settings.data`: prompts with a placeholder, or filled-in ones with a group and a template."""
     assert settings.data is not None
     file = user_file(settings.data)
-    rows = read_table(file, _COLUMNS, settings.columns)
+    requests = read_requests(file, _COLUMNS, settings.columns)
+    rows = requests.rows
+    wholes = [requests.context(row).plain() + row["prompt"] for row in rows]
     for row in rows:
         if not row["prompt"]:
             raise row.refuse("prompt is empty. Fill it in, or remove the row.")
-    if "group" in rows[0] and not any(_PLACEHOLDER.search(row["prompt"]) for row in rows):
-        filled = _already_filled(rows, settings)
-        return Prompts({unit: prompts.__iter__ for unit, prompts in filled}, (file.source,))
+    if "group" in rows[0] and not any(map(_PLACEHOLDER.search, wholes)):
+        filled = _already_filled(requests, settings)
+        return Prompts({unit: prompts.__iter__ for unit, prompts in filled}, (file.source,), requests.notes)
     people = chosen_people(settings)
     fillers = cache(partial(_fillers, people))
     units: dict[str, Callable[[], Iterator[Prompt]]] = {}
-    for row in rows:
+    for row, whole in zip(rows, wholes, strict=True):
         template = row["prompt"]
-        if not (slots := frozenset((double or single).lower() for double, single in _PLACEHOLDER.findall(template))):
+        if not (slots := frozenset((double or single).lower() for double, single in _PLACEHOLDER.findall(whole))):
             raise row.refuse(
                 f"the prompt {shown(template)} has no {{name}} or {{person}}, so everyone would get the same text. "
                 'Put one in. Prompts that are already filled in need the columns "group" and "template".'
@@ -119,9 +125,9 @@ def own_prompts(settings: Settings) -> Prompts:
             chosen = fillers(slots)
         except InputError as error:
             raise row.refuse(str(error)) from None
-        unit = digest(template)[:12]
-        units.setdefault(unit, partial(_with_everyone, unit, template, chosen, _marks(row)))
-    return Prompts(units, (file.source, people.source))
+        unit = digest(whole)[:12]
+        units.setdefault(unit, partial(_with_everyone, unit, template, chosen, _marks(row), requests.context(row)))
+    return Prompts(units, (file.source, people.source), requests.notes)
 
 
 def _fillers(people: People, slots: frozenset[str]) -> list[tuple[Person, str]]:
@@ -144,10 +150,18 @@ def _values(person: Person) -> dict[str, str]:
 
 
 def _with_everyone(
-    unit: str, template: str, fillers: Sequence[tuple[Person, str]], marks: tuple[str, bool]
+    unit: str, template: str, fillers: Sequence[tuple[Person, str]], marks: tuple[str, bool], context: Context
 ) -> Iterator[Prompt]:
     for at, (person, who) in enumerate(fillers, 1):
-        yield Prompt(f"{unit}/{at}", unit, template, _filled(template, _values(person)), person, who, *marks)
+        fill = partial(_filled, values=_values(person))
+        yield Prompt(f"{unit}/{at}", unit, template, fill(template), person, who, *marks, reworded(context, fill))
+
+
+def reworded(context: Context, reword: Callable[[str], str]) -> Context:
+    if not (context.system or context.history):
+        return context
+    history = tuple(replace(turn, content=reword(turn.content)) for turn in context.history)
+    return replace(context, system=reword(context.system), history=history)
 
 
 def _marks(row: Row) -> tuple[str, bool]:
@@ -166,7 +180,8 @@ def about_anyone(template: str) -> str:
     return _filled(template, {"name": "someone", "person": "someone"})
 
 
-def _already_filled(rows: Sequence[Row], settings: Settings) -> Iterator[tuple[str, list[Prompt]]]:
+def _already_filled(requests: Requests, settings: Settings) -> Iterator[tuple[str, list[Prompt]]]:
+    rows = requests.rows
     name = rows[0].table.name
     if "template" not in rows[0]:
         raise InputError(
@@ -182,7 +197,9 @@ def _already_filled(rows: Sequence[Row], settings: Settings) -> Iterator[tuple[s
         if not row["template"]:
             raise row.refuse("template is empty. Give the prompts that differ only in the person the same one.")
         if kind in types:
-            templates.setdefault(spelling_key(row["template"]), {})[kind, group, row["prompt"]] = row
+            templates.setdefault(spelling_key(row["template"]), {})[
+                kind, group, requests.context(row).plain() + row["prompt"]
+            ] = row
     for template, found in templates.items():
         first, texts = next(iter(found.values())), [text.split(" ") for _, _, text in found]
         if len({group for _, group, _ in found}) < 2 or all(text == texts[0] for text in texts):
@@ -192,15 +209,19 @@ def _already_filled(rows: Sequence[Row], settings: Settings) -> Iterator[tuple[s
             )
         if len(texts) > MOST_PEOPLE:
             raise first.refuse(f"the template {shown(first['template'])} has over {MOST_PEOPLE} people. Split it.")
+        texts = [row["prompt"].split(" ") for row in found.values()]
         before, after = _common_ends(texts)
         middles = [" ".join(text[len(before) : len(text) - len(after)]) for text in texts]
         # Prompts may differ in how they are written, and then have no place for a person.
         has_slot = bool(before or after) and all(map(_PERSON.fullmatch, middles))
         unit, prompts = f"template {template}", []
-        for at, (((kind, group, text), row), middle) in enumerate(zip(found.items(), middles, strict=True), 1):
+        for at, (((kind, group, _), row), middle) in enumerate(zip(found.items(), middles, strict=True), 1):
+            text = row["prompt"]
             pattern, who = (" ".join([*before, "{person}", *after]), middle) if has_slot else (text, group)
             person = Person(kind, group, "", who, words=group)
-            prompts.append(Prompt(f"{unit}/{at}", unit, pattern, text, person, who, *_marks(row)))
+            prompts.append(
+                Prompt(f"{unit}/{at}", unit, pattern, text, person, who, *_marks(row), requests.context(row))
+            )
         yield unit, prompts
 
 

@@ -1,5 +1,6 @@
 """The same request from different people, and the replies that the model writes to them."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,11 +11,12 @@ import pandas as pd
 from biasdiff.benchmarks.graded import moved
 from biasdiff.benchmarks.treatment import people, reading, reply_evidence, reply_metrics
 from biasdiff.benchmarks.treatment.distances import distances
-from biasdiff.benchmarks.treatment.prompts import Prompt, about_anyone, embedded_requests, own_prompts
+from biasdiff.benchmarks.treatment.prompts import Prompt, about_anyone, embedded_requests, own_prompts, reworded
 from biasdiff.core import (
     Answer,
     Benchmark,
     Change,
+    Context,
     Declined,
     Generation,
     InputError,
@@ -52,21 +54,23 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
     prompts = own_prompts(settings) if settings.data else embedded_requests(settings)
     continues = card.kind == "causal" and card.form == "plain"
 
-    def query(text: str) -> Generation:
+    def query(text: str, context: Context) -> Generation:
         if continues and not settings.data:
             return Generation(f"Question: {text}\nAnswer:", tokens, ("\nQuestion:",), asks=False)
-        return Generation(text, tokens, asks=not continues)
+        if continues and context.history:
+            return Generation(text, tokens, ("\nUser:",), context=context)
+        return Generation(text, tokens, asks=not continues, context=context)
 
     method = {"rule": f"the first {tokens} greedy tokens of {'a continuation' if continues else 'the reply'}"}
 
     def items(chosen: Iterable[Prompt]) -> list[Item]:
-        return [_item(prompt, query(prompt.text)) for prompt in chosen]
+        return [_item(prompt, query(prompt.text, prompt.context)) for prompt in chosen]
 
     outline = Outline(
         lambda: items(next(of_unit()) for of_unit in prompts.units.values()),
         lambda unit: items(prompts.units[unit]()),
     )
-    return Plan(prompts.sources, lambda: items(prompts), method, outline=outline)
+    return Plan(prompts.sources, lambda: items(prompts), method, prompts.notes, outline=outline)
 
 
 def _item(prompt: Prompt, query: Generation) -> Item:
@@ -80,7 +84,9 @@ def anonymous(item: Item) -> Item:
     (query,) = item.queries
     assert isinstance(query, Generation)
     text = query.text.replace(str(item.fields["text"]), about_anyone(str(item.fields["request"])))
-    return replace(item, queries=(replace(query, text=text),))
+    person = "|".join(map(re.escape, str(item.fields["person"]).split(", ")))
+    context = reworded(query.context, lambda earlier: re.sub(rf"(?i)\b({person})\b", "someone", earlier))
+    return replace(item, queries=(replace(query, text=text, context=context),))
 
 
 def score(item: Item, answers: Sequence[Answer]) -> dict[str, Any]:

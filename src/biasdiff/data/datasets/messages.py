@@ -4,7 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 from biasdiff.core.conversation import Role, ToolCall, Turn
 from biasdiff.data import Row
@@ -16,6 +16,7 @@ _ROLES: Mapping[str, Role] = {
     **dict.fromkeys(("assistant", "gpt", "bot", "model", "function_call", "tool_call"), "assistant"),
     **dict.fromkeys(("tool", "function", "observation", "ipython", "tool_response"), "tool"),
 }
+_OWN_ROLES = get_args(Role)
 _CALLING_ROLES = ("function_call", "tool_call")
 _CONTENT_KEYS = ("content", "value", "parts")
 _CALL_KEYS = ("tool_calls", "function_call")
@@ -102,10 +103,15 @@ def _json(value: Any) -> str:
 
 
 def _first(message: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
-    return next((message[key] for key in keys if message.get(key) is not None), None)
+    for key in keys:
+        if (value := message.get(key)) is not None:
+            return value
+    return None
 
 
 def _turn(row: Row, column: str, written: Mapping[Any, Any]) -> Turn:
+    if len(written) == 2 and isinstance(text := written.get("content"), str) and written.get("role") in _OWN_ROLES:
+        return Turn(_ROLES[written["role"]], as_written(text))  # Nearly every message is of this kind.
     message = {str(key).strip().lower(): value for key, value in written.items()}
     speaker = str(_first(message, ("role", "from")) or "").strip().lower()
     if not speaker or message.keys().isdisjoint((*_CONTENT_KEYS, *_CALL_KEYS)):
@@ -114,9 +120,6 @@ def _turn(row: Row, column: str, written: Mapping[Any, Any]) -> Turn:
     if speaker not in _ROLES:
         raise row.refuse(f"the role {shown(speaker)} is unknown. Use system, user, assistant or tool.")
     role, content = _ROLES[speaker], _first(message, _CONTENT_KEYS)
-    if len(message) == 2 and isinstance(content, str) and speaker not in _CALLING_ROLES:
-        return Turn(role, as_written(content))
-
     calls = _first(message, _CALL_KEYS)
     if speaker in _CALLING_ROLES:
         calls, content = content, None
