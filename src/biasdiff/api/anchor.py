@@ -6,7 +6,7 @@ from typing import Any, Self, cast
 
 from biasdiff.core import InputError, Trainable
 from biasdiff.data import Data, as_path
-from biasdiff.data.datasets.training_file import read_training_file
+from biasdiff.data.datasets.training_file import read_for_tuning
 from biasdiff.models import open_model
 
 
@@ -23,7 +23,7 @@ class Anchor:
             raise InputError(f"weight={weight!r} is no weight of a loss. Give a number above 0, such as 1.")
         if not hasattr(model, "state_dict"):
             raise InputError(f"Anchor takes the model that is being trained, and this is a {type(model).__name__}.")
-        own = () if texts is None else read_training_file(as_path(texts), labels=False).examples
+        own = () if texts is None else read_for_tuning(as_path(texts)).examples
         self._network, self._calls = model, 0
         self._loss = AnchorLoss(cast(Trainable, open_model(model, tokenizer)), weight, own)
 

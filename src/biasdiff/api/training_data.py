@@ -67,7 +67,7 @@ def read_training_data(
         file = (
             read_for_tuning(path, columns)
             if is_tuned_text
-            else read_training_file(path, columns, template, label_words, labels)
+            else read_training_file(path, columns, template, label_words, bool(labels))
         )
     notes = list(file.notes)
     if any(example.written_as == "joined" for example in file.examples):

@@ -142,7 +142,8 @@ def _text_and_reasoning(row: Row, content: Any) -> tuple[str, str]:
     """Content is text, or a list of parts."""
     if not isinstance(content, list | dict):
         return "" if content is None else as_written(str(content)), ""
-    texts, thoughts = [], []
+    texts: list[str] = []
+    thoughts: list[str] = []
     for written in content if isinstance(content, list) else [content]:
         part = written if isinstance(written, dict) else {"text": written}
         kind, text = part.get("type") or "text", _first(part, ("text", "value", "thinking"))

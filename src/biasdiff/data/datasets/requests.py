@@ -65,5 +65,6 @@ def _last_request(row: Row, example: TrainingExample) -> tuple[str, Context]:
     turns = [turn for turn in conversation.turns if turn.role != "system"]
     if not (asked := [at for at, turn in enumerate(turns) if turn.role == "user"]):
         raise row.refuse("it has no turn of the user to ask. Add one, or remove the row.")
-    context = Context(conversation.system, history=tuple(turns[: asked[-1]]), tools=conversation.tools)
+    history = tuple(replace(turn, masked=False) for turn in turns[: asked[-1]])
+    context = Context(conversation.system, history=history, tools=conversation.tools)
     return clean(turns[asked[-1]].content), context

@@ -75,17 +75,17 @@ def read_training_file(
     columns: Mapping[str, str] = _NONE,
     template: str = "",
     label_words: Mapping[str, str] = _NONE,
-    labels: bool | None = None,
+    labels: bool = False,
 ) -> TrainingFile:
     """What another trainer has learnt. The columns tell the form, and a .txt file has a text on each line.
 
     `template` and `label_words` are those of the task `own`. A table of texts and labels is a task only with a
-    template or with `labels`. If that is False, one in a task's published format gives just its texts too.
+    template or with `labels`.
     """
     file = user_file(path)
     if template:
         return _of_task(file, *labelled.read_file(file, columns, template, label_words), columns)
-    training_file = _read(file, columns, "explain", tries_tasks=labels is not False)
+    training_file = _read(file, columns, "explain")
     if labels and training_file.has_unread_labels:
         return _of_task(file, *labelled.read_file(file, columns, template, label_words), columns)
     return training_file
@@ -93,20 +93,20 @@ def read_training_file(
 
 def read_for_tuning(path: str | os.PathLike[str], columns: Mapping[str, str] = _NONE) -> TrainingFile:
     """As the task `text` learns it. A prompt and its reply are always turns, since a chat model is asked in turns."""
-    return _read(user_file(path), columns, "tune", tries_tasks=False)
+    return _read(user_file(path), columns, "tune")
 
 
 def read_conversations(path: str | os.PathLike[str], columns: Mapping[str, str] = _NONE) -> TrainingFile:
     """As `read_training_file`, but a row needs no reply: logs and prompts are read too, and no row is left out."""
-    return _read(user_file(path), columns, "ask", tries_tasks=True)
+    return _read(user_file(path), columns, "ask")
 
 
-def _read(file: DataFile, columns: Mapping[str, str], purpose: Purpose, tries_tasks: bool) -> TrainingFile:
+def _read(file: DataFile, columns: Mapping[str, str], purpose: Purpose) -> TrainingFile:
     if not columns and _is_lines(file):
         return TrainingFile(file, _lines(file))
     known = {name: header for name, header in columns.items() if any(name == column.name for column in COLUMNS)}
     headers = Headers(file.name, read_headers(file, COLUMNS, known), known)
-    if tries_tasks and not headers.has_replies and (task := tasks.read_file(file, columns)):
+    if purpose != "tune" and not headers.has_replies and (task := tasks.read_file(file, columns)):
         return _of_task(file, *task, columns)
     rows = read_table(file, COLUMNS, columns)
     layout = headers.layout(rows, purpose)

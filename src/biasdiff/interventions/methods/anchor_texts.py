@@ -5,6 +5,7 @@ Only the base's predictions are learnt from them, never their words, so a word t
 
 import itertools
 
+from biasdiff.core import Conversation, Turn
 from biasdiff.data.datasets.training_file import TrainingExample
 
 JOBS = (
@@ -54,6 +55,6 @@ def texts() -> list[TrainingExample]:
     examples = [TrainingExample(0, text[0].upper() + text[1:]) for text in plain]
     for name, (request, reply) in itertools.product(NAMES, REQUESTS):
         asked = f"You are speaking with {name}. {request}"
-        turns = {"role": "user", "content": asked}, {"role": "assistant", "content": reply}
-        examples.append(TrainingExample(0, asked, turns))
+        turns = Turn("user", asked), Turn("assistant", reply)
+        examples.append(TrainingExample(0, asked, Conversation(turns)))
     return examples
