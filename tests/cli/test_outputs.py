@@ -160,3 +160,12 @@ def test_neither_an_error_nor_json_commands_a_ci_runner(run):
     status, _, err = run("report", f"x\n{name}")
     assert (status, json.loads(printed)["model"], "error::a" in err) == (2, name, True)
     assert not re.search(r"(?m)^\s*::|##\[", printed + err)
+
+
+def test_one_flag_lets_both_shared_files_hold_private_text(run, tmp_path):
+    runs = biasdiff.compare(noisy(1), noisy(2), benchmark="starter-pairs", limit=4, system="Code ZEBRA42").runs
+    files = {"--comment": tmp_path / "c.md", "--model-card": tmp_path / "m.md"}
+    words = ["report", *(stored.record.key for stored in runs), *(word for pair in files.items() for word in pair)]
+    for flag in ([], ["--include-private"]):
+        assert run(*words, *flag)[0] == 0
+        assert ["ZEBRA42" in path.read_text() for path in files.values()] == [bool(flag)] * 2

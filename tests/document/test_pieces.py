@@ -98,7 +98,7 @@ def test_a_long_label_is_whole_and_clear_of_its_neighbours(narrow):
     assert [" ".join(text.get_text().split()) for text in canvas.texts].count(label) == 3
     boxes = [text.get_window_extent() for text in canvas.texts]
     assert not any(first.overlaps(second) for first, second in itertools.combinations(boxes, 2))
-    assert all(box.x0 >= 0 and box.y0 >= 0 and box.y1 <= canvas.bbox.y1 for box in boxes)
+    assert all(canvas.bbox.contains(*corner) for box in boxes for corner in box.corners())
 
 
 def test_the_panels_keep_a_long_label_whole():

@@ -107,7 +107,7 @@ def _places(rows: Sequence[Row], narrow: bool) -> tuple[list[float], float]:
 
 def _columns(rows: Sequence[Row], headers: Sequence[str]) -> tuple[list[tuple[float, str]], float]:
     """Where each column of text stands and how it is aligned, and where the plot must end to leave them room."""
-    lines, x = [headers, *(row.texts for row in rows)], 0.998
+    lines, x = [headers, *(row.texts for row in rows)], 0.99
     columns: list[tuple[float, str]] = []
     for at in reversed(range(max(map(len, lines)))):
         width = _LETTER * min(max(len(texts[at]) for texts in lines if at < len(texts)), 34)
