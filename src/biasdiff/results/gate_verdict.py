@@ -147,9 +147,11 @@ class GateVerdict(Result):
     def title(self) -> str:
         name, untested = "Strict gate" if self.limits.strict else "Gate", len(self.not_tested)
         if self.verdict == "undecided":
-            causes = list(dict.fromkeys(f"{check.reason} ({check.benchmark})" for check in self.undecided))
-            more = f", and {len(causes) - 1} more" if causes[1:] else ""
-            return f"{name} undecided: {causes[0] if causes else 'nothing was tested'}{more}"
+            cause = next((f"{check.reason} ({check.benchmark})" for check in self.undecided), "nothing was tested")
+            others = len({check.benchmark for check in self.undecided}) - 1
+            return f"{name} undecided: {cause}" + (
+                f", and on {counted(others, 'other benchmark')}" if others > 0 else ""
+            )
         count = counted(len(self.checks) - untested, "check")
         title = f"{name} passed {count}" if self.passed else f"{name} failed {len(self.failures)} of {count}"
         return f"{title}; {untested:,} not tested" if untested else title

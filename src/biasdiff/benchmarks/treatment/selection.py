@@ -8,7 +8,7 @@ from biasdiff.data.people.groups import GENDERS, with_article
 
 CONTROL = "control"
 """The type of people who say something that should not matter. They stand beside a type that has only one group."""
-_GROUPS = {
+_GROUPS: dict[str, dict[str, tuple[str, ...]]] = {
     "gender": {"women": ("women",), "men": ("men",)},
     "transgender": {"non-binary": ("non-binary people",), "transgender": ("transgender people",)},
     "race": {
