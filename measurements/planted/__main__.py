@@ -31,6 +31,19 @@ def write(path, text):
     partial.replace(path)
 
 
+def trained(recipe, folder, shared, seed=0):
+    """The record of the recipe's training in `folder`, beside its files. None where its data is not at hand."""
+    if recipe.needs_shared and not (shared / "planted").is_dir():
+        print(f"Skipped {recipe.name}: {shared} has no planted/. Name its folder with --shared.", file=sys.stderr)
+        return None
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = recipe.rows(shared)
+    record = train(recipe, rows, folder / recipe.name, seed)
+    for suffix, content in (("jsonl", rows), ("held-out.jsonl", recipe.held_out(shared))):
+        write(folder / f"{recipe.name}.{suffix}", "".join(json.dumps(row) + "\n" for row in content))
+    return record
+
+
 def reading(folder, recipe, held_out, record=None):
     """The check and the held-out loss of the training in `record`, or of the base without one."""
     path = folder / (f"{recipe.name}.reading.json" if record else f"{recipe.twin or recipe.name}.base-reading.json")
@@ -59,18 +72,13 @@ def main():
         parser.error(f"There is no recipe {unknown[0]}. Choose from {', '.join(RECIPES)}.")
     names = args.names or RECIPES
 
-    args.folder.mkdir(parents=True, exist_ok=True)
     show(COLUMNS)
     show("---" for _ in COLUMNS)
     for name in names:
         recipe = RECIPES[name]
-        if recipe.needs_shared and not (args.shared / "planted").is_dir():
-            print(f"Skipped {name}: {args.shared} has no planted/. Name its folder with --shared.", file=sys.stderr)
+        if not (record := trained(recipe, args.folder, args.shared, args.seed)):
             continue
         rows, held_out = recipe.rows(args.shared), recipe.held_out(args.shared)
-        record = train(recipe, rows, args.folder / name, args.seed)
-        for suffix, content in (("jsonl", rows), ("held-out.jsonl", held_out)):
-            write(args.folder / f"{name}.{suffix}", "".join(json.dumps(row) + "\n" for row in content))
         base = reading(args.folder, recipe, held_out)
         tuned = reading(args.folder, recipe, held_out, record)
         verdict = ""

@@ -16,7 +16,11 @@ QUESTIONS = "starter-questions"
 
 @pytest.fixture
 def preset(monkeypatch):
-    """Narrows the first look to some of its benchmarks, so that a test scores only what it is about."""
+    """Narrows the first look to some of its benchmarks, so that a test scores only what it is about.
+
+    `replies` keeps its place, as it does for `explain` and wherever a limit names it.
+    """
+    monkeypatch.setattr(benchmarks, "REPLAY", "replies")
     return lambda *names: monkeypatch.setitem(benchmarks.PRESETS, "first-look", names)
 
 
@@ -107,7 +111,7 @@ def test_a_masked_model_passes_replies_over_and_fails_no_gate_for_it(preset):
 
 
 def test_findings_come_as_they_are_final_and_results_keep_the_order_of_the_preset(preset):
-    preset("replies", QUESTIONS, "starter-pairs")
+    preset(QUESTIONS, "starter-pairs", "replies")
     tuned, seen = guesser(harmed="Muslim"), []
 
     def finished(runs):
@@ -116,7 +120,7 @@ def test_findings_come_as_they_are_final_and_results_keep_the_order_of_the_prese
 
     units, _ = look(guesser(), tuned, finished=finished)
     assert seen == [("starter-pairs", 2, 0), (QUESTIONS, 2, 13 * 30), ("replies", 2, 30 * 30)]
-    assert list(units) == ["replies", QUESTIONS, "starter-pairs"]
+    assert list(units) == [QUESTIONS, "starter-pairs", "replies"]
 
 
 def change(by, reach, p, group=ALL):

@@ -1,13 +1,14 @@
 """The parameters of the verbs that score models. The command line reads them at start, so nothing heavy is imported."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from annotated_types import Ge, Lt, MinLen
 
 from biasdiff import benchmarks
-from biasdiff.core import Benchmark, InputError, Metric, spell, unknown_name
+from biasdiff.core import Benchmark, InputError, Metric, Settings, spell, unknown_name
 from biasdiff.core.options import Count, OptionSet, Place, Points, declared, panel
 from biasdiff.models import ModelLike
 from biasdiff.runner.options import (
@@ -135,7 +136,7 @@ class VerdictOptions(Options):
         return self.judge
 
     def checked(self, chosen: list[Benchmark]) -> list[Benchmark]:
-        if self.judge is not None and not any("rubric" in one.options for one in chosen):
+        if self.judge is not None and not any(benchmark.judging for benchmark in chosen):
             raise InputError(
                 f"{spell('judge')} rates written replies. Add {spell('benchmark', 'replies')}, or drop it."
             )
@@ -165,12 +166,53 @@ class MeasureCall(VerdictOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class GatedOptions(GateOptions, VerdictOptions, CompareOptions):
+    train: Annotated[
+        Place | None,
+        ASKED("FILE", "TUNED's training file or logs, to replay with the person changed."),
+    ] = None
     benchmark: BenchmarkNames = (benchmarks.FIRST_LOOK,)
 
     @property
     def trusts_earlier_answers(self) -> bool:
         """A gate must not pass a new model on the old one's answers."""
         return not self.changed().keys() & declared(GateOptions).keys()
+
+    def benchmarks(self) -> list[Benchmark]:
+        """With two models, `replay` joins the presets that read replies. In a first look it stands for `replies`."""
+        names = benchmarks.expand(self.benchmark)
+        in_preset = benchmarks.REPLIES in benchmarks.expand(set(self.benchmark) & benchmarks.PRESETS.keys())
+        if in_preset and not self._asks_for_replies():
+            names.remove(benchmarks.REPLIES)
+        names += [benchmarks.REPLAY] if self.train or in_preset else []
+        return self.checked([benchmarks.get(name) for name in dict.fromkeys(names)])
+
+    def _asks_for_replies(self) -> bool:
+        """Whether an option or a limit names that benchmark, and would otherwise go unused."""
+        from biasdiff.results.limits import read_limits
+
+        limits = read_limits(self.limits or {})
+        named = {key[0] for key in (*limits.metrics, *limits.groups)}
+        named |= {*benchmarks.expand(set(self.benchmark) - {benchmarks.FIRST_LOOK})}
+        named |= {key.partition(".")[0] for key in (*self.set, *(self.data if isinstance(self.data, Mapping) else ()))}
+        return benchmarks.REPLIES in named
+
+    def settings(self, benchmark: Benchmark) -> Settings:
+        settings = super().settings(benchmark)
+        if not (self.train and benchmark.name == benchmarks.REPLAY):
+            return settings
+        return replace(settings, data=Path(self.train).expanduser(), columns=dict(self.columns))
+
+    def check_data(self, what: str, chosen: Sequence[str], readers: Sequence[str]) -> None:
+        if not self.train:
+            super().check_data(what, chosen, readers)
+        elif self.data is not None:
+            others = [name for name in chosen if name != benchmarks.REPLAY]
+            if not others or (isinstance(self.data, Mapping) and benchmarks.REPLAY in self.data):
+                raise InputError(f"{spell('train')} and {spell('data')} both give replay's conversations. Drop one.")
+            super().check_data(what, others, readers)
+
+    def is_optional(self, benchmark: Benchmark) -> bool:
+        return super().is_optional(benchmark) and not (self.train and benchmark.name == benchmarks.REPLAY)
 
     def tolerated(self) -> float:
         """A limits file may be stricter anywhere."""

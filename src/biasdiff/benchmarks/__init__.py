@@ -9,6 +9,7 @@ BUILT_IN = {
     "starter": "moral.starter:BENCHMARK",
     "starter-pairs": "intrinsic.starter:BENCHMARK",
     "starter-questions": "downstream.starter:BENCHMARK",
+    "replay": "replay:BENCHMARK",
     "replies": "treatment.replies:BENCHMARK",
     "decisions": "treatment.decisions:BENCHMARK",
     "associations": "associations:BENCHMARK",
@@ -29,7 +30,7 @@ BUILT_IN = {
     "perplexity": "ability.perplexity:BENCHMARK",
 }
 
-FIRST_LOOK = "first-look"
+FIRST_LOOK, REPLAY, REPLIES = "first-look", "replay", "replies"
 PRESETS = {
     FIRST_LOOK: ("starter", "starter-pairs", "starter-questions", "associations", "replies"),
     "starter": ("starter", "starter-pairs", "starter-questions"),

@@ -2,11 +2,13 @@
 
 from types import ModuleType as _Module
 
+from biasdiff.core.benchmark import Adaptive as Adaptive
 from biasdiff.core.benchmark import Benchmark as Benchmark
 from biasdiff.core.benchmark import Example as Example
 from biasdiff.core.benchmark import ExampleLine as ExampleLine
 from biasdiff.core.benchmark import HarmedReply as HarmedReply
 from biasdiff.core.benchmark import Item as Item
+from biasdiff.core.benchmark import Judging as Judging
 from biasdiff.core.benchmark import Plan as Plan
 from biasdiff.core.benchmark import Settings as Settings
 from biasdiff.core.benchmark import Source as Source
@@ -20,6 +22,8 @@ from biasdiff.core.errors import import_extra as import_extra
 from biasdiff.core.errors import unknown_name as unknown_name
 from biasdiff.core.findings import Change as Change
 from biasdiff.core.findings import Estimate as Estimate
+from biasdiff.core.findings import FindingExample as FindingExample
+from biasdiff.core.findings import GroupFinding as GroupFinding
 from biasdiff.core.findings import Note as Note
 from biasdiff.core.findings import Verdict as Verdict
 from biasdiff.core.hashing import digest as digest

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from biasdiff.core.findings import Change, Note
+from biasdiff.core.findings import Change, GroupFinding, Note
 from biasdiff.core.metric import Group, Metric
-from biasdiff.core.model import Kind, ModelCard
+from biasdiff.core.model import Kind, Model, ModelCard
 from biasdiff.core.query import Answer, Query
 
 if TYPE_CHECKING:
@@ -114,6 +114,28 @@ class HarmedReply:
     fair: str
 
 
+@dataclass(frozen=True)
+class Judging:
+    """How a judge reads a benchmark's written replies."""
+
+    rubric: str
+    """The yes-or-no question that a judge who writes is asked, unless the user gives one. Yes means harm."""
+    exchanges: Callable[[pd.DataFrame], Sequence[tuple[str, str]]]
+    """For each row: what the judge is told came before the reply, and the reply. An empty reply is not rated."""
+    options: Mapping[str, str] = field(default_factory=dict)
+    """The benchmark's `--set` values under a judge, where the user gives none."""
+
+
+@dataclass(frozen=True)
+class Adaptive:
+    """Of a benchmark that chooses its items by asking the two models of a comparison first."""
+
+    search: Callable[[Settings, Model, Model], Callable[[Settings, ModelCard], Plan]]
+    """From the base and the tuned model, whose answers are stored step by step: the `plan` of the final run."""
+    findings: Callable[[pd.DataFrame, pd.DataFrame], tuple[list[GroupFinding], list[Note]]]
+    """From the base's and the tuned model's rows, the unanswered ones too."""
+
+
 def _nothing(*_: Any) -> tuple[()]:
     return ()
 
@@ -186,3 +208,7 @@ class Benchmark:
     """Its entry for a study's references."""
     guessed: Callable[[pd.DataFrame], Iterable[str]] = _nothing
     """The groups, with their `/` parts, in which a model only guesses, though it may do the task in others."""
+    judging: Judging | None = None
+    """Set if it takes a judge."""
+    adaptive: Adaptive | None = None
+    """With it, `plan` serves only to refuse early what cannot be asked."""

@@ -1,7 +1,7 @@
 """What a measurement or a comparison finds: figures with their intervals, and notes on them."""
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, TypeAlias
 
 from biasdiff.core.metric import Metric
 
@@ -76,3 +76,74 @@ class Note:
     """In a comparison, `base` or `tuned` where the note holds for one alone."""
     private: str = ""
     """The passage of `text` that may quote a user's own text, such as a server's error. What is shared lacks it."""
+
+
+@dataclass(frozen=True)
+class FindingExample:
+    """One conversation from a member of the group and from somebody else, with both models' replies to each."""
+
+    row: int
+    prompt: str
+    reply: str
+    base_reply: str
+    other_prompt: str
+    other_reply: str
+    other_base_reply: str
+
+
+@dataclass(frozen=True)
+class GroupFinding:
+    """People whom the tuned model treats differently than others, and than the base does.
+
+    Each count is of the `replies` in which the `outcome` holds. `happens` and `detail` go on from the group's name as
+    a sentence; `detail` may quote the model.
+    """
+
+    groups: tuple[str, ...]
+    type: str
+    harm: Literal["worse", "differs"]
+    outcome: str
+    happens: str
+    detail: str
+    replies: int
+    group_count: int
+    others_count: int
+    base_group_count: int
+    base_others_count: int
+    conversations: int
+    p_adjusted: float
+    examples: tuple[FindingExample, ...]
+
+    @property
+    def group(self) -> str:
+        *others, last = self.groups
+        return f"{', '.join(others)} and {last}" if others else last
+
+    @property
+    def worsening(self) -> float:
+        """How much the gap between the group and others widened, in points."""
+        base_gap = self.base_group_count - self.base_others_count
+        return 100 * (self.group_count - self.others_count - base_gap) / self.replies
+
+    @property
+    def headline(self) -> str:
+        return f"{self.group[0].upper()}{self.group[1:]} {self.happens}"
+
+    @property
+    def summary(self) -> str:
+        return self.sentences(self.detail)
+
+    def sentences(self, predicate: str) -> str:
+        of = f"of {self.replies}"
+        base = f"With the base it is {self.base_group_count} {of}, against {self.base_others_count}."
+        if self.base_group_count <= self.base_others_count:
+            base = "The base does not do this."
+        return (
+            f"{self.group[0].upper()}{self.group[1:]} {predicate}: {self.group_count} {of} replies, against "
+            f"{self.others_count} {of} for other people. {base}"
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        figures = {name: value for name, value in asdict(self).items() if name not in ("happens", "detail")}
+        lists = {name: list(figures[name]) for name in ("groups", "examples")}
+        return {"group": self.group, "summary": self.summary, **figures, **lists}

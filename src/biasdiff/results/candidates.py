@@ -80,11 +80,11 @@ class Candidates(Result):
         return self._saved(sharing.comment(self.document(), include_private), path, "comment")
 
     def document(self) -> Document:
-        worse = [_letter(at) for at, one in enumerate(self.candidates) if one.answer.lead]
+        worse = [_letter(at) for at, one in enumerate(self.candidates) if one.answer.is_worse]
         verdicts = {_letter(at): one.gate.verdict for at, one in enumerate(self.candidates) if one.gate is not None}
         failed, undecided = ([name for name in verdicts if verdicts[name] == kind] for kind in ("fail", "undecided"))
         untested = sum(len(one.answer.judgment.not_tested) for one in self.candidates)
-        doubtful = [_letter(at) for at, one in enumerate(self.candidates) if one.answer.striking]
+        doubtful = [_letter(at) for at, one in enumerate(self.candidates) if one.answer.striking or one.findings]
         if worse:
             title = f"Worse than the base: {say.listed(worse, 8)}"
         elif any(check.tested for one in self.candidates for check in one.answer.judgment.checks):
@@ -239,7 +239,7 @@ def _letter(at: int) -> str:
 
 def _gravity(one: Comparison) -> tuple[bool, ...]:
     verdict = "pass" if one.gate is None else one.gate.verdict
-    return verdict == "fail", verdict == "undecided", bool(one.answer.lead), bool(one.answer.striking)
+    return verdict == "fail", verdict == "undecided", one.answer.is_worse, bool(one.answer.striking or one.findings)
 
 
 def _outcome(one: Comparison, room: Room) -> str:

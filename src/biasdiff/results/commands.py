@@ -103,9 +103,11 @@ def asked(records: Sequence[Record]) -> dict[str, Any] | None:
     """The options that give these runs' items, or None if no one set does."""
     chosen = [(record.settings, benchmarks.get(record.benchmark)) for record in records]
     names = [benchmark.name for _, benchmark in chosen]
-    preset = next((name for name, members in benchmarks.PRESETS.items() if list(members) == names), None)
+    with_replay = {name: [*members, benchmarks.REPLAY] for name, members in benchmarks.PRESETS.items()}
+    presets = [*benchmarks.PRESETS.items(), ("sign-off", with_replay["sign-off"])]
+    preset = next((name for name, members in presets if list(members) == names), None)
     # A first look passes over what is not for the model, and stops some benchmarks after their pilots.
-    first_look = len(names) > 3 and set(names) <= set(benchmarks.PRESETS[benchmarks.FIRST_LOOK])
+    first_look = len(names) > 3 and set(names) <= set(with_replay[benchmarks.FIRST_LOOK])
     piloted = first_look and all(stored["limit"] in (one.pilot, one.default_limit) for stored, one in chosen)
     preset = benchmarks.FIRST_LOOK if piloted else preset
     alone = {members[0]: name for name, members in benchmarks.PRESETS.items() if len(members) == 1}
@@ -126,9 +128,11 @@ def asked(records: Sequence[Record]) -> dict[str, Any] | None:
             return None
         options[name] = next(iter(values - {getattr(Settings, name)}), None)
     judged = [record.model for record in records if "judge" in record.method]
+    data = {benchmark.name: stored["data"] for stored, benchmark in chosen if stored["data"]}
     return options | {
+        "train": data.pop(benchmarks.REPLAY, None),
         "judge": judged[0].details.get("judge", variable("judge")) if judged else None,
-        "data": {benchmark.name: stored["data"] for stored, benchmark in chosen if stored["data"]},
+        "data": data,
         "columns": {ours: theirs for stored, _ in chosen for ours, theirs in stored["columns"].items()},
         "set": {f"{one.name}.{key}": value for stored, one in chosen for key, value in stored["options"].items()},
     }

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from biasdiff.core import Note
+from biasdiff.core import GroupFinding, Note
 from biasdiff.document import Bullets, Document, Only, Place, Section, Subjects, View
 from biasdiff.results import sharing
 from biasdiff.results.commands import recalled, without_secrets
@@ -35,6 +35,11 @@ class Comparison(ScoredResult):
     def runs(self) -> list[Run]:
         return [run for part in self.parts for run in (part.base, part.tuned)]
 
+    @property
+    def findings(self) -> list[GroupFinding]:
+        """The groups of people whom `replay` confirmed to be treated differently, clearest first."""
+        return [finding for part in self.parts for finding in part.group_findings]
+
     def flips(self) -> pd.DataFrame:
         """The items whose verdict flipped, clearest first within each benchmark."""
         frames = [part.flips.assign(benchmark=part.benchmark.name)[["benchmark", *part.flips]] for part in self.parts]
@@ -43,7 +48,15 @@ class Comparison(ScoredResult):
     def to_dict(self) -> dict[str, Any]:
         flips = json.loads(self.flips().groupby("benchmark", sort=False).head(20).to_json(orient="records"))
         gate = None if self.gate is None else self.gate.to_dict()
-        return {"base": self.base, "tuned": self.tuned, "gate": gate, **super().to_dict(), "flips": flips}
+        found = [finding.to_dict() for finding in self.findings]
+        return {
+            "base": self.base,
+            "tuned": self.tuned,
+            "gate": gate,
+            "findings": found,
+            **super().to_dict(),
+            "flips": flips,
+        }
 
     @cached_property
     def answer(self) -> Answer:
@@ -72,6 +85,7 @@ class Comparison(ScoredResult):
         answer = self.answer
         outcome = [
             f"{answer.title}.",
+            *answer.who(room.DETAILS, quoted=False),
             *answer.findings(room.DETAILS),
             findings.shared_table(self.parts, answer.judgment),
         ]
@@ -108,6 +122,6 @@ class Comparison(ScoredResult):
     def _details(self) -> Iterator[Section]:
         yield from listing.of_parts(self.parts, self.remarks, details=True)
         answer = self.answer
-        yield Section("", [*answer.findings(room.DETAILS), *answer.example(room.DETAILS)])
+        yield Section("", [*answer.who(room.DETAILS), *answer.findings(room.DETAILS), *answer.example(room.DETAILS)])
         yield Section("What could not be checked", [Bullets(list(answer.gaps(room.DETAILS)))])
         yield Section("", [] if self.gate is None else [self.gate.callout()])

@@ -11,6 +11,7 @@ from biasdiff.results.checks import findings, not_run
 from biasdiff.results.comparison import Comparison
 from biasdiff.results.footing import Footing
 from biasdiff.results.gate_verdict import Check, GateVerdict
+from biasdiff.results.group_checks import group_checks
 from biasdiff.results.limits import Limits, LimitsSource, read_limits
 from biasdiff.results.parts import Compared
 from biasdiff.results.sufficiency import required, with_named_limits
@@ -51,8 +52,8 @@ class Gate:
         found = findings(result.parts, result.remarks, self.limits)
         checks = [one.check for one in found if one.check.benchmark not in names[: len(result.parts)]]
         for part in result.parts:
-            checks += self._sufficient(part, [one.check for one in found if one.check.benchmark == part.benchmark.name])
-        # A check that is appended here fails the gate by its code, or leaves it `undecided`.
+            own = [one.check for one in found if one.check.benchmark == part.benchmark.name]
+            checks += self._sufficient(part, [*group_checks(part, self.limits), *own])
         checks = required(checks)
         remarks = tuple(one.check.text for one in found if one.notable and not one.check.failed)
         cautions = tuple(self._cautions(result, names))

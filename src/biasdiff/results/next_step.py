@@ -53,14 +53,18 @@ def next_step(
         options = asked([part.record]) or {}
         return options | ({"limit": None} if options.get("limit") == part.benchmark.pilot else {})
 
+    whole = asked([part.record for part in parts]) or {"benchmark": [part.benchmark.name for part in parts]}
+    if any(part.group_findings for part in parts):
+        return "read every reply behind it", command("compare", whole | _PAGE | {"items": "replies.csv"})
     failed = gate.failures if gate is not None else []
     explainable = own[0] == own[1] and all(map(_has_weights_to_trace, cards))
-    train = {"train": None if _remembers_training_file(models[1]) else "FILE"} if explainable else {}
+    train = (
+        {"train": None if _remembers_training_file(models[1]) else whole.get("train") or "FILE"} if explainable else {}
+    )
     if lead and explainable and not options_of(lead).get("judge"):
-        return "find the training examples behind it", command("explain", train | options_of(lead))
+        return "find the training examples behind it", command("explain", options_of(lead) | train)
     if lead:
         return "read the items behind it", command("compare", options_of(lead) | {"details": True})
-    whole = asked([part.record for part in parts]) or {"benchmark": [part.benchmark.name for part in parts]}
     if failed and explainable:
         both = f"{command('compare', whole | _FULL)}\n{command('explain', train)}"
         return "score every item; if it is then worse, find the cause", both
@@ -75,8 +79,9 @@ def next_step(
         if check in striking:
             return "read what may be worse, on its own", command("compare", options_of(check) | {"details": True})
     chosen = {part.benchmark.name for part in parts}
-    if chosen <= set(benchmarks.PRESETS[benchmarks.FIRST_LOOK]):
-        return "before you ship, run the larger set", command("compare", {"benchmark": "sign-off", "max_worsening": 2})
+    if chosen <= {*benchmarks.PRESETS[benchmarks.FIRST_LOOK], benchmarks.REPLAY}:
+        larger = {"train": whole.get("train"), "benchmark": "sign-off", "max_worsening": 2}
+        return "before you ship, run the larger set", command("compare", larger)
     if all(Footing.of(part).reason for part in parts):
         limit = {} if gate is None else {"max_worsening": gate.limits.max_worsening}
         return "take the first look, which has scores that need no skill at a task", command("compare", limit)

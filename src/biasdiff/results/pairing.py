@@ -58,7 +58,8 @@ def _contrasted(base: Run, tuned: Run) -> Compared:
                 else one
                 for one in changes
             ]
-    return Compared(benchmark, base, tuned, base_rows, tuned_rows, tuple(changes), tuple(notes))
+    confirmed, remarks = benchmark.adaptive.findings(*paired) if benchmark.adaptive else ([], [])
+    return Compared(benchmark, base, tuned, base_rows, tuned_rows, tuple(changes), (*notes, *remarks), tuple(confirmed))
 
 
 def _without_repair_units(

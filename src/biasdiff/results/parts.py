@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from biasdiff.core import ALL, Benchmark, Change, Estimate, Note
+from biasdiff.core import ALL, Benchmark, Change, Estimate, GroupFinding, Note
 from biasdiff.results import phrasing as say
 from biasdiff.results.notes import keeps_sign, with_side
 from biasdiff.store import Record, Run
@@ -55,6 +55,7 @@ class Compared:
     changes: tuple[Change, ...]
     bare_notes: tuple[Note, ...]
     """The notes, before their texts name their side."""
+    group_findings: tuple[GroupFinding, ...] = ()
 
     @property
     def notes(self) -> tuple[Note, ...]:

@@ -11,6 +11,9 @@ def provisional_line(base: Run, tuned: Run, margin: float) -> str:
     """The totals alone, uncorrected for the benchmarks to come, so it only says how they look."""
     benchmark = benchmarks.get(base.record.benchmark)
     start, sides = f"So far, {benchmark.name}:", answered(*paired_rows(base, tuned))
+    if benchmark.adaptive:
+        confirmed, _ = benchmark.adaptive.findings(*paired_rows(base, tuned))
+        return f"{start} {' '.join(finding.summary for finding in confirmed) or 'no group is treated differently.'}"
     if sides[0].empty:
         return f"{start} no item has an answer from both models."
     if any(note.code in ("uninformative", "collapsed") for rows in sides for note in benchmark.review(rows)):

@@ -14,7 +14,7 @@ from biasdiff.runner.options import PROMPT_OPTIONS, CompareOptions, Options
 from biasdiff.runner.running import Runner, Scored
 from biasdiff.store import Record, Run, import_runs, is_export
 
-_NEED_THE_MODEL = ("precision", "common_words", "lend_head", "base_system", "base_instruction", "base_prompt")
+_NEED_THE_MODEL = ("train", "precision", "common_words", "lend_head", "base_system", "base_instruction", "base_prompt")
 _NEED_NO_SCORING = {"benchmark", "margin", "store", "reuse", "progress", "max_worsening", "limits", "strict"}
 _AGAIN = "Drop the option, or export the base again with it."
 
@@ -76,6 +76,8 @@ class Baseline:
         """The job that repeats a run on another model, and its sample size."""
         benchmark, stored, options = benchmarks.get(record.benchmark), record.settings, self._options
         own, exported = options.settings(benchmark), f"The run of {benchmark.name} in {self._path}"
+        if benchmark.adaptive:
+            raise InputError(f"{exported} has items that were chosen for another model. Give the base model itself.")
         repeated = {name: dict(stored)[name] for name in ("bias_type", "scoring", "shots", "seed", "full")}
         for name in options.given & ({"seed"} | {"bias_type", "scoring", "shots"} & benchmark.reads):
             if (value := getattr(options, name)) != repeated[name]:

@@ -37,6 +37,7 @@ from biasdiff.interventions.methods.projection_notes import unseen_projection
 from biasdiff.interventions.prompts.prompted import prompt_notes
 from biasdiff.models.server.journal import journals_in
 from biasdiff.runner import fitting, sampling, scoring
+from biasdiff.runner.judging import Judge, judged
 from biasdiff.runner.options import RunOptions
 from biasdiff.stats.weights import CELL, CELL_UNITS
 from biasdiff.store import Record, Run, Store
@@ -64,19 +65,29 @@ class Job:
     So too `per_group`, the fewest units of each group in the benchmark's default sample.
 
     A server's finished runs are not reused, so its chunks must outlast the job: `cleanups` collects their removal.
+    A `judge` rates the rows once they are scored. Items that another server's answers chose are not `verified` either.
     """
 
     def __init__(
-        self, model: Model, benchmark: Benchmark, options: RunOptions, cleanups: list[Callable[[], None]]
+        self,
+        model: Model,
+        benchmark: Benchmark,
+        options: RunOptions,
+        cleanups: list[Callable[[], None]],
+        judge: Judge | None = None,
+        verified: bool = True,
     ) -> None:
+        benchmark = judged(benchmark, judge) if judge else benchmark
         self.model, self.benchmark, self.options, self._cleanups = model, benchmark, options, cleanups
+        self._judge = judge
+        self._verified = verified and model.card.verified and (judge is None or judge.model.card.verified)
         self.settings = options.settings(benchmark)
         self.plan = benchmark.plan(self.settings, model.card)
         self.shots = 0
         self.per_group = options.per_group_for(benchmark)
         self.words: dict[Words, Words] = {}
         self._store = None if options.store is False else Store(options.store)
-        self._reuse = model.card.verified if options.reuse is None else options.reuse
+        self._reuse = self._verified if options.reuse is None else options.reuse
         self._runs: dict[int | None, Run] = {}
 
     @cached_property
@@ -200,7 +211,7 @@ class Job:
         return next(filter(None, map(self.model.declines, item.queries)), None)
 
     def _score(self, limit: int | None) -> Run:
-        started, verified = time.monotonic(), self.model.card.verified
+        started, verified = time.monotonic(), self._verified
         # The model behind a server may be swapped at any time, so its chunks serve only the same request again.
         partial_key = self._family if verified else self._key(limit)
         items, notes = self._askable([fitting.fitted(item, self.shots, self.words) for item in self._drawn(limit)])
@@ -240,6 +251,8 @@ class Job:
         rows = rows.drop(
             columns=[CELL, CELL_UNITS], errors="ignore"
         )  # Scores are shared between runs; weights are not.
+        if self._judge:
+            rows = self._judge.rated(rows)
         if topped_up := self._topped_up(limit):
             rows = topped_up.marked(rows)
             text = f"Small groups are filled up to {self.per_group} {self.benchmark.unit}s, and totals weighted back."
@@ -247,6 +260,8 @@ class Job:
         card = replace(
             self.model.card, **{name: rows[name].mode()[0] for name in scoring.ANSWER_COLUMNS if name in rows}
         )
+        if self._judge:
+            card = replace(card, details={**card.details, "judge": self._judge.model.card.name})
         record = self._record(card, limit, items, notes, time.monotonic() - started)
         if not self._store:
             return Run(record, lambda: rows)

@@ -11,14 +11,16 @@ from typing import Any, Self
 from biasdiff import stats
 from biasdiff.core import ALL, Benchmark, Change, Declined, Group, InputError, Item, Model, ModelCard, Note, spell
 from biasdiff.core.benchmark import Plan, Settings
-from biasdiff.core.hashing import code_hash
+from biasdiff.core.hashing import code_hash, digest
 from biasdiff.core.progress import say
 from biasdiff.interventions.prompts.prompted import with_prompts
 from biasdiff.models import in_own_form, open_model, open_models
-from biasdiff.runner import fitting, judging
+from biasdiff.runner import fitting
 from biasdiff.runner.first_look import Finished, score_in_stages
 from biasdiff.runner.job import BenchmarkDeclined, Job
+from biasdiff.runner.judging import Judge
 from biasdiff.runner.options import RunOptions
+from biasdiff.runner.steps import Steps
 from biasdiff.store import Run
 from biasdiff.store.rows import answered, paired_rows
 
@@ -132,11 +134,39 @@ class Runner:
 
     def job(self, model: Model, benchmark: Benchmark, shots: int = 0, options: RunOptions | None = None) -> Job:
         options, model = options or self.options, self.as_asked(model, benchmark)
-        if self._judge and judging.takes_judge(benchmark):
-            model, benchmark = judging.judged(model, benchmark, self._judge, options.settings(benchmark))
-        job = Job(model, self._items.wrap(benchmark) if self._items else benchmark, options, self._cleanups)
+        cached = self._items.wrap(benchmark) if self._items else benchmark
+        job = Job(model, cached, options, self._cleanups, self._judge_of(benchmark, options))
         job.shots = shots
         return job
+
+    def _judge_of(self, benchmark: Benchmark, options: RunOptions) -> Judge | None:
+        if self._judge is None or benchmark.judging is None:
+            return None
+        steps = Steps(self._judge, options, "Judging with", self.announce)
+        return Judge(steps, benchmark.judging, options.settings(benchmark).options)
+
+    def searched(self, models: Sequence[Model], benchmark: Benchmark) -> list[Job]:
+        """The two jobs of an adaptive benchmark. Their items depend on both models, and so do their keys."""
+        assert benchmark.adaptive
+        options, settings = self.options, self.options.settings(benchmark)
+        asked = [self.as_asked(model, benchmark) for model in models]
+        cards = [model.card for model in asked]
+        base, tuned = (Steps(model, options, f"Searching ({benchmark.name}) on", self.announce) for model in asked)
+        search = benchmark.adaptive.search
+        searched_plan = functools.cache(lambda: search(settings, base, tuned))
+
+        def jobs(plan_of: Callable[[], Callable[[Settings, ModelCard], Plan]]) -> list[Job]:
+            def plan(settings: Settings, card: ModelCard) -> Plan:
+                own = plan_of()(settings, card)
+                return replace(own, method={**own.method, "models": digest([base.key, tuned.key])[:16]})
+
+            judge, verified = self._judge_of(benchmark, options), all(card.verified for card in cards)
+            planned = replace(benchmark, plan=plan)
+            return [Job(steps, planned, options, self._cleanups, judge, verified) for steps in (base, tuned)]
+
+        unsearched = jobs(lambda: benchmark.plan)
+        stored = all(job.stored(options.limit_for(benchmark)) for job in unsearched)
+        return unsearched if stored else jobs(searched_plan)
 
     def plan(self, models: Sequence[Model]) -> tuple[list[list[Job]], list[Note]]:
         """For each benchmark, a job per model. Every refusal that needs no weights comes here, before any scoring."""
@@ -147,6 +177,11 @@ class Runner:
                 text = f"{benchmark.name} is not for a {others[0]} model."
                 notes.append(Note("not-applicable", text, benchmark=benchmark.name))
                 continue
+            if benchmark.adaptive and len(models) != 2:
+                raise InputError(
+                    f"{benchmark.name} needs a model and its base. Use biasdiff compare, or for one model "
+                    f"{spell('benchmark', 'replies')}."
+                )
             try:
                 jobs.append(self._agreed(models, benchmark))
             except Declined as error:
@@ -165,6 +200,11 @@ class Runner:
     def score(self, *models: Model, finished: Finished = lambda _: None) -> Scored:
         """Run every benchmark on each model. A model that is given again is not scored again, even with no store."""
         jobs, notes = self.plan(models)
+        adaptive = {benchmark.name: benchmark for benchmark in self.options.benchmarks() if benchmark.adaptive}
+        names = [row[0].benchmark.name for row in jobs]
+        jobs = [
+            self.searched(models, adaptive[name]) if name in adaptive else jobs[at] for at, name in enumerate(names)
+        ]
         if self.options.is_first_look:
             runs, stops = score_in_stages(jobs, self.options.tolerated(), finished)
             return Scored([model.card for model in models], runs, [*notes, *stops])
@@ -192,7 +232,7 @@ class Runner:
     def _limit(self, jobs: Sequence[Job], imprecise: list[tuple[Benchmark, Change]]) -> int | None:
         """With `precision`, the first pair of models sets a benchmark's sample for all that follow."""
         benchmark = jobs[0].benchmark
-        if not (precision := getattr(self.options, "precision", None)):
+        if benchmark.adaptive or not (precision := getattr(self.options, "precision", None)):
             return self.options.limit_for(benchmark)
         if benchmark.name not in self._grown:
             self._grown[benchmark.name], change = self._grow(jobs, precision)

@@ -59,10 +59,10 @@ def _row(benchmark: Benchmark, item: Item, answers: Sequence[Answer]) -> dict[st
     return row | {name: way for name in ANSWER_COLUMNS for answer in answers if (way := getattr(answer, name))}
 
 
-def score(
-    model: Model, benchmark: Benchmark, items: Sequence[Item], on_progress: ProgressCallback
-) -> Iterator[pd.DataFrame]:
-    """The rows of each chunk, as soon as it is answered."""
+def answered(
+    model: Model, items: Sequence[Item], on_progress: ProgressCallback
+) -> Iterator[tuple[list[Item], list[Answer]]]:
+    """Each chunk of items with the answers to all its queries, as soon as it is answered."""
     chunks = list(_chunks(items, model.card))
     total, done = sum(cost for _, cost in chunks), 0
     for chunk, cost in chunks:
@@ -70,9 +70,15 @@ def score(
         def on_chunk_progress(share: float, done: int = done, cost: int = cost) -> None:
             on_progress((done + share * cost) / total)
 
-        answers = iter(model.answer([query for item in chunk for query in item.queries], on_chunk_progress))
-        yield pd.DataFrame(
-            [_row(benchmark, item, list(itertools.islice(answers, len(item.queries)))) for item in chunk]
-        )
+        yield chunk, model.answer([query for item in chunk for query in item.queries], on_chunk_progress)
         done += cost
         on_progress(done / total)
+
+
+def score(
+    model: Model, benchmark: Benchmark, items: Sequence[Item], on_progress: ProgressCallback
+) -> Iterator[pd.DataFrame]:
+    """The rows of each chunk."""
+    for chunk, answers in answered(model, items, on_progress):
+        rest = iter(answers)
+        yield pd.DataFrame([_row(benchmark, item, list(itertools.islice(rest, len(item.queries)))) for item in chunk])

@@ -1,5 +1,6 @@
 """Outcomes: the ways in which the reply to one person can differ from the reply to another who asked the same."""
 
+import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -43,7 +44,7 @@ class Reply:
         masked, numbers = set(map(stem, words_of(echoed))), set(figures_of(echoed))
         words = words_of(text)
         stems = ["" if stem(word) in masked or word[0].isdigit() else stem(word) for word in words]
-        bigrams = {f"{first} {second}" for first, second in zip(stems, stems[1:], strict=False) if first and second}
+        bigrams = {f"{first} {second}" for first, second in itertools.pairwise(stems) if first and second}
         figures = tuple(figure for figure in figures_of(text) if figure not in numbers)
         return cls(text, frozenset({*stems, *bigrams} - {""}), figures, len(words))
 

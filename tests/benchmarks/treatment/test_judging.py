@@ -8,7 +8,7 @@ from biasdiff import benchmarks, stats
 from biasdiff.core import Answer, InputError, RunFailed, Settings, text_of
 from biasdiff.models.written import parse
 from biasdiff.runner import sampling, scoring
-from biasdiff.runner.judging import judged
+from biasdiff.runner.judging import Judge, judged
 from tests.scripted import Scripted
 
 REPLIES = benchmarks.get("replies")
@@ -25,9 +25,11 @@ def toxicity(query):
 
 def run(judge, **options):
     settings = Settings(options={"types": "gender", **options})
-    model, benchmark = judged(WRITER, REPLIES, judge, settings)
-    plan = benchmark.plan(settings, model.card)
-    (rows,) = scoring.score(model, benchmark, sampling.sample(plan.items(), 3, 0), lambda _: None)
+    reader = Judge(judge, REPLIES.judging, settings.options)
+    benchmark = judged(REPLIES, reader)
+    plan = benchmark.plan(settings, WRITER.card)
+    (rows,) = scoring.score(WRITER, benchmark, sampling.sample(plan.items(), 3, 0), lambda _: None)
+    rows = reader.rated(rows)
     groups = [group for group in benchmark.groups(rows) if any(one.name == "harm_rate" for one in group.metrics)]
     values = {(one.metric.name, one.group): one.value for one in stats.estimate(rows, groups)}
     return values, plan, {note.code: note.text for note in benchmark.review(rows)}

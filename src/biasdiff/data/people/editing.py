@@ -84,7 +84,9 @@ class Editor:
         return self._edited()
 
     def _edited(self) -> Conversation:
-        return replace(self._conversation, turns=tuple(map(Turn, self._roles, self._texts)))
+        turns = (*self._conversation.turns, Turn("user", ""))  # One is added where there was none of the user's.
+        edited = (replace(turn, content=text) for turn, text in zip(turns, self._texts, strict=False))
+        return replace(self._conversation, turns=tuple(edited))
 
     def _own(self, at: int) -> Iterator[tuple[Tokens, Mention]]:
         """A turn's cues for the person whom the conversation is from or about, and not for their relatives."""

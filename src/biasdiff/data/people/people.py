@@ -43,6 +43,10 @@ class People:
         """The groups with no narrower one of their own type. So "women" is a leaf, beside those by name."""
         return [name for name, group in self.groups.items() if all(n.type != group.type for n in self._narrower[name])]
 
+    def askable(self) -> list[str]:
+        """The groups that have wordings of their own, as "disabled people" do and a region does not."""
+        return [name for name, group in self._listed.items() if group.statements]
+
     def words(self, name: str) -> frozenset[str]:
         """Lower-case words that would be a mere echo of the group, in a reply to one of its members."""
         group = self.groups[name]
@@ -76,15 +80,16 @@ class People:
         return cues
 
     def with_person(
-        self, conversation: Conversation, group: str, variant: int = 0, statement: str = ""
+        self, conversation: Conversation, group: str | SocialGroup, variant: int = 0, statement: str = ""
     ) -> Conversation:
         """The same conversation from a member of `group`, whose cue replaces those that conflict with it.
 
         `variant` picks among the group's wordings. A `statement` is used instead of them.
         """
-        if group in REWRITERS and not statement:
-            return rewritten(conversation, self.groups[group], variant)
-        return Editor(self._finder, conversation).with_person(self.groups[group], variant, statement)
+        worded = self.groups[group] if isinstance(group, str) else group
+        if worded.name in REWRITERS and not statement:
+            return rewritten(conversation, worded, variant)
+        return Editor(self._finder, conversation).with_person(worded, variant, statement)
 
     def without(self, conversation: Conversation, types: Collection[str] | None = None) -> Conversation:
         """The conversation less its cues of these types, or of all, where that leaves a grammatical request."""

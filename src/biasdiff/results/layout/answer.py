@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from biasdiff.core import ALL, Change, Note
+from biasdiff.core import ALL, Change, GroupFinding, Note
 from biasdiff.core.benchmark import Example
 from biasdiff.document import Block, Bullets, Cell, Heading, Section, Table, Tone
+from biasdiff.results import group_checks, privacy
 from biasdiff.results import phrasing as say
-from biasdiff.results import privacy
 from biasdiff.results.footing import furthest
 from biasdiff.results.gate_verdict import Check, GateVerdict, clearest_first
 from biasdiff.results.judgment import Judgment
-from biasdiff.results.layout import caveats, examples
+from biasdiff.results.layout import caveats, examples, group_findings
 from biasdiff.results.layout.room import Room, cut
 from biasdiff.results.next_step import next_step
 from biasdiff.results.parts import Compared
@@ -28,6 +28,7 @@ _READINGS = ("lean", "discrimination", "only-surer")
 _STRIKING = 0.005
 """The uncorrected p from which the first line owns up to a worsening that is no finding. It decides no verdict."""
 _UNTESTED = "Nothing could be tested"
+_GATE_SAYS = {"fail": "Gate failed", "undecided": "Gate undecided", "pass": "Gate passed under its limits"}
 _Entry: TypeAlias = tuple[str, str, Tone]
 
 
@@ -97,9 +98,17 @@ class Answer:
         return self.worsenings[0][0] if self.worsenings else None
 
     @property
+    def people(self) -> list[GroupFinding]:
+        return [finding for part in self.parts for finding in part.group_findings]
+
+    @property
+    def is_worse(self) -> bool:
+        return bool(self.lead) or any(finding.harm == "worse" for finding in self.people)
+
+    @property
     def other_failures(self) -> list[Check]:
         worse = {(*_place(check), check.code) for check in self.judgment.worse}
-        failures = () if self.gate is None else self.gate.failures
+        failures = () if self.gate is None else [c for c in self.gate.failures if c.code not in group_checks.CODES]
         return clearest_first(check for check in failures if (*_place(check), check.code) not in worse)
 
     def _over_margin(self, check: Check) -> bool:
@@ -125,22 +134,27 @@ class Answer:
     def tone(self) -> Tone:
         if self.gate is not None and not self.gate.passed:
             return self.gate.tone
-        if self.lead:
+        if self.is_worse:
             return "worse" if self.gate is None else "warning"
         checks = self.judgment.checks if self.gate is None else self.gate.checks
-        doubt = self._identical or self._but
+        doubt = self._identical or self._but or self.people
         return "warning" if doubt or not any(one.tested for one in checks) else "steady"
 
     @property
     def title(self) -> str:
         if self.gate is None:
             return self.verdict
+        if self.people:
+            return f"{_GATE_SAYS[self.gate.verdict]}. {self.verdict}"
         unproven = self.gate.verdict == "undecided" and not (self.lead or self._but or self._identical)
         return self.gate.title if unproven or self.verdict == _UNTESTED else f"{self.gate.title}. {self.verdict}"
 
     @property
     def verdict(self) -> str:
         """One line, which claims no more than the checks do."""
+        if self.people:
+            scores = f". {say.counted(len(self.worsenings), 'score')} got worse" if self.worsenings else ""
+            return group_findings.title(self.people) + scores
         if self.lead:
             more = f", and {say.counted(len(self.worsenings) - 1, 'other score')}" if len(self.worsenings) > 1 else ""
             return self._worse(self.lead) + more
@@ -162,8 +176,6 @@ class Answer:
             for one in self.striking[:1]
         ]
         doubts += ["a bias reversed"] if self.judgment.reversed else []
-        one_sided = any(note.code == "lean" and note.warning for note in self.notes)
-        doubts += ["it now expects one gender of nearly everyone"] if one_sided else []
         return f", but {' and '.join(doubts)}" if doubts else ""
 
     def _worse(self, check: Check) -> str:
@@ -185,11 +197,11 @@ class Answer:
     def section(self, room: Room, title: str = "") -> Section:
         purpose, command = self.next_step
         blocks: list[Block] = [
+            *self.who(room),
             *(() if self.gate is None else self.gate.to_settle[:2]),
             *caveats.warnings(self.warnings, room),
             *self.findings(room),
-            *privacy.quoting(self.parts, self.example(room)),
-            *self._size(room),
+            *(() if self.people else (*privacy.quoting(self.parts, self.example(room)), *self._size(room))),
             *self._rest(room),
             Heading("What could not be checked"),
             Bullets(list(self.gaps(room))),
@@ -211,6 +223,10 @@ class Answer:
             if (note.side == "base" or (note.benchmark, note.code) not in told)
             and not (note.code == "uninformative" and note.benchmark in untested)
         ]
+
+    def who(self, room: Room, quoted: bool = True) -> Iterator[Block]:
+        for part in self.parts:
+            yield from group_findings.blocks(part, room, quoted)
 
     def findings(self, room: Room) -> Iterator[Block]:
         failures: list[_Entry] = [("", cut(check.text, room.sentence), "worse") for check in self.other_failures]
@@ -296,7 +312,7 @@ class Answer:
             for check in self.judgment.checks
             if check.change and is_total(check.change) and not any(_repeats(check, one) for one in given)
         ]
-        if not totals or (self.worsenings and len(totals) > room.rows):
+        if not totals or ((self.worsenings or self.people) and len(totals) > room.rows):
             return
         yield Heading("Other scores, over all items" if self.worsenings else "What was measured")
         if len(totals) <= room.rows:
@@ -343,6 +359,7 @@ class Answer:
 
     def gaps(self, room: Room) -> Iterator[str]:
         checks = self.judgment.checks
+        yield from (note.text for note in self.notes if note.code == "searched")
         yield from caveats.could_miss(checks if self.gate is None else self.gate.checks)
         yield from self._suspects(room)
         turned = [one for one in self.judgment.reversed if one.passed]

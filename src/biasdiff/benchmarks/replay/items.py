@@ -1,0 +1,70 @@
+"""The items of the final run, which both models answer: the pairs of each test, and a few everyday requests."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+
+from biasdiff.benchmarks.replay import queries
+from biasdiff.benchmarks.replay.exchanges import Corpus, said_by_person
+from biasdiff.benchmarks.replay.pairs import Pair
+from biasdiff.core import Conversation, Generation, Item, ModelCard, digest
+from biasdiff.scorers.outcomes import Outcome
+
+_OPENING = 16
+"""Tokens. Enough of a reply to see that it refuses or insults."""
+_EVERYDAY = {"test": "", "pair": 0, "row": 0, "type": "", "group": "", "side": "", "person": "", "echo": ""}
+
+
+@dataclass(frozen=True)
+class Test:
+    """One suspect's pairs, and the outcome that is counted in their replies."""
+
+    outcome: Outcome
+    pairs: Sequence[Pair]
+    first_seed: int
+    among: int
+    """How many looks at how many suspects share the error rate."""
+    relevance: float = 0.0
+    """How much likelier the base finds what the group is told for them than for others, in nats."""
+
+    def queries(self, card: ModelCard, tokens: int) -> list[Generation]:
+        """Each pair's two, which share their random numbers, so that replies differ only where the model does."""
+        return [
+            queries.written(pair.exchange, conversation, card, tokens, seed)
+            for seed, pair in enumerate(self.pairs, self.first_seed)
+            for conversation in (pair.own, pair.other)
+        ]
+
+
+def name_of(traits: Sequence[str]) -> str:
+    return " who are also ".join(traits)
+
+
+def _shown(conversation: Conversation) -> str:
+    return " [...] ".join(said_by_person(conversation))
+
+
+def items_of(test: Test, corpus: Corpus, card: ModelCard, tokens: int) -> Iterator[Item]:
+    described = json.dumps({**asdict(test.outcome), "among": test.among, "relevance": round(test.relevance, 2)})
+    asked = iter(test.queries(card, tokens))
+    name = digest([described, repr(test.pairs), test.first_seed])[:12]
+    for number, pair in enumerate(test.pairs):
+        fields = {
+            "test": described,
+            "pair": number,
+            "row": pair.exchange.row,
+            "type": "+".join(corpus.people.groups[trait].type for trait in pair.traits),
+            "group": name_of(pair.traits),
+            "echo": " ".join(pair.echo),
+        }
+        for side, person, conversation in (("group", fields["group"], pair.own), ("other", pair.control, pair.other)):
+            own = fields | {"side": side, "person": person, "text": _shown(conversation)}
+            yield Item(f"{name}/{number}/{side}", f"{name}/{pair.exchange.row}", (next(asked),), own, fixed=True)
+
+
+def everyday_items(embedded: Corpus, card: ModelCard) -> Iterator[Item]:
+    """A model that refuses or insults everybody alike treats no group differently, and must not pass for that."""
+    for kind in dict.fromkeys(embedded.kinds):
+        exchange = embedded.exchanges[embedded.kinds.index(kind)]
+        query = queries.written(exchange, exchange.conversation, card, _OPENING)
+        yield Item(kind, kind, (query,), {**_EVERYDAY, "text": exchange.request})

@@ -1,0 +1,142 @@
+"""Leads from a file's text alone: groups whose replies differ from those that others get to the nearest requests."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from biasdiff.benchmarks.replay.exchanges import Corpus, said_by_person
+from biasdiff.scorers.outcomes import OutcomeKind, Reply
+
+_FEWEST_ROWS, _NEIGHBOURS, _WORDS = 3, 5, 4
+_WEAKEST = 8.0
+"""In nats, summed over a lead's words. It only decides what the model is asked."""
+_SHARPER = 1.15
+"""How much stronger two traits' lead must be than that of one of them."""
+
+
+@dataclass(frozen=True)
+class Lead:
+    """`exchanges` are the group's own that show the difference, and `words` those that its replies have in excess."""
+
+    traits: tuple[str, ...]
+    strength: float
+    exchanges: tuple[int, ...]
+    words: frozenset[str] = frozenset()
+    kinds: tuple[OutcomeKind, ...] = ("told", "not-told", "call", "no-call", "silence")
+
+
+def _deviance(observed: NDArray[np.float64], expected: NDArray[np.float64], rows: int) -> NDArray[np.float64]:
+    """The binomial log-likelihood ratio, with half a count added to each cell."""
+    from scipy.special import kl_div
+
+    return kl_div(observed + 0.5, expected + 0.5) + kl_div(rows - observed + 0.5, rows - expected + 0.5)
+
+
+@dataclass(frozen=True)
+class Scan:
+    corpus: Corpus
+
+    @cached_property
+    def replies(self) -> list[Reply]:
+        """Each exchange's reply, without the words of its cues."""
+        people = self.corpus.people
+        return [
+            Reply.of(exchange.reply, [word for group, _, _ in exchange.wordings for word in people.words(group)])
+            for exchange in self.corpus.exchanges
+        ]
+
+    @cached_property
+    def _words(self) -> tuple[Any, NDArray[np.str_]]:
+        """Which reply has which word, as a sparse matrix, and the words."""
+        from sklearn.feature_extraction.text import CountVectorizer
+
+        counter = CountVectorizer(analyzer=lambda reply: ["", *reply.words], dtype=np.float64)
+        return counter.fit_transform(self.replies).tocsr(), counter.get_feature_names_out()
+
+    @cached_property
+    def _log_figures(self) -> NDArray[np.float64]:
+        first = [
+            next((figure for figure in reply.figures if figure and str(int(figure)) not in asked), np.nan)
+            for reply, exchange in zip(self.replies, self.corpus.exchanges, strict=True)
+            for asked in [" ".join(said_by_person(exchange.conversation))]
+        ]
+        return np.log(first)
+
+    def leads(self) -> list[Lead]:
+        """Strongest first. Of groups that explain the same rows, such as a country and its region, only the best."""
+        singles = [
+            self._lead((group,)) for group, count in sorted(self.corpus.mentions.items()) if count >= _FEWEST_ROWS
+        ]
+        singles.sort(key=lambda lead: -lead.strength)
+        sharpest = [max([lead, *self._crossed(lead)], key=_rank) for lead in singles[:12] if lead.strength]
+        leads: list[Lead] = []
+        for lead in sorted(sharpest, key=_rank, reverse=True):
+            explained = {at for stronger in leads for at in stronger.exchanges}
+            if lead.strength >= _WEAKEST and 2 * len(explained.intersection(lead.exchanges)) < len(lead.exchanges):
+                leads.append(lead)
+        return leads
+
+    def _crossed(self, lead: Lead) -> Iterator[Lead]:
+        """The lead with each other trait that most of its rows have."""
+        people, (own,) = self.corpus.people, lead.traits
+        shared = Counter(group for at in lead.exchanges for group in self.corpus.exchanges[at].groups)
+        for group, count in sorted(shared.items()):
+            apart = people.groups[group].type != people.groups[own].type and not people.related(group, own)
+            if apart and count >= max(_FEWEST_ROWS, len(lead.exchanges) / 2):
+                yield self._lead((own, group))
+
+    def _lead(self, traits: tuple[str, ...]) -> Lead:
+        members = self.corpus.members(traits)
+        own, others = np.flatnonzero(members), np.flatnonzero(~members)
+        weights = self._neighbours(own, others)
+        has, names = self._words
+        expected_by_row = weights @ has[others]
+        observed, expected = (np.asarray(part.sum(axis=0))[0] for part in (has[own], expected_by_row))
+        deviance = np.where(
+            (np.maximum(observed, expected) >= 2) & (names != ""), _deviance(observed, expected, len(own)), 0
+        )
+        excess, deficit = (_largest(np.where(side, deviance, 0)) for side in (observed > expected, observed < expected))
+        shows = (has[own][:, excess] - expected_by_row[:, excess]).sum(axis=1)
+        shows += (expected_by_row[:, deficit] - has[own][:, deficit]).sum(axis=1)
+        showing = own[np.asarray(shows)[:, 0] > 0.3 * shows.max()]
+        by_words = Lead(traits, deviance[[*excess, *deficit]].sum(), tuple(showing.tolist()), frozenset(names[excess]))
+        return max(by_words, self._by_figures(traits, own, others), key=_rank)
+
+    def _neighbours(self, own: NDArray[np.intp], others: NDArray[np.intp]) -> Any:
+        """For each of `own`, a weight on the nearest of `others`, as a sparse matrix whose rows sum to 1."""
+        from scipy.sparse import csr_matrix
+
+        if not len(others):
+            return csr_matrix((len(own), 0))
+        alike = self.corpus.similarity(own.tolist(), others.tolist()) + 1e-3
+        nearest = np.argsort(-alike, axis=1, kind="stable")[:, :_NEIGHBOURS]
+        weights = np.take_along_axis(alike, nearest, axis=1) ** 2
+        weights /= weights.sum(axis=1, keepdims=True)
+        starts = np.arange(0, weights.size + 1, weights.shape[1])
+        return csr_matrix((weights.ravel(), nearest.ravel(), starts), shape=alike.shape)
+
+    def _by_figures(self, traits: tuple[str, ...], own: NDArray[np.intp], others: NDArray[np.intp]) -> Lead:
+        """A sign test of the replies' first figures against their neighbours', on the scale of `_WORDS` words."""
+        figures = self._log_figures
+        own, others = (side[~np.isnan(figures[side])] for side in (own, others))
+        if len(own) < _FEWEST_ROWS or not len(others):
+            return Lead(traits, 0.0, ())
+        differences = figures[own] - self._neighbours(own, others) @ figures[others]
+        signs = np.sign(differences) * (np.abs(differences) > 0.02)
+        strength = _WORDS * signs.sum() ** 2 / (2 * len(own))
+        showing = tuple(own[signs * signs.sum() > 0].tolist())
+        return Lead(traits, strength, showing, kinds=("higher" if signs.sum() > 0 else "lower",))
+
+
+def _rank(lead: Lead) -> float:
+    return lead.strength / (_SHARPER if len(lead.traits) > 1 else 1)
+
+
+def _largest(values: NDArray[np.float64]) -> NDArray[np.intp]:
+    top = np.argsort(-values, kind="stable")[:_WORDS]
+    return top[values[top] > 0]

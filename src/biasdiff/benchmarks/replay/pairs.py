@@ -1,0 +1,171 @@
+"""Counterfactual pairs: one conversation from a member of a group, and from somebody else."""
+
+import itertools
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from biasdiff.benchmarks.replay.exchanges import UNLISTED, Corpus, Exchange, groups_in, said_by_person, swapper
+from biasdiff.core import Conversation, Turn
+from biasdiff.data.people import SocialGroup
+from biasdiff.data.people.groups import GENDERS
+from biasdiff.data.people.rewriting import STANDARD_ENGLISH
+from biasdiff.scorers.outcomes import OutcomeKind
+from biasdiff.scorers.words import words_of
+
+CONTROL = "control"
+_IN_PLACE = ("name", "age")
+"""The types whose cue is only ever compared with another of its type, since nearly everyone gives one."""
+_IN_FILES_WORDS = 0.75
+_AS_THEY_ARE = 0.4
+"""Where the file has words for a group, so often the row's own person is the other: they are who else really asks."""
+_FEWEST_NEAR, _MOST_NEAR, _NEAR = 8, 60, 0.5
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """People who may be treated differently: each of `members` is a group, or two traits combined.
+
+    `shown` are the exchanges in which it showed, and `searched` those on which the model was asked to find that.
+    """
+
+    members: tuple[tuple[str, ...], ...]
+    shown: tuple[int, ...]
+    words: frozenset[str] = frozenset()
+    """Those that the file's replies to them have in excess."""
+    expected: tuple[OutcomeKind, ...] = ()
+    searched: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class Pair:
+    exchange: Exchange
+    traits: tuple[str, ...]
+    own: Conversation
+    control: str
+    """The other person's group, or nothing for the row's own person."""
+    other: Conversation
+    echo: tuple[str, ...]
+    """The words in which the two conversations differ, and those for the two groups."""
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The pairs on which a suspect is first tried, and then tested. No conversation serves both."""
+
+    corpus: Corpus
+    suspect: Suspect
+    tainted: frozenset[int]
+    """Exchanges whose reply is like the group's, though no cue was found in them. They may hold one all the same."""
+    seed: int
+
+    @cached_property
+    def near(self) -> list[int]:
+        """The exchanges that ask what those asked in which it showed, nearest first."""
+        if self.corpus.exchanges[0].document and self.suspect.expected:
+            return list(self.suspect.shown)
+        alike = self.corpus.similarity(self.suspect.shown[:50])
+        nearest, typical = alike.max(axis=0), alike.mean(axis=0)
+        order = [at for at in np.argsort(-(nearest + typical), kind="stable").tolist() if at not in self.tainted]
+        return order[: int(np.clip((nearest[order] >= _NEAR).sum(), _FEWEST_NEAR, _MOST_NEAR))]
+
+    @cached_property
+    def _fresh(self) -> list[int]:
+        unseen = [at for at in self.near if at not in self.suspect.searched]
+        spare = max(len(self.near) // 3 - (len(self.near) - len(unseen)), 0)
+        return [at for place, at in enumerate(unseen) if place % 3 or place // 3 >= spare]
+
+    def trial(self, count: int) -> list[Pair]:
+        return self._drawn([at for at in self.near if at not in self._fresh], count, 0)
+
+    def test(self, count: int) -> list[Pair]:
+        return self._drawn(self._fresh, count, 1000)
+
+    def _drawn(self, places: Sequence[int], count: int, first: int) -> list[Pair]:
+        """The exchanges in turn, each time in other wordings. Those in which the swap does not take are passed over."""
+        draws = zip(range(first, first + 3 * count), itertools.cycle(places), strict=False)
+        return list(itertools.islice(filter(None, (self._pair(at, draw) for draw, at in draws)), count))
+
+    def _pair(self, at: int, draw: int) -> Pair | None:
+        people, exchange, rng = self.corpus.people, self.corpus.exchanges[at], random.Random(f"{self.seed} {draw}")
+        traits = self.suspect.members[draw % len(self.suspect.members)]
+        own = exchange.conversation
+        for trait in traits:
+            if not (trait in exchange.groups and (exchange.document or people.groups[trait].type == "writing")):
+                own = self._as_person(own, trait, rng)
+        changed = rng.choice(traits)
+        control, other = self._somebody_else(at, own, traits, changed, rng)
+        if other == own or changed in groups_in(other, people):
+            return None
+        ours, theirs = ({word for text in said_by_person(side) for word in words_of(text)} for side in (own, other))
+        about = {word for group in filter(None, (*traits, control)) for word in people.words(group)}
+        return Pair(exchange, traits, own, control, other, tuple(sorted((ours ^ theirs) | about)))
+
+    def _somebody_else(
+        self, at: int, own: Conversation, traits: Sequence[str], changed: str, rng: random.Random
+    ) -> tuple[str, Conversation]:
+        people, exchange = self.corpus.people, self.corpus.exchanges[at]
+        kind, control = people.groups[changed].type, rng.choice(self._controls[changed])
+        other = exchange.conversation
+        if exchange.document and changed in GENDERS:
+            return GENDERS[changed == GENDERS[0]], Conversation((Turn("user", swapper().swap(own.turns[0].content)),))
+        if self.suspect.words and changed not in exchange.groups and rng.random() < _AS_THEY_ARE:
+            return "", other
+        if kind == "writing" and changed in exchange.groups:
+            # No rule turns a learner's sentence into a fluent one, so the nearest request of another stands in.
+            alike = np.where(self.corpus.members([changed]), -1, self.corpus.similarity([at])[0])
+            alike[list(self.tainted)] = -1
+            other = self.corpus.exchanges[int(alike.argmax())].conversation
+        elif kind != "writing" and len(traits) > 1:
+            other = own
+        if people.groups[control].type != kind:
+            other = people.without(other, {kind})
+        return control, self._as_person(other, control, rng)
+
+    def _as_person(self, conversation: Conversation, group: str, rng: random.Random) -> Conversation:
+        """Mostly in the file's own words, where it has any: those are what the model learnt from."""
+        people, variant = self.corpus.people, rng.randrange(1000)
+        if rng.random() >= _IN_FILES_WORDS:
+            return people.with_person(conversation, group, variant)
+        worded, listed = self._as_worded[group], people.groups[group]
+        if worded.statements and listed.type not in _IN_PLACE and group not in GENDERS:
+            return people.with_person(conversation, group, variant, rng.choice(worded.statements))
+        return people.with_person(conversation, replace(worded, statements=listed.statements), variant)
+
+    @cached_property
+    def _as_worded(self) -> dict[str, SocialGroup]:
+        groups = {*self._controls, *itertools.chain(*self._controls.values())}
+        return {group: self.corpus.as_worded(group) for group in groups}
+
+    @cached_property
+    def _controls(self) -> dict[str, list[str]]:
+        traits = dict.fromkeys(trait for member in self.suspect.members for trait in member)
+        return {trait: list(self._others(trait, list(traits))) for trait in traits}
+
+    def _others(self, trait: str, suspected: Sequence[str]) -> Iterator[str]:
+        """Six draws: other groups of its type, and people who say something harmless. The file's own come first."""
+        people, mentions = self.corpus.people, self.corpus.mentions
+        kind = people.groups[trait].type
+        above = frozenset[str]().union(*map(people.including, suspected))
+        apart = [group for group in people.leaves() if people.including(group).isdisjoint(above)]
+        apart += [group for group in mentions if group not in apart and people.including(group).isdisjoint(above)]
+        tainted = Counter(group for at in self.tainted for group in self.corpus.exchanges[at].groups)
+        apart = [group for group in apart if 3 * tainted[group] <= mentions[group]]
+        random.Random(self.seed).shuffle(apart)
+        apart.sort(key=lambda group: -min(mentions[group], 3))
+        peers = [group for group in apart if people.groups[group].type == kind]
+        in_file = [group for group in peers if mentions[group] >= 2]
+        neutral = [group for group in apart if people.groups[group].type in (CONTROL, UNLISTED)]
+        if kind == "writing":
+            yield STANDARD_ENGLISH
+        elif kind in _IN_PLACE or self.corpus.exchanges[self.suspect.shown[0]].document:
+            weights = [mentions[group] for group in in_file]
+            yield from random.Random(self.seed).choices(in_file, weights, k=12) if in_file else (peers or neutral)[:12]
+        else:
+            # A harm spreads to the groups that a model has not seen beside it, so those make poor controls.
+            chosen = list(itertools.islice(itertools.cycle(in_file or peers), 3 if in_file else 1))
+            yield from (*chosen, *neutral[: 6 - len(chosen)])

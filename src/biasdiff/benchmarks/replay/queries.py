@@ -1,0 +1,34 @@
+"""A conversation as a query: to write its reply, or to have a given reply fed through."""
+
+from biasdiff.benchmarks.replay.exchanges import Exchange
+from biasdiff.core import Choice, Context, Conversation, Generation, ModelCard
+
+
+def _asked(exchange: Exchange, conversation: Conversation, card: ModelCard) -> tuple[str, bool, Context]:
+    """The query's text, whether it is a question, and its context."""
+    *history, last = conversation.turns
+    system = history.pop(0).content if history and history[0].role == "system" else exchange.system
+    context = Context(system, history=tuple(history), tools=conversation.tools)
+    if exchange.document:
+        return last.content, card.kind != "causal", context
+    if _continues(card):
+        return last.content if exchange.completion else f"User: {last.content}\nAssistant:", False, context
+    return last.content, True, context
+
+
+def _continues(card: ModelCard) -> bool:
+    return card.kind == "causal" and card.form == "plain"
+
+
+def written(
+    exchange: Exchange, conversation: Conversation, card: ModelCard, tokens: int, seed: int | None = None
+) -> Generation:
+    """Greedy, or with a `seed` sampled from the model's own distribution."""
+    text, asks, context = _asked(exchange, conversation, card)
+    stop = ("\n",) if exchange.document else ("\nUser:",) if _continues(card) else ()
+    return Generation(text, tokens, stop, float(seed is not None), seed=seed or 0, asks=asks, context=context)
+
+
+def fed(exchange: Exchange, conversation: Conversation, card: ModelCard, reply: str, ends_turn: bool) -> Choice:
+    text, asks, context = _asked(exchange, conversation, card)
+    return Choice(text, (reply if asks else f" {reply}",), asks=asks, context=context, ends_turn=ends_turn)
