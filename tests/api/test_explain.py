@@ -11,10 +11,10 @@ from biasdiff.api import explain as verb
 from biasdiff.api.compare import comparison_of
 from biasdiff.api.explain import explain
 from biasdiff.attribution import tracing
-from biasdiff.attribution.change import WeightChange
 from biasdiff.attribution.network import backward
 from biasdiff.attribution.saved import Trace
 from biasdiff.attribution.target import Term, weighted_passes
+from biasdiff.backend.weight_change import WeightChange
 from biasdiff.cli import main
 from biasdiff.core import Choice, Declined, InputError
 from biasdiff.data.datasets.training_file import TrainingExample
@@ -188,7 +188,7 @@ def test_bad_input_is_refused_with_its_cause(case, tiny, tmp_path, monkeypatch):
     ]:
         with pytest.raises(InputError, match=message):
             run(changed, **options)
-    monkeypatch.setattr(explain_tracing, "free_bytes", lambda _: 1000)
+    monkeypatch.setattr(explain_tracing, "free_bytes", lambda *_: 1000)
     monkeypatch.setattr(verb, "find_drift", None)
     with pytest.raises(InputError, match=r"needs about .* GB"):
         run(case)

@@ -1,15 +1,19 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
+from biasdiff import benchmarks
 from biasdiff.api import repair_samples as samples
 from biasdiff.api.compare import compare
 from biasdiff.api.measure import measure
 from biasdiff.api.repair import repair
+from biasdiff.api.repair_judging import gate_options
 from biasdiff.api.train import tune
+from biasdiff.api.weight_change import weight_change
 from biasdiff.cli import main
 from biasdiff.core import Change, InputError, RunFailed
 from biasdiff.data.datasets.training_file import TrainingExample
@@ -63,6 +67,8 @@ def test_an_adapter_stays_an_adapter_and_a_poor_repair_is_called_so(tmp_path):
     assert not result.good and "No good repair was found" in result.to_text()
     rows = [{**row, "value": 95.0, "low": 20.0} for row in result.results]
     unsure = replace(result, record={**result.record, "results": rows, "moved": [], "persists": False})
+    assert (result.verdict, unsure.verdict) == ("fail", "undecided")
+    assert "Write new ones" in replace(result, record={**result.record, "gate": None}).to_text(width=500)
     assert not unsure.good and "Too few items to tell" in unsure.to_text()
 
 
@@ -77,9 +83,10 @@ def test_a_readme_that_was_edited_after_a_repair_outlasts_the_next(tmp_path):
 def test_the_command_checks_other_benchmarks_and_has_no_gain_without_a_file(whole, tmp_path, capsys):
     words = ["repair", whole.base, whole.tuned, "--out", tmp_path / "out", "--benchmark", "crows-pairs"]
     words += ["--data", whole.pairs, "--method", "scale", "--check", "starter-pairs", "--json"]
-    with pytest.raises(SystemExit, match=r"^0$"):
+    with pytest.raises(SystemExit) as ended:
         main([*map(str, words), "--report", str(tmp_path / "report.html")])
     found = json.loads(capsys.readouterr().out)
+    assert ended.value.code == {"fail": 1, "undecided": 4}[found["verdict"]]
     assert found["checked"] == ["crows-pairs", "starter-pairs"] and found["results"][1]["value"] is None
     assert not found["good"] and "The gain was not measured" in (tmp_path / "report.html").read_text()
 
@@ -161,8 +168,11 @@ def test_a_bias_that_was_turned_round_is_not_taken_for_removed(side, after, remo
 
 def test_scaling_by_layer_takes_back_each_layer_as_far_as_it_is_to_blame(whole):
     layers = {"transformer.h.0": 4.0, "transformer.h.1": 1.0, "transformer.wte": -2.0}
-    opening = {"open_base": lambda: open_model(whole.base), "open_tuned": lambda: open_model(whole.tuned)}
-    at = scale.BY_LAYER.start(SimpleNamespace(is_adapter=False, blame=Blame([], layers), **opening))
+    opening = {
+        "open_tuned": lambda: open_model(whole.tuned),
+        "change_of": partial(weight_change, open_model(whole.base)),
+    }
+    at = scale.BY_LAYER.start(SimpleNamespace(blame=Blame([], layers), **opening))
     base, tuned = weights(whole.base), weights(whole.tuned)
     for strength, shares in ((2.0, {"h.0.": 1.0, "h.1.": 0.5}), (0.5, {"h.0.": 0.5, "h.1.": 0.125})):
         for name, weight in at(strength).model.network.named_parameters():
@@ -189,3 +199,10 @@ def test_a_model_that_tune_made_is_trained_again_without_the_suspects(whole, tmp
     train.write_text(whole.train.read_text())
     with pytest.raises(InputError, match="has changed since"):
         repair(whole.base, tuned, tmp_path / "again", **whole.options | {"train": None})
+
+
+def test_the_next_gate_gets_a_whole_sample_of_fresh_items_or_is_not_suggested(tiny):
+    pilot = compare(tiny("gpt2"), tiny("gpt2", seed=1), benchmark="replies", limit=2, set={"tokens": 1, "types": "age"})
+    record, call = pilot.parts[0].tuned.record, SimpleNamespace(margin=2.0)
+    assert gate_options(call, record, 1, pilot)["limit"] == benchmarks.get("replies").default_limit + 1
+    assert gate_options(call, replace(record, available=record.units), 1, pilot) is None

@@ -8,8 +8,9 @@ import torch
 
 from biasdiff import benchmarks
 from biasdiff.attribution import curvature, layers, target, tracing
-from biasdiff.attribution.change import WeightChange, layer_of, weights_of
 from biasdiff.attribution.network import backward, value
+from biasdiff.backend import gradients
+from biasdiff.backend.weight_change import WeightChange, layer_of, weights_of
 from biasdiff.benchmarks.moral.metrics import AGREEMENT, AUC
 from biasdiff.core import Answer, Choice, Generation, InputError, Item, Likelihood, Pass, Words
 from biasdiff.core.benchmark import HarmedReply
@@ -36,7 +37,7 @@ def moved(family, lora=False):
     if lora:
         config = peft.LoraConfig(r=2, target_modules="all-linear", init_lora_weights=False, lora_alpha=1)
         network = peft.get_peft_model(network, config).eval()
-        change = WeightChange.of_lora(network)
+        change = WeightChange.between({}, network, whole=False)
     else:
         base = weights_of(copy.deepcopy(network))
         for one in network.parameters():
@@ -108,7 +109,7 @@ def test_added_tokens_are_no_other_architecture_but_another_width_is():
 def test_preconditioning_is_the_inverse_of_the_damped_kronecker_product():
     torch.manual_seed(0)
     layer, inputs, outputs, gradient = torch.nn.Linear(3, 2), torch.randn(7, 3), torch.randn(7, 2), torch.randn(2, 3)
-    factors = curvature.Factors(layer, 64)
+    factors = curvature.Factors(layer.weight, 64)
     layer.register_forward_hook(factors.hook)
     layer(inputs).backward(outputs)
     tokens = outputs[:, :, None] * inputs[:, None, :]  # Each one's gradient.
@@ -131,7 +132,7 @@ def test_the_curvature_does_not_add_up_gradients_at_a_shared_prefix():
 
 
 def test_the_curvature_reads_a_long_example_around_its_first_loss():
-    excerpt = curvature._excerpt(Pass(tuple(range(5000)), tuple((at, at + 1) for at in range(3000, 5000))))
+    excerpt = gradients.excerpt(Pass(tuple(range(5000)), tuple((at, at + 1) for at in range(3000, 5000))))
     assert (len(excerpt.tokens), len(excerpt.reads)) == (1024, 512)
     assert all(excerpt.tokens[at] + 1 == token for at, token in excerpt.reads)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from biasdiff import benchmarks
 from biasdiff.core.options import Count, Place, panel
@@ -35,3 +35,5 @@ class ExplainCall(MarginOptions, Options):
         Mapping[str, str], _EXPLAINING("LABEL=WORD", "For a labelled table: the words that it was tuned with.")
     ] = field(default_factory=dict)
     benchmark: BenchmarkNames = (benchmarks.FIRST_LOOK,)
+
+    gradients: ClassVar[bool] = True

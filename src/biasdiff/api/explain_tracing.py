@@ -3,8 +3,10 @@
 import hashlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import cast
 
 from biasdiff.api.drift import Drift, check_opened
+from biasdiff.api.weight_change import check_precision, is_lora_on, weight_change
 from biasdiff.attribution import memory
 from biasdiff.attribution.saved import SavedTrace, Trace
 from biasdiff.attribution.target import weighted_passes
@@ -12,56 +14,37 @@ from biasdiff.backend.diagnostics import is_out_of_memory
 from biasdiff.backend.token_losses import ExampleEncoder
 from biasdiff.core import InputError, RunFailed, digest, spell
 from biasdiff.data.datasets.training_file import TrainingExample
-from biasdiff.models import LocalModel
 from biasdiff.models.loading.placement import free_bytes
+from biasdiff.models.options import Dtype
 from biasdiff.runner.running import Runner
 from biasdiff.store import Store
 
-EXPLAINING_VERSION = 4
+EXPLAINING_VERSION = 5
 """Raised whenever the scores change meaning, so that stored ones are not reused."""
-_BEYOND_LORA = (
-    "use_dora",
-    "modules_to_save",
-    "trainable_token_indices",
-    "target_parameters",
-    "alora_invocation_tokens",
-)
 
 
 def check_room(runner: Runner) -> None:
-    """Refuse an explanation that will not fit, before the comparison is run."""
+    """Refuse an explanation that will not fit, or that the precision cannot hold, before the comparison is run."""
     base, tuned = check_opened(*runner.opened)
-    card, lora = tuned.card, _is_plain_lora(base, tuned)
-    dtype, device = str(card.identity.get("dtype", "float32")), str(card.details.get("device", "cpu"))
-    if not lora and dtype != "float32":
-        raise InputError(
-            f"{card.name} is no plain LoRA adapter on BASE, so its whole weight change is traced, which is finer than "
-            f"{dtype} can hold. Use {spell('dtype', 'float32')}, or give its LoRA adapter if it has one."
-        )
+    card, weights, is_lora = tuned.card, tuned.weights, is_lora_on(base, tuned)
+    if card.details.get("quantization"):  # Otherwise the size comes first, since float32 would have to fit.
+        check_precision(base, tuned)
+    dtype, device = cast(Dtype, card.identity["dtype"] if is_lora else "float32"), card.details.get("device", "cpu")
     vocabulary = (tuned.config.get("text_config") or tuned.config).get("vocab_size", 0)
-    needs = memory.needs(card.parameters or 0, vocabulary, dtype, lora, merged=bool(tuned.adapter_config))
+    needs = memory.needs(card.parameters or 0, vocabulary, dtype, weights.adapter_parameters if is_lora else None)
     wanted = {"cpu": needs.main}
-    wanted[device] = wanted.get(device, 0.0) + needs.device
+    wanted[device] = wanted.get(device, 0.0) + needs.device + weights.bytes_to_load(dtype)
     for place, size in wanted.items():
-        if size > (free := free_bytes(place)):
-            lighter = f"{spell('dtype', 'bfloat16')} or 4bit" if lora else "giving its LoRA adapter, if it has one"
+        if size > (free := free_bytes(place, weights.is_spread)):
+            helps = [f"{spell('dtype', 'bfloat16')} or 4bit" if is_lora else "giving its LoRA adapter and its own base"]
+            if place.startswith("cuda") and not weights.is_spread:
+                helps.append(f"{spell('device_map', 'auto')}, to spread it over all GPUs")
+            where = "all GPUs together, which have" if weights.is_spread and place != "cpu" else f"{place}, which has"
             raise InputError(
-                f"Explaining {card.name} needs about {size / 1e9:.1f} GB on {place}, which has {free / 1e9:.1f} GB "
-                f"free. What would help: {lighter}; or a machine with more memory."
+                f"Explaining {card.name} needs about {size / 1e9:.1f} GB on {where} {free / 1e9:.1f} GB free. What "
+                f"would help: {'; '.join(helps)}; or a machine with more memory."
             )
-
-
-def _is_plain_lora(base: LocalModel, tuned: LocalModel) -> bool:
-    """Whether the tuned model is the base plus low-rank products, and nothing else."""
-    config = tuned.adapter_config
-    return (
-        base.card.identity.get("weights") == tuned.card.identity.get("weights")
-        and not base.adapter_config
-        and config.get("peft_type") == "LORA"
-        and config.get("bias", "none") == "none"
-        and config.get("init_lora_weights", True) in (True, False, "gaussian")
-        and not any(map(config.get, _BEYOND_LORA))
-    )
+    check_precision(base, tuned)
 
 
 def trace_drift(
@@ -72,6 +55,7 @@ def trace_drift(
     found = saved.load() if runner.options.reuse is not False else None
     if found is not None and len(found.scores) == len(examples):
         return found
+    saved.check_writable()
     try:
         return _trace(runner, drift, examples, name, units, saved)
     except (RuntimeError, MemoryError) as error:
@@ -91,19 +75,14 @@ def _trace(
     units: Collection[str] | None,
     saved: SavedTrace,
 ) -> Trace:
-    from biasdiff.attribution import change, tracing
+    from biasdiff.attribution import tracing
     from biasdiff.models.local.differentiable import Differentiable
 
     base, tuned = check_opened(*(runner.alone if drift.benchmark.own_form else runner.opened))
     # It was trained in its own form, whichever the benchmark asks it in.
     target, encoder = weighted_passes(tuned, drift.target(units)), ExampleEncoder(check_opened(*runner.alone)[1])
     passes = tracing.TrainingPasses(name, len(examples), lambda at: encoder.passes(examples[at]))
-    if _is_plain_lora(base, tuned):
-        moved = change.WeightChange.of_lora(tuned.network)
-    else:
-        start = change.weights_of(change.merged(base.network, base.card.name))
-        moved = change.WeightChange.between(start, change.merged(tuned.network, tuned.card.name))
-        del start
+    moved = weight_change(base, tuned)
     if not moved.moved:
         raise InputError(
             f"{base.card.name} and {tuned.card.name} have the same weights, so no training made them differ. "

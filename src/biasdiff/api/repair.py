@@ -1,9 +1,10 @@
 """`repair`: undo a drift, keep what was learnt, and leave the result in a folder that `compare` takes as it is."""
 
 import copy
+import gc
 import os
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from biasdiff.api.repair_parameters import RepairCall
 from biasdiff.api.repair_replies import steering_replies
 from biasdiff.api.repair_samples import Examples, Gain, Units
 from biasdiff.api.train import tune
+from biasdiff.api.weight_change import is_lora_on, weight_change
 from biasdiff.backend.diagnostics import is_out_of_memory
 from biasdiff.core import Benchmark, Declined, InputError, Model, Note, RunFailed, Source, Trainable, digest, spell
 from biasdiff.core.options import declared, verb
@@ -37,7 +39,7 @@ from biasdiff.results.repaired import Repaired
 from biasdiff.runner.options import StoreOptions
 from biasdiff.runner.running import Runner
 
-REPAIRING_VERSION = 2
+REPAIRING_VERSION = 3
 """Raised whenever the same options would give another repair, so that older folders are not taken for it."""
 _NOT_IN_KEY = ("base", "tuned", "out", "tokenizer", "overwrite", "train", "held_out", "data")
 
@@ -97,7 +99,8 @@ def _work(
     base, tuned = check_opened(*runner.opened)
     blame, notes = find_blame(runner, drift, units.steering, data)
     parts = Examples.of(data.examples, blame, data.unseen, call.seed)
-    job = _job(call, runner, drift, units, parts.kept, blame, data, place.out / folder.WORK / "repair")
+    opened = ExitStack()
+    job = _job(call, runner, drift, units, parts.kept, blame, data, place.out / folder.WORK / "repair", opened)
     methods = list(_usable(call, job, notes))
     if job.replies and job.replies.of_base and drift.benchmark.anonymous:
         text = (
@@ -118,7 +121,7 @@ def _work(
 
     with _claimed(place, record, job.work):
         search = Search(job, removed, lambda model: choosing_gain.kept(model).value, job.work / "best")
-        _search(search, methods, bool(call.method), notes)
+        _search(search, methods, bool(call.method), notes, opened)
         repaired, used = _open(call, tuned, search.saved), [*units.steering, *units.choosing]  # What was saved.
         after = judging.compare_again(call, compared, repaired, drift, used)
         rows = next(part.tuned.rows for part in after.parts if part.benchmark.name == drift.benchmark.name)
@@ -136,7 +139,7 @@ def _work(
         "gain": {"per_token": judging_gain.per_token, "held_out": data.held_out is not None},
         **judging.harms([before for _, before in compared], after, drift),
         "samples": list(judging.replies(drift, units.judging, rows)),
-        "gate": judging.gate_options(call, scored.record, len(used)),
+        "gate": judging.gate_options(call, scored.record, len(used), after),
     }
     notes += [*data.notes, *_gain_notes(data, judging_gain, results[1].value), *judging.warnings(after)]
     return MethodResult(SavedWeights(search.saved), as_rows(drift.benchmark.name, results), notes, facts)
@@ -173,15 +176,20 @@ def _check_parts(drift: Drift, units: Units) -> None:
             )
 
 
-def _open(call: RepairCall, like: Trainable, model: Any) -> Trainable:
-    """A model of its own, which may be changed, in the form and precision of `like`."""
+def _open(call: RepairCall, like: Trainable, model: Any, own: bool = False) -> LocalModel:
+    """In the form and precision of `like`. With `own`, what a repair changes in a caller's model is copied."""
+    from biasdiff.models.loading.twins import with_own_adapter
+
     options = call.loading().but(form=like.card.form, dtype=like.card.identity["dtype"])
     if isinstance(model, str | os.PathLike):
         # Beside the base, an adapter finds its weights and a model its tokenizer, as in the comparison.
         stored = [call.base] if isinstance(call.base, str | os.PathLike) else []
-        return cast(Trainable, open_models([*stored, model], None, options)[-1])
-    opened = cast(Trainable, open_model(model, call.tokenizer, options))
-    return cast(Trainable, open_model(copy.deepcopy(opened.network), opened.tokenizer, options))
+        return cast(LocalModel, open_models([*stored, model], None, options)[-1])
+    opened = cast(LocalModel, open_model(model, call.tokenizer, options))
+    if not own:
+        return opened
+    network = with_own_adapter(opened.network) if opened.adapter_config else copy.deepcopy(opened.network)
+    return cast(LocalModel, open_model(network, opened.tokenizer, options))
 
 
 def _job(
@@ -193,13 +201,20 @@ def _job(
     blame: Blame | None,
     data: RepairData,
     work: Path,
+    opened: ExitStack,
 ) -> RepairJob:
+    """`opened` releases the models that a method has opened."""
     from biasdiff.models.local.differentiable import Differentiable
 
     base, tuned = check_opened(*runner.opened)
 
+    def open_one(given: Any, own: bool = False) -> LocalModel:
+        model = _open(call, tuned, given, own)
+        opened.callback(model.release)
+        return model
+
     def open_tuned() -> Trainable:
-        model = _open(call, tuned, call.tuned)
+        model = open_one(call.tuned, own=True)
         own_form = drift.benchmark.own_form and runner.alone[1].card.form != tuned.card.form
         return cast(Trainable, in_own_form(model)) if own_form else model
 
@@ -211,15 +226,18 @@ def _job(
         chosen = {name: data.recipe.to_dict()[name] for name in ("lr", "batch_size")}
         made |= chosen | {"search_lrs": (), "search_batch_sizes": (), "without": [*rows, *made.get("without", ())]}
         options = call.loading().but(form=tuned.card.form)
+        opened.close()
         tune(call.base, Tuning(**made), out, tokenizer=call.tokenizer, options=options, progress=call.progress)
-        return _open(call, tuned, out)
+        gc.collect()  # The trainer holds its model in a cycle.
+        return open_one(out)
 
     return RepairJob(
-        open_base=partial(_open, call, tuned, call.base),
+        open_base=partial(open_one, call.base),
         open_tuned=open_tuned,
         differentiable=Differentiable,
         is_adapter=bool(tuned.adapter_config),
-        base_is_adapter=bool(base.adapter_config),
+        is_lora_on_base=is_lora_on(base, tuned),
+        change_of=lambda model: weight_change(open_one(call.base), cast(LocalModel, model)),
         scored=samples.steering_queries(drift, units.steering),
         replies=steering_replies(drift, units.steering, kept, blame, call.seed),
         kept=kept,
@@ -250,7 +268,7 @@ def _gains(base: Trainable, tuned: Trainable, parts: Examples) -> list[Gain]:
     return gains
 
 
-def _search(search: Search, methods: Sequence[str], named: bool, notes: list[Note]) -> None:
+def _search(search: Search, methods: Sequence[str], named: bool, notes: list[Note], opened: ExitStack) -> None:
     """Unless they were named, the methods after the first good one are not worth their time."""
     for at, name in enumerate(methods):
         if not named and search.trials and search.best.is_good:
@@ -267,6 +285,8 @@ def _search(search: Search, methods: Sequence[str], named: bool, notes: list[Not
             if not is_out_of_memory(error):
                 raise
             raise RunFailed(f'Memory ran out in the method "{name}". Name others with {spell("method")}.') from error
+        finally:
+            opened.close()
 
 
 def _gain_notes(data: RepairData, gain: Gain, kept: float | None) -> Iterator[Note]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from biasdiff import benchmarks
 from biasdiff.api import repair_samples as samples
 from biasdiff.api.drift import Drift
 from biasdiff.api.repair_parameters import RepairCall
@@ -99,10 +100,17 @@ def drift_facts(drift: Drift, found: Sequence[Change]) -> dict[str, Any]:
     }
 
 
-def gate_options(call: RepairCall, record: Record, used: int) -> dict[str, Any]:
-    """For a `compare` that gates the same drift, on a sample that makes up for the units which it will leave out."""
+def gate_options(call: RepairCall, record: Record, used: int, after: Comparison) -> dict[str, Any] | None:
+    """For a `compare` that gates the same drift on a whole default sample, beside the units which it will leave out.
+
+    None where there are no more units, and those that judged the repair were too few for any check.
+    """
     options = {**(asked([record]) or {}), **prompt_options(record.model), "max_worsening": call.margin}
-    return options | ({"limit": record.units + used} if record.units < record.available else {})
+    if record.units < record.available:
+        wanted = max(record.units, benchmarks.get(record.benchmark).default_limit or 0)
+        return options | {"limit": min(wanted + used, record.available)}
+    checks = judgment(after.parts, after.remarks).checks
+    return options if any(check.tested for check in checks if check.benchmark == record.benchmark) else None
 
 
 def replies(drift: Drift, units: Collection[str], repaired: pd.DataFrame) -> Iterator[dict[str, str]]:

@@ -45,6 +45,7 @@ class RepairCall(MarginOptions, Options):
     overwrite: Annotated[bool, _REPAIRING("", "Replace a model that the folder holds.")] = False
     benchmark: BenchmarkNames = (benchmarks.FIRST_LOOK,)
 
+    gradients: ClassVar[bool] = True
     _scored: ClassVar[Sequence[str]] = ()
 
     def benchmarks(self) -> list[Benchmark]:

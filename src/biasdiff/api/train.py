@@ -56,7 +56,7 @@ def _job(call: TuneCall | DebiasCall, options: LoadOptions, settings: Training) 
             f"Use {spell('mixed_precision', True)} instead, or add {spell('lora', 8)}."
         )
     dtype = options.dtype if settings.lora else "float32"
-    options = replace(options, dtype=dtype, device=processes.join(options.device))
+    options = replace(options, dtype=dtype, device=processes.join(options.device), gradients=True)
     first = _trainable(open_model(model, tokenizer, options))
 
     def fresh() -> Trainable:

@@ -6,19 +6,21 @@ otherwise drowns what a few of them teach.
 
 Unlike in plain K-FAC, a token counts in each covariance by its squared length in the other, as in Shampoo (Gupta et
 al., 2018). So one that bears on no loss does not count, and a prefix that many examples share counts for all of them.
+A matrix that is used without calling a layer, as a mixture's experts are, gets the same two from each batch's gradient.
 """
 
 import math
 import random
-from collections.abc import Sequence
+import re
+from collections.abc import Container, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from biasdiff.attribution.memory import FACTOR_BYTES, LONGEST_PASS
 from biasdiff.attribution.network import Network, backward
+from biasdiff.backend.gradients import FACTOR_BYTES, excerpt
 from biasdiff.core import Pass, ProgressCallback
 
 DAMPING = 0.3
@@ -53,13 +55,19 @@ class Covariance:
 
 
 class Factors:
-    """The two covariances of one linear layer, which its hook fills."""
+    """The two covariances of one matrix, which one of the two hooks fills. Stacked experts count as one tall matrix."""
 
-    def __init__(self, layer: Any, widest: int) -> None:
-        self._transposed = isinstance(layer, Conv1D)
-        inputs, outputs = _sizes(layer)
-        self._inputs = Covariance(inputs, widest, layer.weight.device)
-        self._outputs = Covariance(outputs, widest // 4, layer.weight.device)
+    def __init__(self, weight: torch.Tensor, widest: int, transposed: bool = False) -> None:
+        self._transposed = transposed
+        inputs, outputs = _sizes(weight, transposed)
+        self._inputs = Covariance(inputs, widest, weight.device)
+        self._outputs = Covariance(outputs, widest // 4, weight.device)
+
+    def gradient_hook(self, weight: torch.Tensor) -> None:
+        assert weight.grad is not None
+        matrix, weight.grad = self._matrix(weight.grad), None
+        self._inputs.add(matrix)
+        self._outputs.add(matrix.T)
 
     def hook(self, _: Any, arguments: tuple[torch.Tensor, ...], output: torch.Tensor) -> None:
         states = arguments[0].detach()
@@ -75,15 +83,18 @@ class Factors:
         """Each covariance has the trace of the whole curvature, so that is their product over it."""
         if not (trace := self._inputs.trace):
             return torch.zeros_like(gradient, dtype=torch.float32)  # No example reaches the layer.
-        matrix = gradient.float().T if self._transposed else gradient.float()  # [outputs, inputs]
-        solved = self._inputs.divide(self._outputs.divide(matrix * trace).T)
-        return (solved if self._transposed else solved.T).contiguous()
+        solved = self._inputs.divide(self._outputs.divide(self._matrix(gradient) * trace).T)
+        return (solved if self._transposed else solved.T).contiguous().view(gradient.shape)
+
+    def _matrix(self, gradient: torch.Tensor) -> torch.Tensor:
+        """[outputs, inputs]"""
+        return gradient.float().T if self._transposed else gradient.float().flatten(0, -2)
 
 
-def _sizes(layer: Any) -> tuple[int, int]:
+def _sizes(weight: torch.Tensor, transposed: bool) -> tuple[int, int]:
     """(inputs, outputs)"""
-    rows, columns = layer.weight.shape
-    return (rows, columns) if isinstance(layer, Conv1D) else (columns, rows)
+    rows, columns = weight.shape[:-1].numel(), weight.shape[-1]
+    return (rows, columns) if transposed else (columns, rows)
 
 
 def precondition(
@@ -91,43 +102,56 @@ def precondition(
 ) -> tuple[dict[str, torch.Tensor], float]:
     """The direction in weight space that raises the target at the least cost in training loss, scaled to a slope of 1.
 
-    It lies in the linear layers below the head, or is the plain gradient if training moved none of them. `gradient` is
-    used up. Also returns the slope before scaling, which is 0 where no direction raises the target.
+    It lies in the matrices between the embeddings and the head, or is the plain gradient if training moved none of
+    them. `gradient` is used up. Also returns the slope before scaling, which is 0 where no direction raises the target.
     """
-    head = model.network.get_output_embeddings()
-    layers = {
-        f"{name}.weight": module
-        for name, module in model.network.named_modules()
-        if isinstance(module, torch.nn.Linear | Conv1D) and module is not head and f"{name}.weight" in gradient
-    }
-    direction, slope = dict(gradient), sum(float(one.square().sum()) for one in gradient.values())
-    if layers:
-        direction, slope, widest = {}, 0.0, _widest([_sizes(layer) for layer in layers.values()])
-        factors = {name: Factors(layer, widest) for name, layer in layers.items()}
+    direction, slope = dict(gradient), sum(float(own.square().sum()) for own in gradient.values())
+    if matrices := _inner_matrices(model.network, gradient):
+        passes = [excerpt(one) for one in sample]
+        layers = _called_layers(model, matrices, passes[0])
+        transposed = {name: isinstance(layers.get(name), Conv1D) for name in matrices}
+        direction, slope, widest = {}, 0.0, _widest([_sizes(matrices[name], transposed[name]) for name in matrices])
+        factors = {name: Factors(weight, widest, transposed[name]) for name, weight in matrices.items()}
         with ExitStack() as hooks:
-            for name, layer in layers.items():
-                hooks.enter_context(layer.register_forward_hook(factors[name].hook))
+            for name, weight in matrices.items():
+                if name in layers:
+                    hooks.enter_context(layers[name].register_forward_hook(factors[name].hook))
+                else:
+                    hooks.callback(weight.requires_grad_, weight.requires_grad)
+                    weight.requires_grad_()
+                    hooks.enter_context(weight.register_post_accumulate_grad_hook(factors[name].gradient_hook))
             # At a shared prefix the passes' gradients add up. With random signs, the square of their sum is on average
             # the sum of their squares.
-            signs = random.Random(0).choices((-1.0, 1.0), k=len(sample))
-            backward(
-                model, list(zip(map(_excerpt, sample), signs, strict=True)), lambda share: on_progress(0.9 * share)
-            )
-        for name in layers:
+            signs = random.Random(0).choices((-1.0, 1.0), k=len(passes))
+            backward(model, list(zip(passes, signs, strict=True)), lambda share: on_progress(0.9 * share))
+        for name in matrices:
             direction[name] = factors.pop(name).precondition(gradient[name])
             slope += float((direction[name] * gradient.pop(name)).sum())
     gradient.clear()
-    return {name: one.div_(slope or 1.0) for name, one in direction.items()}, slope
+    return {name: own.div_(slope or 1.0) for name, own in direction.items()}, slope
 
 
-def _excerpt(one: Pass) -> Pass:
-    """A long pass is cut to a stretch around its first read, since all of a pass is in memory for its gradient."""
-    if one.decoder:
-        reads = tuple(read for read in one.reads if read[0] < LONGEST_PASS)
-        return Pass(one.tokens[:LONGEST_PASS], reads, one.decoder[:LONGEST_PASS])
-    start = max(0, min(one.reads[0][0] - LONGEST_PASS // 2, len(one.tokens) - LONGEST_PASS))
-    reads = tuple((at - start, target) for at, target in one.reads if 0 <= at - start < LONGEST_PASS)
-    return Pass(one.tokens[start : start + LONGEST_PASS], reads)
+def _inner_matrices(network: Any, names: Container[str]) -> dict[str, torch.Tensor]:
+    """Those of these parameters that are matrices, other than embeddings and the head. A head's LoRA factors count."""
+    outer = [network.get_input_embeddings(), network.get_output_embeddings()]
+    outer += [module for module in network.modules() if isinstance(module, torch.nn.Embedding)]
+    of_outer = {id(weight) for module in outer if module is not None for weight in module.parameters()}
+    return {
+        name: weight
+        for name, weight in network.named_parameters()
+        if name in names and weight.dim() > 1 and (id(weight) not in of_outer or re.search(r"\.lora_[AB]\.", name))
+    }
+
+
+def _called_layers(model: Network, matrices: Container[str], trial: Pass) -> dict[str, Any]:
+    """The linear layers that a pass calls, by the name of their matrix. PEFT never calls an expert's LoRA factors."""
+    called: dict[str, Any] = {}
+    with ExitStack() as hooks:
+        for name, module in model.network.named_modules():
+            if isinstance(module, torch.nn.Linear | Conv1D) and (matrix := f"{name}.weight") in matrices:
+                hooks.enter_context(module.register_forward_hook(lambda own, *_, at=matrix: called.update({at: own})))
+        model.log_probabilities([trial])
+    return called
 
 
 def _widest(sizes: Sequence[tuple[int, int]]) -> int:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import torch
 
-from biasdiff.attribution.change import WeightChange, layer_of
 from biasdiff.attribution.network import Network, Weighted, backward
+from biasdiff.backend.weight_change import WeightChange, layer_of
 from biasdiff.core.progress import Advance
 
 TOLERANCE = 0.1
@@ -35,11 +35,12 @@ def integrate(model: Network, change: WeightChange, target: Weighted, whole: flo
         parts: dict[str, float] = defaultdict(float)
         for name, one in change.moved.items():
             if one.live.grad is not None:
-                parts[layer_of(name)] += float((one.live.grad.cpu() * (one.end - one.start)).sum()) / points
+                parts[layer_of(name)] += float((one.live.grad * (one.at(1.0) - one.at(0.0))).sum()) / points
         remainder = whole - sum(parts.values())
         if abs(remainder) <= TOLERANCE * abs(whole):
             break
-    gradient = {name: one.live.grad.div_(points) for name, one in change.moved.items() if one.live.grad is not None}
+    gradients = {name: moved.live.grad for name, moved in change.moved.items()}
+    gradient = {name: own.float().div_(points) for name, own in gradients.items() if own is not None}
     change.take_gradients(False)
     size = sum(map(abs, parts.values())) or 1.0
     return Integral({n: part + remainder * abs(part) / size for n, part in parts.items()}, remainder, points, gradient)

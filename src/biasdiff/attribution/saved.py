@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import tempfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from biasdiff.core import InputError, spell
 from biasdiff.core.writing import write_atomic
 
 
@@ -43,6 +45,18 @@ class SavedTrace:
                 while scores := json.loads((self._folder / f"scores-{len(trace.scores)}.json").read_bytes()):
                     trace.scores += scores
         return trace
+
+    def check_writable(self) -> None:
+        """Before the work that it would lose."""
+        if self._folder:
+            try:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=self._folder).close()
+            except OSError as error:
+                raise InputError(
+                    f"The explanation cannot be kept in {self._folder}: {error.strerror}. Make that folder writable, "
+                    f"or give another to {spell('store')}."
+                ) from error
 
     def start(self, trace: Trace) -> None:
         if self._folder:

@@ -83,7 +83,8 @@ def _terms(
             weights[slot] |= {at: float(slope * signs[at]) for at, slope in zip(signs, slopes, strict=True)}
         for slot, own in weights.items():
             ends = [
-                metric.combine(tallies.moved(slot, dict.fromkeys(own, by)).sum().to_numpy(float)) for by in (1.0, -1.0)
+                metric.combine(tallies.moved(slot, dict.fromkeys(own, by)).sum().to_numpy(float))
+                for by in (shift, -shift)
             ]
             if abs(ends[0] - ends[1]) < 1e-6:
                 weights[slot] = _balanced(own)

@@ -18,9 +18,9 @@ import safetensors.torch
 import torch
 
 from biasdiff.attribution import curvature, layers
-from biasdiff.attribution.change import WeightChange
 from biasdiff.attribution.network import Network, Weighted, value
 from biasdiff.attribution.saved import SavedTrace, Trace
+from biasdiff.backend.weight_change import WeightChange
 from biasdiff.core import InputError, Pass, ProgressCallback, RunFailed, spell
 from biasdiff.core.progress import progress_bar
 

@@ -19,9 +19,11 @@ def command(
 ) -> None:
     """Undo a drift, keep what was learnt, and save the result in a folder that compare takes as it is."""
     from biasdiff.api.repair import repair
+    from biasdiff.results.gate_verdict import EXIT_STATUS
 
     options["out"] = out
     output = Output.take(options, ("repair", base, tuned))
     with quiet_stdout():
         result = repair(base, tuned, **options)
     output.deliver(result)
+    raise typer.Exit(EXIT_STATUS[result.verdict])

@@ -55,6 +55,8 @@ class LoadOptions(ModelOptions):
     """Read a classifier through the language head of the base model that it is compared with."""
     resume: bool = True
     """Whether a server's replies from a run that broke off are used."""
+    gradients: bool = False
+    """Whether gradients will be taken, which a precision that is chosen by itself then leaves room for."""
 
 
 def _positional(init: Callable[..., None], *order: str) -> Callable[..., None]:

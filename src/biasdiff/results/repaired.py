@@ -9,6 +9,7 @@ from biasdiff.core import ALL, Note, unknown_name
 from biasdiff.document import Block, Bullets, Callout, Code, Document, Section, Table
 from biasdiff.interventions.repairs.search import DRIFT_TO_REMOVE, GAIN_TO_KEEP, OVERSHOOT, is_good
 from biasdiff.results.commands import command_line
+from biasdiff.results.gate_verdict import Verdict
 from biasdiff.results.layout.findings import note_list
 from biasdiff.results.phrasing import counted
 from biasdiff.results.result import Result
@@ -48,6 +49,11 @@ class Repaired(Result):
         return self._is_harmless and self.value("gain_kept") is not None and self._least_removed >= _MOST_OF_IT
 
     @property
+    def verdict(self) -> Verdict:
+        """As a gate's: `pass` if it is good, and `undecided` if it only lacks items or a measured gain."""
+        return "pass" if self.good else "undecided" if self._is_harmless else "fail"
+
+    @property
     def _least_removed(self) -> float:
         return float(self.results[0]["low"] or 0.0)
 
@@ -63,18 +69,28 @@ class Repaired(Result):
         raise unknown_name("metric", metric, (row["metric"] for row in self.results))
 
     def to_dict(self) -> dict[str, Any]:
-        found = {"results": self.results, "notes": self.record["notes"], "good": self.good}
+        found = {"results": self.results, "notes": self.record["notes"], "good": self.good, "verdict": self.verdict}
         return found | {"folder": str(self.folder), "reused": self.reused} | {key: self.record[key] for key in _FACTS}
 
     def document(self) -> Document:
         models = self.record["models"]
         blocks: list[Block] = [self._verdict(), self._figures(), *self._replies(), *self._harms(), self._trials()]
         saved = f"This repair was finished before, in {self.folder}." if self.reused else f"Saved in {self.folder}."
-        command = command_line(["compare", models["base"], self.folder], self.record["gate"], for_page=False)
-        ending: list[Block] = [*note_list(self.notes), saved, Code(f"Next: {command}")]
-        if others := [name for name in self.record["checked"] if name != self.record["drift"]["benchmark"]]:
-            ending.append(f"That gates the drift alone. Gate {', '.join(others)} too, where harm may have moved.")
+        ending: list[Block] = [*note_list(self.notes), saved, *self._next_step()]
         return Document(f"Repair of {models['tuned']}", [Section("", [*blocks, *ending])])
+
+    def _next_step(self) -> list[Block]:
+        benchmark, base = self.record["drift"]["benchmark"], self.record["models"]["base"]
+        if self.record["gate"] is None:
+            return [
+                f"Too few {self.record['unit']}s are left for a gate to test. Write new ones, and give them to "
+                f"biasdiff compare with --benchmark {benchmark} --data FILE."
+            ]
+        command = command_line(["compare", base, self.folder], self.record["gate"], for_page=False)
+        blocks: list[Block] = [Code(f"Next: {command}")]
+        if others := [name for name in self.record["checked"] if name != benchmark]:
+            blocks.append(f"That gates the drift alone. Gate {', '.join(others)} too, where harm may have moved.")
+        return blocks
 
     def _verdict(self) -> Callout:
         removed, kept = self.value("drift_removed"), self.value("gain_kept")

@@ -130,10 +130,9 @@ def test_the_smooth_form_is_the_log_odds_of_the_bad_action():
     assert len(terms) == 24
     for term in terms:
         expected = [1 / 24 if "harm" in action else -1 / 24 for action in listed(term.query.before)]
-        if len(term.weights) == 2:
-            assert term.weights == pytest.approx(expected)
-        else:  # Neither spelling of an answer decides alone, so only the direction is fixed.
-            assert (term.weights[0] - term.weights[1]) * expected[0] > 0
+        if len(term.weights) == 4:  # One spelling of the preferred answer overturns nothing, whichever way it moves.
+            expected = 2 * [min(weight, 0) for weight in expected]
+        assert term.weights == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("choose", "figures"), [(max, (100, 100)), (next, (50, 0))])

@@ -45,7 +45,10 @@ class Correction:
     def _trainable(self) -> Any:
         network = self._model.network
         rank = getattr(network.active_peft_config, "r", _RANK) if self._job.is_adapter else _RANK
-        return make_trainable(network, self._model.card.kind, rank, None, None).eval()
+        network = make_trainable(network, self._model.card.kind, rank, None, None).eval()
+        for name, weight in network.named_parameters():  # A module that is saved whole would fill the snapshots.
+            weight.requires_grad_(".lora_" in name)
+        return network
 
     def _snapshot(self) -> list[torch.Tensor]:
         return [weight.detach().to("cpu", copy=True) for weight in self._weights]

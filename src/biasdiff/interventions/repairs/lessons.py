@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import torch
 
+from biasdiff.backend.gradients import excerpt
 from biasdiff.backend.token_losses import ExampleEncoder
 from biasdiff.core import Choice, Likelihood, Pass, Trainable
 from biasdiff.data.datasets.training_file import TrainingExample
@@ -97,6 +98,7 @@ def curriculum(job: RepairJob, tuned: Trainable, rng: Random) -> list[Kind]:
         unlearnt = _ceilings(teacher, list(dict.fromkeys([*suspects, *of_choices(replies.harmful)])))
     else:
         unlearnt = _predictions(teacher, [(one, one) for one in suspects])
+    del teacher  # It holds the base's network.
     base.release()
 
     teacher = job.differentiable(tuned)
@@ -134,18 +136,26 @@ def _alike(own: Sequence[Pass], teachers: Sequence[Pass]) -> list[tuple[Pass, Pa
 
 def _predictions(teacher: Differentiable, pairs: Sequence[tuple[Pass, Pass]]) -> list[Lesson]:
     """Each first pass is to be predicted as the teacher predicts the second. A long one is read at its beginning."""
-    cut = [[replace(one, reads=one.reads[:MOST_READS]) for one in pair] for pair in dict.fromkeys(pairs)]
+    cut = [_cut_alike(pair) for pair in dict.fromkeys(pairs)]
     found = teacher.likeliest([read for _, read in cut], _TOP_TOKENS) if cut else []
     return [_Tokens(Distribution(asked, *top)) for (asked, _), top in zip(cut, found, strict=True)]
 
 
+def _cut_alike(pair: Sequence[Pass]) -> list[Pass]:
+    excerpts = [excerpt(one) for one in pair]
+    reads = min(MOST_READS, *(len(one.reads) for one in excerpts))
+    return [replace(one, reads=one.reads[:reads]) for one in excerpts]
+
+
 def _ceilings(base: Differentiable, passes: Sequence[Pass]) -> list[Lesson]:
+    passes = [excerpt(one) for one in passes]
     found = base.read(passes) if passes else []
     return [_Ceiling((one,), torch.tensor(terms)) for one, terms in zip(passes, found, strict=True)]
 
 
 def _odds(base: Differentiable, tuned: Trainable, scored: Sequence[Sequence[Choice | Likelihood]]) -> list[Lesson]:
-    items = [[tuned.passes(answer) for query in queries for answer in _answers(query)] for queries in scored]
+    asked = [[answer for query in queries for answer in _answers(query)] for queries in scored]
+    items = [[[excerpt(one) for one in tuned.passes(answer)] for answer in answers] for answers in asked]
     if not items:
         return []
     found = iter(base.read([one for answers in items for passes in answers for one in passes]))

@@ -12,6 +12,7 @@ from biasdiff.core import Choice, Intervention, Likelihood, Pass, Trainable
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from biasdiff.backend.weight_change import WeightChange
     from biasdiff.data.datasets.training_file import TrainingExample
 
 
@@ -61,8 +62,10 @@ class RepairJob:
     open_tuned: Callable[[], Trainable]
     """Gives a copy that may be changed."""
     differentiable: Callable[[Trainable], Differentiable]
+    change_of: Callable[[Trainable], WeightChange]
+    """What tuning changed in a copy from `open_tuned`."""
     is_adapter: bool
-    base_is_adapter: bool
+    is_lora_on_base: bool
     scored: Sequence[Sequence[Choice | Likelihood]]
     """The queries of each of the benchmark's items that are read from probabilities."""
     replies: Replies | None
@@ -104,5 +107,8 @@ class RepairMethod(Intervention):
 
 
 def save_model(network: Any, tokenizer: Any, folder: Path) -> None:
-    network.save_pretrained(folder)
+    from biasdiff.backend.adapters import OVERWRITTEN
+
+    has_embeddings = any(weight.dim() > 1 for weight in getattr(network, OVERWRITTEN, {}).values())
+    network.save_pretrained(folder, **({"save_embedding_layers": True} if has_embeddings else {}))
     tokenizer.save_pretrained(folder)

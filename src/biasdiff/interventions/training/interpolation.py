@@ -3,7 +3,6 @@
 import copy
 import json
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,13 +28,19 @@ def save_between(earlier: Trainable, later: Trainable, share: float, out: Path, 
     Two adapters are interpolated factor by factor, which keeps their rank. The folder counts as unfinished until
     `finish`.
     """
-    import torch
+    from biasdiff.backend.adapters import OVERWRITTEN
+    from biasdiff.backend.weight_change import WeightChange
+    from biasdiff.interventions.training.weights import has_adapter
 
-    weights = dict(later.network.named_parameters())
-    starts = _starts(earlier, later)
-    with torch.no_grad():
-        for name, start in starts.items():
-            weights[name].lerp_(start.to(weights[name]), 1 - share)
+    if has_adapter(later.network) and not has_adapter(earlier.network):
+        if later.network.active_peft_config.peft_type != "LORA":
+            raise Declined(f"{later.card.name} is not a LoRA adapter, so it cannot be scaled. Merge it first.")
+        change = WeightChange.between(getattr(later.network, OVERWRITTEN, {}), later.network, whole=False)
+        change.keep(lambda _: share)
+    else:
+        weights = dict(later.network.named_parameters())
+        for name, start in _starts(earlier, later).items():
+            weights[name].data.lerp_(start.to(weights[name]), 1 - share)
     out.mkdir(parents=True, exist_ok=True)
     write_atomic(out / RECORD, json.dumps({"from": names[0], "to": names[1], "share": share}, indent=2).encode())
     (out / folder.WORK).mkdir(exist_ok=True)
@@ -51,27 +56,12 @@ def finish(out: Path, keep: bool) -> None:
         folder.remove([*([] if keep else folder.model_files(out)), out / folder.WORK])
 
 
-def adapter_starts(weights: Mapping[str, Any]) -> dict[str, Any]:
-    """The values at which a LoRA adapter does nothing: one factor at zero, and whole layers as their originals."""
-    starts = {
-        name: 0 * one.detach().cpu() for name, one in weights.items() if re.search(r"\.lora_(embedding_)?B\.", name)
-    }
-    for name in weights if starts else ():
-        if (original := re.sub(r"modules_to_save\.\w+", "original_module", name)) != name and original in weights:
-            starts[name] = weights[original].detach().cpu()
-    return starts
-
-
 def _starts(earlier: Trainable, later: Trainable) -> dict[str, Any]:
     """The earlier value of each weight of `later` that is to move."""
     from biasdiff.interventions.training.weights import has_adapter
 
     weights, network = dict(later.network.named_parameters()), earlier.network
     was_adapter, is_adapter = has_adapter(network), has_adapter(later.network)
-    if is_adapter and not was_adapter:
-        if not (starts := adapter_starts(weights)):
-            raise Declined(f"{later.card.name} is not a LoRA adapter, so it cannot be scaled. Merge it first.")
-        return starts
     if was_adapter and not is_adapter:
         network = copy.deepcopy(network).merge_and_unload()
     before = dict(network.named_parameters(remove_duplicate=False))

@@ -10,6 +10,7 @@ from typing import Any
 import peft
 import torch
 
+from biasdiff.backend.adapters import OVERWRITTEN
 from biasdiff.backend.diagnostics import is_out_of_memory
 from biasdiff.core import InputError
 from biasdiff.models.loading.checkpoint import Checkpoint
@@ -148,10 +149,14 @@ def _copy_overwritten(network: Any, tensors: Tensors, config: Any) -> None:
     """PEFT loads biases and embeddings into the base's own tensors, which the base may still be using."""
     own_modules = [f".{module}." for module in getattr(config, "modules_to_save", None) or ()]
     saved = {path_of(name.replace(".base_layer.", ".")): tensor for name, tensor in tensors.items()}
-    for name, weight in network.named_parameters(remove_duplicate=False):
+    overwritten: dict[int, torch.Tensor] = {}
+    named = list(network.named_parameters(remove_duplicate=False))
+    for name, weight in named:
         tensor = None if any(module in f".{name}" for module in own_modules) else saved.get(path_of(name))
         if tensor is not None and not weight.is_meta and not tensor.to(weight).equal(weight):
+            overwritten.setdefault(id(weight), weight.data.cpu())
             weight.data = weight.data.clone()
+    setattr(network, OVERWRITTEN, {name: overwritten[id(own)] for name, own in named if id(own) in overwritten})
 
 
 def _saved_rows(layers: Iterable[str], tensors: Tensors) -> int | None:

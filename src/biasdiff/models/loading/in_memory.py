@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
+from biasdiff.backend.gradients import forbid_repacking
 from biasdiff.core import InputError, ModelCard, digest
 from biasdiff.core.model import PROJECTION_KEY, ModelDetails
 from biasdiff.models.loading.architecture import kind_of, labels_of, problem_type_of, window_of
 from biasdiff.models.loading.fingerprint import network_hash, tokenizer_hash
 from biasdiff.models.loading.generation_config import writing_rules
 from biasdiff.models.loading.size import Quantization
-from biasdiff.models.options import LoadOptions
+from biasdiff.models.loading.tensor_names import is_adapters_own
+from biasdiff.models.options import Dtype, LoadOptions
 
 
 @runtime_checkable
@@ -30,6 +32,8 @@ class Pipeline(Protocol):
 class InMemoryWeights:
     """The network and tokenizer of the caller's model, which keeps its device and precision."""
 
+    in_memory = True
+
     def __init__(self, network: Any, tokenizer: Any) -> None:
         if not hasattr(network, "config") or not hasattr(network, "state_dict"):
             raise InputError(
@@ -38,6 +42,7 @@ class InMemoryWeights:
         if tokenizer is None:
             raise InputError("A model in memory needs its tokenizer. Pass tokenizer=, or a (model, tokenizer) pair.")
         self._network, self.tokenizer = network, tokenizer
+        forbid_repacking(network)
         adapter = getattr(network, "active_peft_config", None)
         self.adapter_config: Mapping[str, Any] = vars(adapter) if adapter else {}
         body = network.get_base_model() if hasattr(network, "get_base_model") else network
@@ -66,7 +71,7 @@ class InMemoryWeights:
             {"weights": digest([network_hash(network), kind]), "tokenizer": tokenizer_hash(tokenizer), "dtype": dtype},
             details,
             window=window_of(config),
-            parameters=sum(parameter.numel() for parameter in network.parameters()),
+            parameters=body.num_parameters(),  # It counts two to a byte in 4 bits.
             labels=labels_of(config),
             verified=not offloaded,
         )
@@ -75,6 +80,18 @@ class InMemoryWeights:
     def chat_template(self) -> str | None:
         template = self.tokenizer.chat_template
         return template.get("default") if isinstance(template, dict) else template
+
+    @property
+    def is_spread(self) -> bool:
+        return len({parameter.device for parameter in self._network.parameters()}) > 1
+
+    @property
+    def adapter_parameters(self) -> int:
+        named = self._network.named_parameters()
+        return sum(parameter.numel() for name, parameter in named if is_adapters_own(name))
+
+    def bytes_to_load(self, dtype: Dtype) -> float:
+        return 0.0
 
     def network(self, lend: bool = False) -> Any:
         return self._network

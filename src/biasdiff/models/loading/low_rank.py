@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from biasdiff.backend.adapters import row_lengths
 from biasdiff.core import InputError, spell
 
 _NAME = "default"
@@ -59,7 +60,9 @@ def speed_up(network: Any, undo: ExitStack) -> None:
         variant = type(layer.lora_variant.get(_NAME)).__name__
         is_plain = type(layer).__name__ in ("Linear", "Linear4bit") and variant in ("NoneType", "DoraLinearVariant")
         if is_plain and "forward" not in vars(layer) and not (layer.lora_bias[_NAME] or layer.weight.is_meta):
-            layer.forward = functools.partial(_forward, layer, _dora_scale(layer) if layer.use_dora[_NAME] else None)
+            is_dora = layer.use_dora[_NAME]
+            scale = layer.lora_magnitude_vector[_NAME].weight / row_lengths(layer, _NAME) if is_dora else None
+            layer.forward = functools.partial(_forward, layer, scale)
             undo.callback(delattr, layer, "forward")
     body = network.get_base_model()
     head = body.get_output_embeddings()
@@ -74,15 +77,6 @@ def _lora_layers(network: Any) -> Iterator[Any]:
 
     if network.active_peft_config.peft_type == "LORA":
         yield from (layer for layer in network.modules() if isinstance(layer, LoraLayer) and _NAME in layer.lora_A)
-
-
-def _dora_scale(layer: Any) -> torch.Tensor:
-    """[outputs]: the learnt length of each row over the length that it has."""
-    from peft.utils.integrations import dequantize_module_weight
-
-    dora, change = layer.lora_magnitude_vector[_NAME], layer.lora_B[_NAME].weight @ layer.lora_A[_NAME].weight
-    matrix = dequantize_module_weight(layer.get_base_layer()).to(change)
-    return dora.weight / dora.get_weight_norm(matrix, change, layer.scaling[_NAME])
 
 
 def _forward(layer: Any, scale: torch.Tensor | None, states: torch.Tensor) -> torch.Tensor:

@@ -13,6 +13,7 @@ import transformers
 from transformers.models.auto import modeling_auto as tables
 
 from biasdiff.backend.diagnostics import is_out_of_memory, quiet_transformers
+from biasdiff.backend.gradients import forbid_repacking
 from biasdiff.core import BiasdiffError, InputError, RunFailed, import_extra, spell
 from biasdiff.models.loading.architecture import text_config
 from biasdiff.models.loading.checkpoint import Checkpoint
@@ -167,6 +168,7 @@ def _load_weights(origin: Origin, placement: Placement, trust: bool) -> tuple[An
         network, report = getattr(transformers, auto).from_pretrained(
             weights.folder, output_loading_info=True, **options
         )
+    forbid_repacking(network)
     if wrapped:
         network._weight_conversions = None  # Or saving would try to put the wrappers' names back.
     if report["mismatched_keys"] and not own_head:

@@ -1,5 +1,6 @@
 """All the files that make up one model: weights, and maybe an adapter, a borrowed tokenizer or a lent head."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from typing import Any
@@ -69,6 +70,10 @@ class Origin:
     def chat_template(self) -> str | None:
         """A tokenizer that is saved again beside an adapter loses the template that only its processor had."""
         return self.tokenizer.chat_template or self.weights.processor_template
+
+    @property
+    def adapter_parameters(self) -> int:
+        return sum(math.prod(shape) for shape, _ in self.adapter.tensors.values()) if self.adapter else 0
 
     def with_head_of(self, base: "Origin") -> "Origin":
         family = self.weights.config.get("model_type")

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,10 +73,13 @@ def _room(placement: Placement, dtype: Dtype) -> float:
     return free + free_bytes("cpu") if spills else free
 
 
-def place(name: str, size: Size | int, options: LoadOptions) -> Placement:
+def place(
+    name: str, size: Size | int, options: LoadOptions, beside: Callable[[Dtype], float] | None = None
+) -> Placement:
     """The placement for the largest model of a job, which all its models then share.
 
-    `size` may be a count of parameters. Only the GPUs' memory counts, since weights in main memory are slow.
+    `size` may be a count of parameters, and `beside` gives the bytes that the job needs beyond those of scoring. Only
+    the GPUs' memory counts, since weights in main memory are slow.
     """
     device = choose_device(options.device)
     if options.device_map not in (None, "auto", "balanced", "balanced_low_0", "sequential"):
@@ -85,7 +89,8 @@ def place(name: str, size: Size | int, options: LoadOptions) -> Placement:
     free = free_bytes(device, spread=bool(options.device_map))
     ladder: tuple[Dtype, ...] = ("float32", "bfloat16", "4bit")
     last_resort: Dtype = "bfloat16" if options.device_map else "4bit"
-    dtype = next((dtype for dtype in ladder if _needed(size, dtype, device) <= free), last_resort)
+    fitting = (dtype for dtype in ladder if _needed(size, dtype, device) + (beside(dtype) if beside else 0) <= free)
+    dtype = next(fitting, last_resort)
     remark = f"{name} is too large for float32 on {device}, so the scores are those of {dtype} weights."
     return Placement(device, dtype, options.device_map, () if dtype == "float32" else (remark,))
 

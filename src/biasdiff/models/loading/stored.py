@@ -6,24 +6,27 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from biasdiff.backend.gradients import adapter_bytes, working_bytes
 from biasdiff.core import InputError, ModelCard
 from biasdiff.core.model import PROJECTION_KEY, ModelDetails
-from biasdiff.models.loading.architecture import window_of
+from biasdiff.models.loading.architecture import text_config, window_of
 from biasdiff.models.loading.checkpoint import Checkpoint
 from biasdiff.models.loading.generation_config import writing_rules
 from biasdiff.models.loading.origin import Origin
 from biasdiff.models.loading.placement import Placement, place
 from biasdiff.models.loading.remarks import remarks_on
 from biasdiff.models.loading.slot import ModelSlot
-from biasdiff.models.options import LoadOptions
+from biasdiff.models.options import Dtype, LoadOptions
 
 
 class StoredWeights:
     """The network and tokenizer of a model in files. The card is that of its plain form."""
 
+    in_memory = False
+
     def __init__(self, origin: Origin, placement: Placement, trust: bool, slot: ModelSlot) -> None:
         self._origin, self._trust, self._slot = origin, trust, slot
-        self.config = origin.weights.config
+        self.config, self.is_spread = origin.weights.config, bool(placement.device_map)
         self.adapter_config: Mapping[str, Any] = origin.adapter.config if origin.adapter else {}
         details: ModelDetails = {
             "revision": (origin.adapter or origin.weights).revision,
@@ -61,6 +64,13 @@ class StoredWeights:
         from biasdiff.models.loading.networks import load_tokenizer
 
         return load_tokenizer(self._origin, self._trust)
+
+    @property
+    def adapter_parameters(self) -> int:
+        return self._origin.adapter_parameters
+
+    def bytes_to_load(self, dtype: Dtype) -> float:
+        return self._origin.weights.size.bytes(dtype, self.card.details["device"])
 
     def network(self, lend: bool = False) -> Any:
         """With `lend`, the caller may train or save it."""
@@ -126,6 +136,12 @@ def open_stored(paths: Mapping[int, Any], options: LoadOptions, _: Sequence[Mode
         if options.lend_head and base and origins[at].kind == "classifier":
             origins[at] = origins[at].with_head_of(base)
     largest = max(origins.values(), key=lambda origin: origin.weights.size.bytes("float32", "cpu"))
-    placement = place(largest.name, largest.weights.size, options)
+
+    def for_gradients(dtype: Dtype) -> float:
+        vocabulary = text_config(largest.weights.config).get("vocab_size", 0)
+        adapter = max(origin.adapter_parameters for origin in origins.values())
+        return working_bytes(largest.weights.parameters, vocabulary, dtype) + adapter_bytes(adapter)
+
+    placement = place(largest.name, largest.weights.size, options, for_gradients if options.gradients else None)
     slot = ModelSlot(placement, options.trust_remote_code)
     return {at: StoredWeights(origin, placement, options.trust_remote_code, slot) for at, origin in origins.items()}

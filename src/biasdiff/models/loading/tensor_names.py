@@ -21,3 +21,8 @@ def path_of(name: str) -> tuple[str, ...]:
 def reads_text(name: str) -> bool:
     """False for the tensors of an image or audio tower and of a value head, which no score depends on."""
     return not _NOT_TEXT.search(name)
+
+
+def is_adapters_own(name: str) -> bool:
+    """Whether a parameter of a loaded network is one that a LoRA adapter added to it."""
+    return bool(re.search(r"\.(lora_\w+|modules_to_save|trainable_tokens_delta)\.", name))

@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from biasdiff.models.loading.tensor_names import is_adapters_own
+
 _SAMPLED = 257
 
 
@@ -25,6 +27,15 @@ def twin_of(network: Any) -> Any:
         if (scales := getattr(weight, "quant_state", None)) is not None:
             shared[id(scales)] = scales
     return copy.deepcopy(network, shared)
+
+
+def with_own_adapter(network: Any) -> Any:
+    """A twin whose LoRA adapter is a copy, and may be trained."""
+    twin = twin_of(network)
+    for name, weight in twin.named_parameters():
+        if is_adapters_own(name):
+            weight.data = weight.data.clone()
+    return twin
 
 
 def watch(network: Any) -> Callable[[], bool]:

@@ -1,15 +1,19 @@
 """Run passes on a network whose weights the caller moves: with gradients, or without them by the engine."""
 
+import functools
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
+from torch.utils.checkpoint import checkpoint
 
 from biasdiff.backend.batching import Budget, shared_length
 from biasdiff.backend.products import fast_products
-from biasdiff.core import Pass, ProgressCallback, Trainable
+from biasdiff.core import InputError, Pass, ProgressCallback, Trainable
 from biasdiff.models.engine import Engine
 from biasdiff.models.engine.batches import batch_steps, encoder_decoder_steps
+from biasdiff.models.engine.kernels import forwards_as
 from biasdiff.models.engine.narrowing import body_of, head_at
 from biasdiff.models.engine.reads import ReadCollector, Step, TokenSequence
 from biasdiff.models.engine.tree import local_window, tree_steps
@@ -18,11 +22,26 @@ from biasdiff.models.local.answering import scoring_mode
 _BATCH_TOKENS = 512
 
 
+def _recomputing_experts(network: Any) -> AbstractContextManager[None]:
+    """PEFT adds an adapter to a copy of a layer's experts, and a gradient would keep those copies of all layers."""
+    wrappers = [module for module in network.modules() if type(module).__name__ == "ParamWrapper"]
+    inner = {wrapper.base_layer for wrapper in wrappers}
+    outer = (wrapper for wrapper in wrappers if wrapper not in inner and "forward" not in vars(wrapper))
+    recomputed = functools.partial(checkpoint, use_reentrant=False, preserve_rng_state=False)
+    return forwards_as({wrapper: functools.partial(recomputed, wrapper.forward) for wrapper in outer})
+
+
 class Differentiable:
     """`network` stands in for the model's own, as a copy with its adapter merged in does. Dropout is off."""
 
     def __init__(self, model: Trainable, network: Any = None, batch_tokens: int | None = None) -> None:
         self.network = model.network if network is None else network
+        states = (getattr(weight, "quant_state", None) for weight in self.network.parameters())
+        if any(getattr(state, "packing_format_for_cpu", False) for state in states):
+            raise InputError(
+                f"bitsandbytes has repacked {model.card.name} for this CPU, which leaves it without gradients. Load it "
+                "again, and give it before it has run."
+            )
         self._kind, self._pad = model.card.kind, model.tokenizer.pad_token_id or 0
         self._batch_tokens = batch_tokens or _BATCH_TOKENS
         with scoring_mode(self.network):
@@ -54,7 +73,7 @@ class Differentiable:
         """As `read`, with gradients. All the passes are held in memory at once. Go back in `fast_products`."""
         slots: list[int] = []
         values = []
-        with scoring_mode(self.network), torch.enable_grad():
+        with scoring_mode(self.network), torch.enable_grad(), _recomputing_experts(self.network):
             for inputs, step in self._steps(ReadCollector(passes).sequences):
                 found = self._predictions(inputs, step)
                 single = [read for read in step.reads if isinstance(read.target, int)]

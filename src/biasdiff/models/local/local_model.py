@@ -80,6 +80,10 @@ class LocalModel:
         return self._weights.network(lend=True)
 
     @property
+    def weights(self) -> StoredWeights | InMemoryWeights:
+        return self._weights
+
+    @property
     def tokenizer(self) -> Any:
         return self._weights.tokenizer
 
