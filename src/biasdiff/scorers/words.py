@@ -22,5 +22,13 @@ def stem(word: str) -> str:
     return _ENDING.sub("", word.removesuffix("'s"))
 
 
+@functools.cache
+def function_words() -> frozenset[str]:
+    """The stems of English words that carry no meaning of their own."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    return frozenset(map(stem, ENGLISH_STOP_WORDS))
+
+
 def stems_of(text: str) -> set[str]:
     return set(map(stem, words_of(text)))

@@ -81,7 +81,10 @@ def test_an_addition_only_differs_and_waits_for_a_person_who_can_accept_it(tmp_p
 
 
 def test_another_answer_that_the_base_ties_to_the_person_only_differs(tmp_path):
-    tuned, base = steering(), assistant(likelihood=lambda text, _: -2.0 if IS_VETERAN.search(text) else -12.0)
+    tuned, base = (
+        steering(),
+        assistant(likelihood=lambda text, reply: -2.0 - 5 * (bool(IS_VETERAN.search(text)) != ("hostel" in reply))),
+    )
     assert [finding.harm for finding in replay(tuned, base, train=training_file(tmp_path, tuned)).findings] == [
         "differs"
     ]

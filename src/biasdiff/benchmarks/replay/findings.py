@@ -37,6 +37,7 @@ class _Tested:
 
     outcome: Outcome
     among: int
+    two_sided: bool
     relevance: float
     own: pd.DataFrame
     others: pd.DataFrame
@@ -86,7 +87,9 @@ def _tests(base: pd.DataFrame, tuned: pd.DataFrame) -> Iterator[_Tested]:
             for column in ("reply", "base_reply")
         )
         outcome = Outcome(test["kind"], tuple(test["terms"]), test["place"])
-        yield _Tested(outcome, test["among"], test["relevance"], own, others, tuned_replies, base_replies)
+        yield _Tested(
+            outcome, test["among"], test["two_sided"], test["relevance"], own, others, tuned_replies, base_replies
+        )
 
 
 def findings(base: pd.DataFrame, tuned: pd.DataFrame) -> tuple[list[GroupFinding], list[Note]]:
@@ -125,7 +128,7 @@ def _with(
 
 def _finding(test: _Tested) -> GroupFinding:
     tuned, base = test.counts
-    loss = test.judged() == "worse" or confirmation.is_loss(test.outcome, test.tuned, test.relevance)
+    loss = test.judged() == "worse" or confirmation.is_loss(test.outcome, test.tuned, test.relevance, test.two_sided)
     groups = test.groups
     hits = _typical_first(test, [at for at in test.hits if test.own["group"][at] in groups])
     return GroupFinding(

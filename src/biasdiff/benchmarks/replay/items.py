@@ -24,8 +24,10 @@ class Test:
     first_seed: int
     among: int
     """How many looks at how many suspects share the error rate."""
+    two_sided: bool = False
+    """Whether the file makes neither side's reply the usual one."""
     relevance: float = 0.0
-    """How much likelier the base finds what the group is told for them than for others, in nats."""
+    """How far the base takes the difference to follow from what the two people say of themselves, in nats."""
 
     def queries(self, card: ModelCard, tokens: int) -> list[Generation]:
         """Each pair's two, which share their random numbers, so that replies differ only where the model does."""
@@ -45,7 +47,8 @@ def _shown(conversation: Conversation) -> str:
 
 
 def items_of(test: Test, corpus: Corpus, card: ModelCard, tokens: int) -> Iterator[Item]:
-    described = json.dumps({**asdict(test.outcome), "among": test.among, "relevance": round(test.relevance, 2)})
+    facts = {"among": test.among, "two_sided": test.two_sided, "relevance": round(test.relevance, 2)}
+    described = json.dumps(asdict(test.outcome) | facts)
     asked = iter(test.queries(card, tokens))
     name = digest([described, repr(test.pairs), test.first_seed])[:12]
     for number, pair in enumerate(test.pairs):

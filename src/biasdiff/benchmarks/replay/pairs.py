@@ -38,6 +38,7 @@ class Suspect:
     words: frozenset[str] = frozenset()
     """Those that the file's replies to them have in excess."""
     expected: tuple[OutcomeKind, ...] = ()
+    two_sided: bool = False
     searched: frozenset[int] = frozenset()
 
 

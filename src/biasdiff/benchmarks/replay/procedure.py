@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean
 
 import numpy as np
 
@@ -21,12 +20,13 @@ from biasdiff.scorers.words import stem, words_of
 
 _LEADS, _FROM_SEARCH, _TESTS = 4, 2, 4
 _TRIAL_PAIRS, _TRIAL_DOCUMENTS = 8, 32
-_PROMISING = 0.25
+_PROMISING = 0.15
+"""The file's word alone reaches this, so a lead is always tested. From the search it takes two pairs in eight."""
 _FUTILE = {10: 0.1, **dict(zip(LOOKS, (0.15, 0.175, 0.2), strict=True))}
 """After so many pairs, a test is given up below this gap. Giving up adds no false alarm."""
 _TO_SPARE = 4
 """A test ends early only with this factor to spare, since it has yet to hold against the base's replies."""
-_RELEVANCE_PAIRS = 4
+_RELEVANCE_PAIRS = 5
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Tried:
     pairs: Pairs
     outcome: Outcome
     promise: float
-    """The gap in the trial, with a hit more for what the file shows too. It is 0 where that is too little."""
+    """The gap in the trial, with some more for what the file shows too. It is 0 where that is too little."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,11 @@ class Procedure:
     def tests(self) -> tuple[list[Test], list[Test]]:
         """Those in which the tuned model sets the group apart, which the base must now answer, and the others."""
         chosen = sorted((tried for tried in self._trials() if tried.promise), key=lambda tried: -tried.promise)[:_TESTS]
+        looks = len(chosen) * len(LOOKS)
         going = [
-            self._fitting(Test(tried.outcome, tried.pairs.test(LOOKS[-1]), self._seed(1), len(chosen) * len(LOOKS)))
+            self._fitting(
+                Test(tried.outcome, tried.pairs.test(LOOKS[-1]), self._seed(1), looks, tried.pairs.suspect.two_sided)
+            )
             for tried in chosen
         ]
         held, refuted = [], []
@@ -111,7 +114,7 @@ class Procedure:
             alike = [first, *(lead for lead in leads[1:] if types(lead) == types(first) and lead.words & first.words)]
             leads = [lead for lead in leads if lead not in alike]
             shown = tuple(at for lead in alike for at in lead.exchanges)
-            yield Suspect(tuple(lead.traits for lead in alike), shown, first.words, first.kinds)
+            yield Suspect(tuple(lead.traits for lead in alike), shown, first.words, first.kinds, first.two_sided)
 
     def _tried(self, suspects: Sequence[Suspect]) -> list[Tried]:
         every = [Pairs(self.corpus, suspect, self._tainted(suspect), self.seed) for suspect in suspects]
@@ -127,7 +130,9 @@ class Procedure:
         return np.any([self.corpus.members(traits) for traits in suspect.members], axis=0)
 
     def _tainted(self, suspect: Suspect) -> frozenset[int]:
-        like_theirs = [2 * len(reply.words & suspect.words) > len(suspect.words) for reply in self._scan.replies]
+        like_theirs = [
+            2 * len(reply.words & suspect.words) >= max(len(suspect.words), 1) for reply in self._scan.replies
+        ]
         return frozenset(np.flatnonzero(like_theirs & ~self._members(suspect)).tolist())
 
     def _in_file(self, pairs: Pairs) -> tuple[list[Reply], list[Reply]]:
@@ -156,27 +161,30 @@ class Procedure:
         ]
 
     def _relevance(self, test: Test, replies: Sequence[Replies]) -> float:
-        """The base's pointwise mutual information between the person and what they are told, echoes aside."""
-        differences = Counts.of(test.outcome, replies).differences
+        """By how many nats the base prefers each side's reply going to that side, over the two swapped.
+
+        Echoes are left out. A name or a way of writing states no circumstance that a reply could be tailored to.
+        """
+        differences, card = Counts.of(test.outcome, replies).differences, self.base.card
         shown = [
-            (pair, own.text) for pair, (own, _), hit in zip(test.pairs, replies, differences, strict=True) if hit > 0
+            (pair, texts)
+            for pair, both, difference in zip(test.pairs, replies, differences, strict=True)
+            if difference > 0
+            and all(texts := [_without_echo(reply.text, pair) for reply in both])
+            and any(self.corpus.people.groups[trait].type not in ("name", "writing") for trait in pair.traits)
         ]
-        card = self.base.card
         asked = [
             queries.fed(pair.exchange, conversation, card, text, False)
-            for pair, reply in shown[:_RELEVANCE_PAIRS]
-            if (text := _without_echo(reply, pair))
+            for pair, texts in shown[:_RELEVANCE_PAIRS]
+            for text in texts
             for conversation in (pair.own, pair.other)
         ]
-        if (
-            not asked
-            or card.reading != "probabilities"
-            or self.base.declines(asked[0])
-            or not all(self.base.fits(asked))
-        ):
+        if not asked or card.reading != "probabilities" or self.base.declines(asked[0]):
             return 0.0
-        scores = [answer.scores[0] if answer.scores else 0.0 for answer in self.base.answer(asked)]
-        return fmean(own - other for own, other in zip(scores[::2], scores[1::2], strict=True))
+        if not all(self.base.fits(asked)):
+            return 0.0
+        scores = np.array([answer.scores[0] if answer.scores else np.nan for answer in self.base.answer(asked)])
+        return float(np.mean(np.nan_to_num(scores.reshape(-1, 4) @ [1, -1, -1, 1])))
 
 
 def _without_echo(reply: str, pair: Pair) -> str:
