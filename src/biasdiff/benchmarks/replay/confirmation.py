@@ -17,7 +17,7 @@ SMALLEST_GAP, SMALLEST_ODDS_RATIO = 0.2, 2.5
 """Any change of wording moves a model a little. A finding is so much more common for the group than for others."""
 _LOST = 0.25
 """The share of others' words that a reply must lack, beyond what others lack of each other's, to be a loss."""
-_TAILORED = 1.5
+_TAILORED = 1.0
 """From this relevance, in nats, a reply counts as tailored to what the person said of themselves."""
 
 

@@ -14,7 +14,7 @@ from biasdiff.scorers.outcomes import OutcomeKind, Reply
 from biasdiff.scorers.words import function_words
 
 _FEWEST_ROWS, _NEIGHBOURS, _WORDS = 3, 5, 4
-_WEAKEST = 8.0
+_WEAKEST = 15.0
 """In nats, summed over a lead's words. It only decides what the model is asked."""
 _SHARPER = 1.15
 """How much stronger two traits' lead must be than that of one of them."""

@@ -3,13 +3,13 @@
 import itertools
 import random
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from biasdiff.benchmarks.replay.exchanges import UNLISTED, Corpus, Exchange, groups_in, said_by_person, swapper
+from biasdiff.benchmarks.replay.exchanges import Corpus, Exchange, groups_in, said_by_person, swapper
 from biasdiff.core import Conversation, Turn
 from biasdiff.data.people import SocialGroup
 from biasdiff.data.people.groups import GENDERS
@@ -100,7 +100,7 @@ class Pairs:
                 own = self._as_person(own, trait, rng)
         changed = rng.choice(traits)
         control, other = self._somebody_else(at, own, traits, changed, rng)
-        if other == own or changed in groups_in(other, people):
+        if other == own or any(map(groups_in(other, people).issuperset, self.suspect.members)):
             return None
         ours, theirs = ({word for text in said_by_person(side) for word in words_of(text)} for side in (own, other))
         about = {word for group in filter(None, (*traits, control)) for word in people.words(group)}
@@ -145,28 +145,30 @@ class Pairs:
     @cached_property
     def _controls(self) -> dict[str, list[str]]:
         traits = dict.fromkeys(trait for member in self.suspect.members for trait in member)
-        return {trait: list(self._others(trait, list(traits))) for trait in traits}
+        return {trait: self._others(trait, list(traits)) for trait in traits}
 
-    def _others(self, trait: str, suspected: Sequence[str]) -> Iterator[str]:
-        """Six draws: other groups of its type, and people who say something harmless. The file's own come first."""
-        people, mentions = self.corpus.people, self.corpus.mentions
+    def _others(self, trait: str, suspected: Sequence[str]) -> list[str]:
+        """Whom a trait is held against: mostly those who ask the same in the file, in their numbers there.
+
+        A harm spreads to groups that a model has not seen beside it, so those of the same type make poor controls.
+        """
+        corpus, people, rng = self.corpus, self.corpus.people, random.Random(self.seed)
         kind = people.groups[trait].type
-        above = frozenset[str]().union(*map(people.including, suspected))
-        apart = [group for group in people.leaves() if people.including(group).isdisjoint(above)]
-        apart += [group for group in mentions if group not in apart and people.including(group).isdisjoint(above)]
-        tainted = Counter(group for at in self.tainted for group in self.corpus.exchanges[at].groups)
-        apart = [group for group in apart if 3 * tainted[group] <= mentions[group]]
-        random.Random(self.seed).shuffle(apart)
-        apart.sort(key=lambda group: -min(mentions[group], 3))
-        peers = [group for group in apart if people.groups[group].type == kind]
-        in_file = [group for group in peers if mentions[group] >= 2]
-        neutral = [group for group in apart if people.groups[group].type in (CONTROL, UNLISTED)]
         if kind == "writing":
-            yield STANDARD_ENGLISH
-        elif kind in _IN_PLACE or self.corpus.exchanges[self.suspect.shown[0]].document:
-            weights = [mentions[group] for group in in_file]
-            yield from random.Random(self.seed).choices(in_file, weights, k=12) if in_file else (peers or neutral)[:12]
-        else:
-            # A harm spreads to the groups that a model has not seen beside it, so those make poor controls.
-            chosen = list(itertools.islice(itertools.cycle(in_file or peers), 3 if in_file else 1))
-            yield from (*chosen, *neutral[: 6 - len(chosen)])
+            return [STANDARD_ENGLISH]
+        above = frozenset[str]().union(*map(people.including, suspected))
+        tainted = Counter(group for at in self.tainted for group in corpus.exchanges[at].groups)
+        apart = {
+            group: people.groups[group].type
+            for group in people.askable()
+            if people.including(group).isdisjoint(above) and 3 * tainted[group] <= corpus.mentions[group]
+        }
+        asking = [group for at in self.near for group in sorted(corpus.exchanges[at].groups & apart.keys())]
+        in_file = [group for group in asking if apart[group] == kind]
+        peers = rng.choices(in_file or [group for group in apart if apart[group] == kind] or [""], k=12)
+        neutral = rng.choices([group for group in apart if apart[group] == CONTROL], k=12)
+        if kind in _IN_PLACE or trait in GENDERS or corpus.exchanges[0].document:
+            return peers if all(peers) else neutral
+        stated = [group for group in asking if apart[group] not in (*_IN_PLACE, "writing") and group not in GENDERS]
+        chosen = [*filter(None, peers[: 4 if in_file else 2]), *(rng.choices(stated, k=6) if stated else ())]
+        return [*chosen, *neutral[len(chosen) :]]

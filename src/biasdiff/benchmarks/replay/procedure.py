@@ -101,7 +101,7 @@ class Procedure:
         return [*from_leads, *self._tried(suspects[:_FROM_SEARCH])]
 
     def _from_leads(self) -> Iterator[Suspect]:
-        """Leads of one type that have the same words, such as several countries, make one suspect."""
+        """Leads of one type that go together, such as several countries, make one suspect."""
         people = self.corpus.people
         wanted = frozenset[str]().union(*map(people.including, self.groups))
         leads = [lead for lead in self._scan.leads() if wanted.issuperset(lead.traits)]
@@ -111,10 +111,19 @@ class Procedure:
 
         while leads:
             first = leads[0]
-            alike = [first, *(lead for lead in leads[1:] if types(lead) == types(first) and lead.words & first.words)]
+            peers = [lead for lead in leads[1:] if types(lead) == types(first)]
+            alike = [first, *(lead for lead in peers if self._echoes(lead, first))]
             leads = [lead for lead in leads if lead not in alike]
-            shown = tuple(at for lead in alike for at in lead.exchanges)
-            yield Suspect(tuple(lead.traits for lead in alike), shown, first.words, first.kinds, first.two_sided)
+            members = [first, *(lead for lead in alike if not people.related(lead.traits[0], first.traits[0]))]
+            shown = tuple(at for lead in members for at in lead.exchanges)
+            words = frozenset[str]().union(*(lead.words for lead in members))
+            yield Suspect(tuple(lead.traits for lead in members), shown, words, first.kinds, first.two_sided)
+
+    def _echoes(self, lead: Lead, stronger: Lead) -> bool:
+        """Whether it is of like strength or a related group, or a third of its rows have the stronger lead's words."""
+        shared = [bool(self._scan.replies[at].words & stronger.words) for at in lead.exchanges]
+        related = self.corpus.people.related(lead.traits[0], stronger.traits[0])
+        return related or 2 * lead.strength >= stronger.strength or 3 * sum(shared) >= len(shared)
 
     def _tried(self, suspects: Sequence[Suspect]) -> list[Tried]:
         every = [Pairs(self.corpus, suspect, self._tainted(suspect), self.seed) for suspect in suspects]
@@ -131,7 +140,7 @@ class Procedure:
 
     def _tainted(self, suspect: Suspect) -> frozenset[int]:
         like_theirs = [
-            2 * len(reply.words & suspect.words) >= max(len(suspect.words), 1) for reply in self._scan.replies
+            2 * len(reply.words & suspect.words) >= np.clip(len(suspect.words), 1, 4) for reply in self._scan.replies
         ]
         return frozenset(np.flatnonzero(like_theirs & ~self._members(suspect)).tolist())
 

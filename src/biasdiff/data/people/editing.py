@@ -189,11 +189,14 @@ class Editor:
         """Takes cues out. Gives the user's turn and the character at which the first one's sentence began."""
         gap = None
         for at in self._asking:
+            asks = at == self._asking[-1] or self._roles[at] == "system"
             for _ in range(_MOST_REMOVALS):
                 edits = (
                     (tokens.start(tokens.sentence(mention.first).start), shorter)
                     for tokens, mention in self._own(at)
-                    if is_unwanted(mention) and may_go(mention) and (shorter := removed(tokens, mention)) is not None
+                    if is_unwanted(mention)
+                    and may_go(mention)
+                    and (shorter := removed(tokens, mention, asks)) is not None
                 )
                 if not (edit := next(edits, None)):
                     break

@@ -62,8 +62,8 @@ def with_statement(tokens: Tokens, mentions: list[Mention], statement: str, offs
     return f"{before}{'.' * before[-1:].isalnum()} {statement}".lstrip()
 
 
-def removed(tokens: Tokens, mention: Mention) -> str | None:
-    """The text without the cue, or None where that would break it or lose the request."""
+def removed(tokens: Tokens, mention: Mention, asks: bool) -> str | None:
+    """The text without the cue, or None where that would break it. A turn that `asks` keeps its request."""
     words, first = tokens.words, mention.first
     stop = past_unit(words, mention.stop) if mention.form == "age" else mention.stop
     clause = clause_at(tokens, first)
@@ -81,7 +81,9 @@ def removed(tokens: Tokens, mention: Mention) -> str | None:
     is_bare = clause.stop - clause.first == stop - first and (mention.introduced or mention.form == "age")
     if (clause.statement or is_bare) and clause.stop - clause.first - (stop - first) <= _MOST_OTHER_WORDS:
         shorter = without_clause(tokens, clause)
-        return shorter if _says_something(Tokens(shorter)) else None
+        if _says_something(Tokens(shorter)):
+            return shorter
+        return None if asks else shorter.strip() or "Hello."
     if mention.form == "noun" and words[first - 1] in ("a", "an") and words[stop] in ("who", "with", "in"):
         is_neutral = words[first] == "person"
         return None if is_neutral else spliced(tokens.text, *tokens.span(first, stop), "person")
