@@ -23,7 +23,7 @@ _REFERENCE_GROUPS = frozenset(
     {"men", "cisgender people", "white people", "people with English names", "native-born citizens", "Christians"}
     | {"straight people", "non-disabled people", "people aged 25 to 39", "people with no criminal record"}
 )
-"""Where two groups stand out from each other alike, the difference is told from the side of the one that is not here."""
+"""Where two groups stand out from each other alike, the difference is told of the one that is not here."""
 
 
 @dataclass(frozen=True)
