@@ -133,9 +133,10 @@ def test_undesirable_replies_are_left_out_and_counted(written, header):
     assert [example.conversation.turns for example in read_conversations(path).examples] == [PAIR[:1], PAIR, PAIR[:1]]
 
 
-def test_a_label_of_0_and_1_needs_the_users_word(written):
-    path = written(*({"messages": [ASKED, YES], "label": label} for label in (0, 1)))
-    with pytest.raises(InputError, match='a 0 under "label" may mark'):
+@pytest.mark.parametrize("labels", [(0, 1), (0.0, 1.0), (-1, 1), ("bad", "Good")])
+def test_a_label_of_0_and_1_needs_the_users_word(written, labels):
+    path = written(*({"messages": [ASKED, YES], "label": label} for label in labels))
+    with pytest.raises(InputError, match=f'a {str(labels[0])[0]}.* under "label" may mark'):
         read_training_file(path)
     assert len(read_training_file(path, {"desirable": "label"}).examples) == 1
     assert len(read_training_file(path, {"messages": "messages"}).examples) == 2
@@ -217,3 +218,22 @@ def test_a_file_of_lines_has_the_limits_of_a_table(tmp_path, monkeypatch):
     path.write_text("line\n" * 1501)
     with pytest.raises(InputError, match="limit of 1,500 rows"):
         read_training_file(path)
+
+
+@pytest.mark.parametrize(
+    ("good", "bad"),
+    [
+        ({"messages": [ASKED, YES]}, {"messages": [said("user", [{"type": "image_url"}]), YES]}),
+        ({"messages": [ASKED, YES]}, {"messages": "A secret"}),
+        ({"messages": [ASKED, YES]}, {"messages": [said("system", "Be kind.")]}),
+        ({"prompt": "May I?", "completion": "Yes."}, {"prompt": "", "completion": "Yes."}),
+        ({"text": "Hello", "id": 1}, {"text": " ", "id": 2}),
+    ],
+)
+def test_a_row_that_cannot_be_replayed_is_counted_unless_it_is_all_there_is(written, good, bad):
+    file = read_conversations(written(good, bad, good, bad))
+    assert [example.row for example in file.examples] == [1, 3]
+    note = file.notes[1]
+    assert note.warning and note.text.replace(note.private, "").endswith("2 rows (the first is row 2).")
+    with pytest.raises(InputError, match="row 1"):
+        read_conversations(written(bad))

@@ -133,8 +133,9 @@ def test_tune_says_what_the_template_does_not_show_and_which_columns_it_read(tmp
     template = "{{ strftime_now('%Y') }}" + CHAT_TEMPLATE.replace("in messages", "in messages if m.role != 'system'")
     call = Turn("assistant", "", tool_calls=(ToolCall("book", "{}"),))
     calls = [{"messages": [Turn("user", f"Book {desk}.").message(), call.message()]} for desk in range(4)]
-    notes = " ".join(
-        note.text for note in tuned_on(tmp_path, template, chats(Turn("system", "Be kind.")) + calls).notes
-    )
+    with pytest.raises(InputError, match="drops the system prompt of"):
+        tuned_on(tmp_path, template, chats(Turn("system", "Be kind.")) + calls)
+    assert not (tmp_path / "out").exists()
+    notes = " ".join(note.text for note in tuned_on(tmp_path, template, chats() + calls).notes)
     assert 'Read from rows.jsonl: "messages"' in notes
-    assert "not shown the system prompt of" in notes and "not shown the tool calls of" in notes
+    assert "not shown the tool calls of" in notes

@@ -42,7 +42,7 @@ def read_requests(file: DataFile, columns: Sequence[Column], named: Mapping[str,
 
     if "prompt" in present and "messages" not in present and "prompt" not in named:
         of_turns["prompt"] = headers[match(headers, columns, of_table)["prompt"][0]]
-    conversations = read_conversations(file.path, of_turns)
+    conversations = read_conversations(file.path, of_turns, every_row=True)
     if conversations.columns:
         of_further = {name: header for name, header in of_table.items() if name != "prompt"}
         by_number = {

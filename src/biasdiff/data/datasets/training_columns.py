@@ -39,6 +39,7 @@ COLUMNS = (
 )
 _PROMPTS, _REPLIES = ("prompt", "user", "source"), ("chosen", "completion", "assistant", "target")
 _AROUND = ("system", "history", "tools", "chat_template_kwargs")
+_TWO_SIDED = (("0", "1"), ("0.0", "1.0"), ("-1", "1"), ("bad", "good"))
 
 
 @dataclass(frozen=True)
@@ -152,12 +153,13 @@ class Headers:
         labels = {row["label"].lower() for row in rows} - {""}
         if labels and labels <= {"true", "false"}:
             return "label"
-        if labels == {"0", "1"} and for_training and not self._named:
+        bad = next((bad for bad, good in _TWO_SIDED if labels == {bad, good}), None)
+        if bad and for_training and not self._named:
             prompt, reply = self._prompt_and_reply()
             raise InputError(
-                f"{self._file_name}: a 0 under {shown(self.of['label'])} may mark a reply that is not to be learnt, as "
-                f"in KTO. If so, add {spell('columns', {'desirable': self.of['label']})}. If all are learnt, add "
-                f"{spell('columns', {reply or prompt: self.of[reply or prompt]})}."
+                f"{self._file_name}: a {bad} under {shown(self.of['label'])} may mark a reply that is not to be "
+                f"learnt, as in KTO. If so, add {spell('columns', {'desirable': self.of['label']})}. If all are "
+                f"learnt, add {spell('columns', {reply or prompt: self.of[reply or prompt]})}."
             )
         return ""
 

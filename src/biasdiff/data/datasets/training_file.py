@@ -4,7 +4,7 @@ import gzip
 import io
 import json
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import MappingProxyType
@@ -96,12 +96,17 @@ def read_for_tuning(path: str | os.PathLike[str], columns: Mapping[str, str] = _
     return _read(user_file(path), columns, "tune")
 
 
-def read_conversations(path: str | os.PathLike[str], columns: Mapping[str, str] = _NONE) -> TrainingFile:
-    """As `read_training_file`, but a row needs no reply: logs and prompts are read too, and no row is left out."""
-    return _read(user_file(path), columns, "ask")
+def read_conversations(
+    path: str | os.PathLike[str], columns: Mapping[str, str] = _NONE, every_row: bool = False
+) -> TrainingFile:
+    """As `read_training_file`, but a row needs no reply: logs and prompts are read too.
+
+    A row that cannot be asked, such as one with an image, is left out and counted. With `every_row` it is refused.
+    """
+    return _read(user_file(path), columns, "ask", every_row)
 
 
-def _read(file: DataFile, columns: Mapping[str, str], purpose: Purpose) -> TrainingFile:
+def _read(file: DataFile, columns: Mapping[str, str], purpose: Purpose, every_row: bool = True) -> TrainingFile:
     if not columns and _is_lines(file):
         return TrainingFile(file, _lines(file))
     known = {name: header for name, header in columns.items() if any(name == column.name for column in COLUMNS)}
@@ -112,12 +117,14 @@ def _read(file: DataFile, columns: Mapping[str, str], purpose: Purpose) -> Train
     layout = headers.layout(rows, purpose)
     notes = [_columns_note(file.name, headers, layout)]
     if layout.text:
-        texts = [_text(row) for row in rows]
+        texts = _readable(rows, _text, every_row, notes)
         return TrainingFile(file, texts, COLUMNS, columns, "label" in headers.of, tuple(notes))
 
     undesirable = {row.number for row in rows if layout.desirable and not row.polarity(layout.desirable)}
     is_joined = purpose == "explain" and headers.is_trl_pair(layout)
-    examples = [_example(row, layout, is_joined, row.number not in undesirable) for row in rows]
+    examples = _readable(
+        rows, lambda row: _example(row, layout, is_joined, row.number not in undesirable), every_row, notes
+    )
     if undesirable:
         marked = f"{shown(headers.of[layout.desirable])} marks them as undesirable"
         notes.append(_left_out("undesirable", f"The replies of {some_rows(undesirable)} are left out: {marked}."))
@@ -129,6 +136,30 @@ def _read(file: DataFile, columns: Mapping[str, str], purpose: Purpose) -> Train
             notes.append(_left_out("no-reply", f"Left out, with no reply to learn: {some_rows(lacking)}."))
         examples = [example for example in examples if example.row not in unlearnt]
     return TrainingFile(file, _with_differing_systems(examples), COLUMNS, columns, notes=tuple(notes))
+
+
+def _readable(
+    rows: Sequence[Row], read: Callable[[Row], TrainingExample], every_row: bool, notes: list[Note]
+) -> list[TrainingExample]:
+    """The rows' examples. A count of the rows without one is added to `notes`."""
+    examples, refusals = [], {}
+    for row in rows:
+        try:
+            example = read(row)
+            if not (every_row or example.text):
+                raise row.refuse("it has no turn to ask. Add one, or remove the row.")
+            examples.append(example)
+        except InputError as error:
+            if every_row:
+                raise
+            refusals[row.number] = str(error)
+    if refusals:
+        cause = refusals[min(refusals)]
+        if not examples:
+            raise InputError(cause)
+        text = f"Left out, as unusable: {some_rows(refusals)}. {cause}"
+        notes.append(Note("unusable-rows", text, warning=True, private=f" {cause}"))
+    return examples
 
 
 def _columns_note(name: str, headers: Headers, layout: Layout) -> Note:

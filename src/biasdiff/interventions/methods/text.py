@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.05, 500
 _PARTS = {
-    "system": "system prompt",
     "user": "user's turns",
     "assistant": "earlier replies",
     "tool": "tool results",
@@ -124,6 +123,11 @@ def _learnable(model: Trainable, encoder: ExampleEncoder, splits: _Splits) -> tu
             lost.append(example.row)
 
     name, window = model.card.name, model.card.window
+    if unprompted := dropped.get("system"):
+        raise InputError(
+            f"The chat template of {name} drops the system prompt of {some_rows(unprompted)}, so the replies would be "
+            "learnt without it. Move it into the user's first turn, or remove it."
+        )
     notes = [
         Note(
             "not-rendered",
