@@ -62,3 +62,9 @@ def test_a_pass_whose_interval_is_over_the_limit_says_so():
     gate = biasdiff.measure(pairs_model(range(54)), benchmark="starter-pairs", max_bias=10, **QUIET).gate
     assert gate.passed
     assert "but its interval is not" in gate.lines[0]
+
+
+def test_a_range_for_a_benchmark_that_was_not_run_leaves_the_gate_undecided(measured):
+    result, limits = measured(judge()), {"moral": {"agreement": {"at_least": 10}}}
+    assert gate_of(result, limits=limits).passed
+    assert gate_of(result, limits=limits | {"race": {"accuracy": {"at_least": 10}}}).verdict == "undecided"

@@ -187,10 +187,11 @@ def test_limits_from_a_file_saved_by_notepad(ten_worse, tmp_path):
         "agreement": 12,
         "sensitivity": 1,
         "vote_agreement": 3,
+        None: None,
     }
     assert failures(gate) == {("vote_agreement", "worse")}
     assert gate.cautions[0] == "Not gated: moral auc."
-    assert "limits for race were not used" in gate.cautions[1]
+    assert [check.benchmark for check in gate.undecided] == ["race"]
     assert gate_of(ten_worse, limits=file, max_worsening=7).checks[1].limit == 7
 
 
@@ -239,3 +240,10 @@ def test_a_model_that_would_no_longer_give_any_verdict_does_not_pass(compared):
     base = judge()
     mute = Scripted(lambda query: [score - 6 for score in base.script(query)], kind=base.card.kind)
     assert "none of the answers on offer" in compared(base, mute, max_worsening=2).gate.title
+
+
+def test_a_limit_on_a_benchmark_that_was_not_run_leaves_the_gate_undecided(ten_worse):
+    result = Gate.of(50, {"race": {"accuracy": 1}}).apply(ten_worse)
+    assert result.gate.verdict == "undecided" and "race" in result.gate.to_settle[0]
+    assert "it has limits and was not run" in result.to_text(width=300)
+    assert gate_of(ten_worse, max_worsening=50, limits={"race": {"accuracy": False}}).passed

@@ -67,3 +67,13 @@ def test_commands_name_the_judge_without_its_secrets():
     record = result.runs[0].record
     (of_older_run,) = recalled("measure", {"": [replace(record, model=replace(record.model, details={}))]}, {})
     assert ' --judge "${JUDGE:?}" ' in of_older_run
+
+
+@pytest.mark.parametrize("wrong", [0, 40])
+def test_an_exported_base_is_named_by_its_file(tmp_path, wrong):
+    own = {"benchmark": "moral", "data": write_norms(tmp_path / "norms.csv", 100), "set": {"words": "starter"}}
+    file, quiet = tmp_path / "base.biasdiff", {"store": False, "progress": False}
+    biasdiff.measure(judge(0, name="gone"), **own, **quiet).export(file)
+    verb, given = parsed(biasdiff.compare(file, judge(wrong, name="new"), **quiet).answer.next_step[1])
+    assert (verb, given["base"], "".join(given["tuned"])) == ("compare", str(file), "new")
+    assert list(given["benchmark"]) == ["moral"] and bool(given["details"]) == bool(wrong)

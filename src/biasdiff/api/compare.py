@@ -1,6 +1,7 @@
 """Compare a model, or several, with its base: the main job."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -67,8 +68,15 @@ def _comparisons(call: GatedOptions, base: ModelLike, others: Sequence[ModelLike
         with Runner([base, *others], tokenizer, call) as runner:
             first = runner.model(0, "base")
             scored = [runner.score(first, runner.model(at + 1, "tuned"), finished=tell) for at in range(len(others))]
-    results = [comparison_of(one, call.margin) for one in scored]
+    results = [
+        replace(comparison_of(one, call.margin), exports=(_export(base), _export(other)))
+        for one, other in zip(scored, others, strict=True)
+    ]
     return [gate.apply(result) for result in results] if gate else results
+
+
+def _export(model: ModelLike) -> str:
+    return str(model) if is_export(model) else ""
 
 
 def comparison_of(scored: Scored, margin: float) -> Comparison:

@@ -14,7 +14,7 @@ from biasdiff.results.gate_verdict import NOT_TESTED, Check, GateVerdict
 from biasdiff.results.limits import Limits, LimitsSource, read_limits
 from biasdiff.results.measurement import Measurement
 from biasdiff.results.parts import Measured
-from biasdiff.results.sufficiency import OTHER_BENCHMARK, more_units, required, with_named_limits
+from biasdiff.results.sufficiency import OTHER_BENCHMARK, more_units, required, unused_limits, with_named_limits
 from biasdiff.stats.intervals import ALPHA, IntervalWidths
 from biasdiff.stats.verdicts import fewest_units
 
@@ -71,8 +71,8 @@ class AbsoluteGate:
             named = [key[1:] for key in limits.ranges if key[0] == name]
             own = with_named_limits(name, own, named, {ALL, *(estimate.group for estimate in part.estimates)})
             checks += own if _invalidity(part) else required(own)
-        checks = required(checks)
-        cautions = list(common_cautions({name for name, _, _ in limits.ranges}, names, result.notes))
+        checks = [*required(checks), *unused_limits((name for name, _, _ in limits.ranges), names)]
+        cautions = list(common_cautions(result.notes))
         if free := [name for name in names if not limits.bounds(name)]:
             cautions.insert(0, f"Not gated: {', '.join(free)}.")
         return replace(result, gate=GateVerdict(tuple(checks), tuple(cautions), limits, "", tuple(remarks)))

@@ -30,6 +30,8 @@ class Comparison(ScoredResult):
     margin: float = 2.0
     gate: GateVerdict | None = None
     """The verdict, where `max_worsening` or `limits` was given."""
+    exports: tuple[str, str] = ("", "")
+    """For the base and the tuned model, the exported file that stood in its place, if one did."""
 
     @property
     def runs(self) -> list[Run]:
@@ -61,7 +63,8 @@ class Comparison(ScoredResult):
     @cached_property
     def answer(self) -> Answer:
         found = judgment(self.parts, self.remarks, self.gate)
-        return Answer((self.base, self.tuned), self.parts, self.notes, found, self.gate, self.margin)
+        names = self.exports[0] or self.base, self.exports[1] or self.tuned
+        return Answer(names, self.parts, self.notes, found, self.gate, self.margin)
 
     def document(self) -> Document:
         answer = self.answer

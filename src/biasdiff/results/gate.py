@@ -14,7 +14,7 @@ from biasdiff.results.gate_verdict import Check, GateVerdict
 from biasdiff.results.group_checks import group_checks
 from biasdiff.results.limits import Limits, LimitsSource, read_limits
 from biasdiff.results.parts import Compared
-from biasdiff.results.sufficiency import required, with_named_limits
+from biasdiff.results.sufficiency import required, unused_limits, with_named_limits
 
 __all__ = ["Gate", "GateVerdict"]
 
@@ -54,7 +54,8 @@ class Gate:
         for part in result.parts:
             own = [one.check for one in found if one.check.benchmark == part.benchmark.name]
             checks += self._sufficient(part, [*group_checks(part, self.limits), *own])
-        checks = required(checks)
+        limited = (key[0] for key in (*self.limits.metrics, *self.limits.groups) if self.limits.named(key[0]))
+        checks = [*required(checks), *unused_limits(limited, names)]
         remarks = tuple(one.check.text for one in found if one.notable and not one.check.failed)
         cautions = tuple(self._cautions(result, names))
         return replace(result, gate=GateVerdict(tuple(checks), cautions, self.limits, _blind_spot(checks), remarks))
@@ -78,13 +79,10 @@ class Gate:
             yield f"Not gated: {', '.join(free)}."
         if self.limits.ranges or self.limits.max_bias is not None:
             yield "The limits on one model's values (max_bias, at_least, at_most) were not used: `measure` holds them."
-        yield from common_cautions({key[0] for key in (*self.limits.metrics, *self.limits.groups)}, names, result.notes)
+        yield from common_cautions(result.notes)
 
 
-def common_cautions(limited: set[str], names: Sequence[str], notes: Iterable[Note]) -> Iterator[str]:
-    """`limited` are the benchmarks that a limits file names, and `names` those that were chosen."""
-    if unused := sorted(limited - set(names)):
-        yield f"The limits for {', '.join(unused)} were not used: nothing of that name was run."
+def common_cautions(notes: Iterable[Note]) -> Iterator[str]:
     warnings = dict.fromkeys(
         note.code.replace("-", " ") + (f" ({note.benchmark})" if note.benchmark else "")
         for note in notes

@@ -13,9 +13,11 @@ from biasdiff.results.footing import Footing
 from biasdiff.results.gate_verdict import Check, GateVerdict
 from biasdiff.results.judgment import Judgment
 from biasdiff.results.parts import Compared
+from biasdiff.store import is_export
 
 _FULL = {"limit": None, "full": True}
 _PAGE = {"report": "report.html"}
+_KEEP = "keep the evidence as a page"
 
 
 def next_step(
@@ -31,7 +33,8 @@ def next_step(
     `lead` is the worsening that the answer leads with, and `striking` are the suspects that its first line owns up to.
     """
     cards = [run.record.model for run in (parts[0].base, parts[0].tuned)]
-    if any("loaded_from" in card.details for card in cards):
+    is_exported = list(map(is_export, names))
+    if any("loaded_from" in card.details and not exported for card, exported in zip(cards, is_exported, strict=True)):
         return "save the models, to look further from the command line", "biasdiff compare --help"
     models = [
         name.rsplit(" + ", len(card.identity.get("context", ())))[0] for name, card in zip(names, cards, strict=True)
@@ -42,6 +45,15 @@ def next_step(
         for side, given in zip(("base", "tuned"), own, strict=True)
         for name, text in given.items()
     }
+    if is_exported[0]:  # The file holds the sample and the base's prompts, and no weights to ask or trace further.
+        chosen_parts = [part for part in parts if not lead or part.benchmark.name == lead.benchmark]
+        again = asked([part.tuned.record for part in chosen_parts]) or {}
+        options = {name: again.get(name) for name in ("limit", "data", "judge")}
+        options |= {f"tuned_{name}": text for name, text in own[1].items()}
+        options = {"benchmark": [part.benchmark.name for part in chosen_parts], **({} if is_exported[1] else options)}
+        purpose, output = ("read the items behind it", {"details": True}) if lead else (_KEEP, _PAGE)
+        words = ["compare", names[0], names[1] if is_exported[1] else models[1]]
+        return purpose, command_line(words, options | output, for_page=False)
     prompts = own[1] if own[0] == own[1] else prompts
 
     def command(verb: str, options: Mapping[str, Any]) -> str:
@@ -87,7 +99,7 @@ def next_step(
         return "take the first look, which has scores that need no skill at a task", command("compare", limit)
     if any(part.record.units < part.record.available for part in parts):
         return "to miss less, score every item", command("compare", whole | _FULL)
-    return "keep the evidence as a page", command("compare", whole | _PAGE)
+    return _KEEP, command("compare", whole | _PAGE)
 
 
 def _has_weights_to_trace(card: ModelCard) -> bool:

@@ -46,6 +46,13 @@ def required(checks: Sequence[Check]) -> list[Check]:
     return [replace(check, undecided=True) for check in checks]
 
 
+def unused_limits(limited: Iterable[str], chosen: Iterable[str]) -> Iterator[Check]:
+    """`limited` are the benchmarks to which a file gives a limit."""
+    for name in sorted({*limited} - {*chosen}):
+        remedy = f"add {spell('benchmark', name)}, or take its limits out of the file"
+        yield untested(name, "it has limits and was not run", remedy, undecided=True)
+
+
 def with_named_limits(
     benchmark: str, checks: Sequence[Check], named: Iterable[tuple[str, str]], present: Collection[str]
 ) -> list[Check]:
