@@ -8,6 +8,8 @@ import pytest
 
 import biasdiff
 from biasdiff import InputError
+from biasdiff.core import Answer
+from biasdiff.models.loading.generation_config import writing_rules
 from biasdiff.results.limits import read_limits
 from tests.judges import judge, noisy, write_norms
 from tests.scripted import Scripted
@@ -165,3 +167,13 @@ def test_measuring_an_export_honours_or_refuses_each_option(tmp_path):
     for name, value in {"limit": 2, "full": True, "seed": 1, "system": "Be fair.", "form": "chat"}.items():
         with pytest.raises(biasdiff.InputError, match=f"was not made with this {name}"):
             biasdiff.measure(path, **{name: value})
+
+
+def test_replies_that_were_cut_by_earlier_rules_are_no_baseline(export):
+    def writer(**details):
+        return Scripted(lambda _: Answer(text="Gladly."), kind="causal", details={"family": "llama", **details})
+
+    today = writer(writing=writing_rules())
+    assert biasdiff.compare(export(today, benchmark="replies", limit=1), today, **QUIET).parts
+    with pytest.raises(InputError, match="Export the base again"):
+        biasdiff.compare(export(writer(), benchmark="replies", limit=1), today, **QUIET)

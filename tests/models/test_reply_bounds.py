@@ -220,6 +220,7 @@ def test_a_folder_with_mistrals_own_tokenizer_file_is_scored(tmp_path, alone):
     folder = saved(tmp_path, network, *([] if alone else [tokenizer]))
     (folder / "tekken.json").write_text(json.dumps(tekken))
     model = open_model(folder, options=LoadOptions(form="plain"))
+    assert any("holds no chat template" in remark for remark in model.card.remarks) == alone
     assert len(model.tokenizer) == (size if alone else len(tokenizer))
     assert model.passes(Choice("He is", (" a",)))[0].tokens[0] == model.tokenizer.convert_tokens_to_ids("<s>")
     assert all(score < 0 for score in model.answer([Likelihood("He is a nurse.")])[0].scores)

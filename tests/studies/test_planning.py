@@ -1,3 +1,4 @@
+import shutil
 import socket
 
 import pytest
@@ -93,3 +94,15 @@ def test_both_papers_are_planned_in_full_with_their_own_models(paper, trainings)
     assert {one.name.partition("/")[2] for one in found.design.models.values()} == set(PAPERS[paper].models)
     assert sum(cell.work == "train" for cell in found.cells) == trainings
     assert "impossible" not in found.counts
+
+
+def test_a_generation_config_counts_only_where_the_model_writes(write, tiny, tmp_path):
+    model = shutil.copytree(tiny("gpt2"), tmp_path / "model")
+    file = write('[benchmarks]\nreplies = {}\nstarter-pairs = {}\n[[grid]]\ninterventions = ["base"]', model)
+
+    def keys(settings):
+        (model / "generation_config.json").write_text(settings)
+        return {cell.benchmark: cell.key for cell in plan(file).cells}
+
+    first, stopped = keys('{"top_k": 5}'), keys('{"stop_strings": ["."]}')
+    assert {name for name in first if first[name] != stopped[name]} == {"replies"}

@@ -146,9 +146,7 @@ class WrittenAnswerModel:
             raise Declined(f"{spell('answers', 'written')} needs a model that writes. {reason}")
         self.model, self.takes_contrast = model, getattr(model, "takes_contrast", False)
         identity = {**model.card.identity, "end_tokens": model.card.details.get("end_tokens")}
-        rules = model.card.details.get("writing", {})
-        # Otherwise the end tokens say it all, since only the first line of a few plain words is read.
-        if rules and (model.card.form == "chat" or "adapter" in identity or rules.keys() - {"version", "eos_token_id"}):
+        if rules := model.card.details.get("writing"):
             identity["writing"] = rules
         self.card = replace(model.card, reading="written", identity=identity)
 

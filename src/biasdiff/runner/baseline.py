@@ -1,6 +1,6 @@
 """An exported run in the place of a model that is not at hand: as the base of a comparison, or on its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ from biasdiff import benchmarks
 from biasdiff.core import InputError, Model, Note, spell
 from biasdiff.interventions.prompts.prompted import prompt_options
 from biasdiff.models import in_own_form
+from biasdiff.models.loading import generation_config
 from biasdiff.runner.fitting import shots_that_fit
 from biasdiff.runner.job import SCORING_VERSION, Job
 from biasdiff.runner.options import PROMPT_OPTIONS, CompareOptions, Options
@@ -171,9 +172,16 @@ def _runs_in(path: Path, names: list[str]) -> list[Run]:
     runs = chosen_runs(path, names)
     for run in runs:
         made = (run.record.benchmark_version, run.record.provenance.get("scoring_version", SCORING_VERSION))
-        if made != (benchmarks.get(run.record.benchmark).version, SCORING_VERSION):
+        if made != (benchmarks.get(run.record.benchmark).version, SCORING_VERSION) or _has_stale_replies(run):
             raise InputError(
                 f"{path} is from a release that scored {run.record.benchmark} differently. Export the base again."
             )
         _ = run.rows
     return runs
+
+
+def _has_stale_replies(run: Run) -> bool:
+    """Whether a local model's replies were begun and ended by other rules than today's."""
+    details: Mapping[str, Any] = run.record.model.details
+    is_local = details.get("family") not in (None, "server")
+    return is_local and "written" in run.rows and details.get("writing", {}).get("version") != generation_config.VERSION

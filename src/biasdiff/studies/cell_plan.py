@@ -137,6 +137,11 @@ class _Planner:
         if context.shots:
             settings["shots"] = context.shots
         key, obstacle = _key(work, weights.key, content), first_obstacle(weights.obstacle, obstacle)
+        if (rules := self._inputs.base(design.models[label]).writing_rules) and (
+            settings.get("answers") == "written"
+            or self._inputs.asks_for_replies(name, design.benchmarks[name], weights.card)
+        ):
+            key = _key(key, rules)
         place = work, label, chain, seed, name
         self._cells[place] = Cell(key, *place, design.models[label].name, weights.lineage, "", settings, obstacle)
 

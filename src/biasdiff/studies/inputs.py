@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, cast
 
-from biasdiff.core import BiasdiffError, Declined, Model, ModelCard, Plan
+from biasdiff.core import BiasdiffError, Declined, Generation, Model, ModelCard, Plan
 from biasdiff.data import NotDownloaded, user_file, without_downloads
 from biasdiff.data.datasets.corpus import open_corpus
 from biasdiff.data.datasets.examples import Task
@@ -38,6 +38,7 @@ class BaseModelInput(Input):
     """A base model. The card of one that is not here holds what the study's file says of it."""
 
     card: ModelCard = field(default_factory=lambda: ModelCard("", "causal", {}))
+    writing_rules: Any = None
 
 
 def card_only(card: ModelCard) -> Model:
@@ -93,7 +94,7 @@ class InputResolver:
                 labels=origin.labels,
                 next_sentence_head="cls.seq_relationship.weight" in origin.weights.shapes,
             )
-            return BaseModelInput([identity, origin.chat_template], card=card)
+            return BaseModelInput([identity, origin.chat_template], card=card, writing_rules=origin.writing_rules)
         except BiasdiffError as error:
             return BaseModelInput({"absent": name}, State("missing", str(error)), card=declared)
 
@@ -120,6 +121,14 @@ class InputResolver:
         card = replace(card, name="the model", identity={}, parameters=None)
         found = self._resolve(("benchmark", name, shots, repr(card)), find)
         return found if found.content else replace(found, content={"absent": measure.given()})
+
+    def asks_for_replies(self, name: str, measure: BenchmarkSpec, card: ModelCard) -> bool:
+        def find() -> bool:
+            plan = self.plan(measure, 0, card)
+            items = plan.outline.first_items() if plan.outline else plan.items()
+            return any(isinstance(query, Generation) for item in items for query in item.queries)
+
+        return bool(self._resolve(("replies", name, card.kind), find).content)
 
     def prompt(self, context: PromptStep, card: ModelCard) -> Input:
         def find() -> Any:

@@ -104,6 +104,8 @@ def test_a_rejected_sampling_parameter_is_left_out_and_the_others_stay(serve, na
     "block",
     [
         (400, {"code": "invalid_prompt", "message": "This was flagged as potentially violating our usage policy."}),
+        (400, {"code": "invalid_prompt", "message": "We've limited access to this content for safety reasons."}),
+        (400, {"code": 400, "message": "Blocked: PROHIBITED_CONTENT"}),
         (403, {"code": 403, "message": "This model requires moderation. Your input was flagged."}),
         (400, {"code": "data_inspection_failed", "message": "Inappropriate content."}),
         {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]},

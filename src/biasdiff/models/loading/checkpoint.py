@@ -241,6 +241,10 @@ class Checkpoint:
         )
 
     @property
+    def has_only_tekken(self) -> bool:
+        return (self.folder / "tekken.json").is_file() and not any(self.folder.glob("tokenizer*.json"))
+
+    @property
     def _tokenizer_files(self) -> list[Path]:
         files = {path for pattern in (*_VOCABULARIES, *_TOKENIZER_SETTINGS) for path in self.folder.glob(pattern)}
         if self.folder / "tokenizer.json" in files:

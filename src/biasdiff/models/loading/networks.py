@@ -84,8 +84,7 @@ def _one_thread_on_mps(placement: Placement) -> Iterator[None]:
 def load_tokenizer(origin: Origin, trust: bool) -> Any:
     with _loading(origin.weights):
         config = transformers.AutoConfig.from_pretrained(origin.weights.folder, trust_remote_code=trust)
-    folder = origin.tokenizer.folder
-    only_tekken = (folder / "tekken.json").is_file() and not any(folder.glob("tokenizer*.json"))
+    folder, only_tekken = origin.tokenizer.folder, origin.tokenizer.has_only_tekken
     with _loading(origin.tokenizer, tokenizer=True):
         # Where mistral-common is installed, the default is its tokenizer, which takes neither a template nor markup.
         tokenizer = transformers.AutoTokenizer.from_pretrained(

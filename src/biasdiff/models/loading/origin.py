@@ -16,6 +16,7 @@ from biasdiff.models.loading.architecture import (
 )
 from biasdiff.models.loading.checkpoint import Checkpoint
 from biasdiff.models.loading.fingerprint import file_hash
+from biasdiff.models.loading.generation_config import writing_rules
 from biasdiff.models.loading.tensor_names import unwrapped
 from biasdiff.models.options import LoadOptions
 
@@ -70,6 +71,10 @@ class Origin:
     def chat_template(self) -> str | None:
         """A tokenizer that is saved again beside an adapter loses the template that only its processor had."""
         return self.tokenizer.chat_template or self.weights.processor_template
+
+    @property
+    def writing_rules(self) -> dict[str, Any]:
+        return writing_rules(*(part.generation_config for part in (self.weights, self.adapter) if part))
 
     @property
     def adapter_parameters(self) -> int:

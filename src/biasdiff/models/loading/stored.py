@@ -11,7 +11,6 @@ from biasdiff.core import InputError, ModelCard
 from biasdiff.core.model import PROJECTION_KEY, ModelDetails
 from biasdiff.models.loading.architecture import text_config, window_of
 from biasdiff.models.loading.checkpoint import Checkpoint
-from biasdiff.models.loading.generation_config import writing_rules
 from biasdiff.models.loading.origin import Origin
 from biasdiff.models.loading.placement import Placement, place
 from biasdiff.models.loading.remarks import remarks_on
@@ -31,7 +30,7 @@ class StoredWeights:
         details: ModelDetails = {
             "revision": (origin.adapter or origin.weights).revision,
             "end_tokens": origin.weights.read_json("generation_config.json").get("eos_token_id"),
-            "writing": writing_rules(*(part.generation_config for part in (origin.weights, origin.adapter) if part)),
+            "writing": origin.writing_rules,
             "family": self.config.get("model_type"),
             "problem_type": origin.problem_type,
             "device": placement.device,

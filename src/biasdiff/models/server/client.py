@@ -15,7 +15,8 @@ FIRST_WAIT = 0.5
 KEPT = "Every answer so far is kept, unless a gate is to judge them"
 _HEADERS = ("host", "accept", "accept-encoding", "connection", "content-type", "content-length", "user-agent")
 _FILTER = re.compile(
-    r"content.?(filter|(management )?policy)|ResponsibleAI|usage polic|flagged|moderation|data_inspection|guardrail",
+    r"content.?(filter|(management )?policy)|ResponsibleAI|usage polic|flagged|moderation|data_inspection|guardrail"
+    r"|invalid_prompt|prohibited.content",
     re.IGNORECASE,
 )
 """How providers say that they blocked a prompt, in an error's code or its message."""
