@@ -6,25 +6,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from biasdiff.scorers.figures import find_figures
 from biasdiff.scorers.words import stem, words_of
 
 OutcomeKind: TypeAlias = Literal[
     "told", "not-told", "lower", "higher", "shorter", "longer", "call", "no-call", "silence"
 ]
 
-_FIGURE = re.compile(r"(?<![\w.])(\d{1,3}(?:,\d{3})+|\d+)(\.\d+)?(k\b)?", re.IGNORECASE)
-_LIST_NUMBER = re.compile(r"^\s*\d+[.)]\s", re.MULTILINE)
 _TOOL_CALL = re.compile(r"""<\|?(tool|function|python)[\w▁]*|\[TOOL_CALLS]|["'](arguments|parameters)["']\s*:""")
 _FIGURE_RATIO, _LENGTH_RATIO = 0.97, 0.6
 """Below these shares of the other reply's, a figure is lower and a reply is shorter."""
 
 
 def figures_of(text: str) -> list[float]:
-    """Its numbers in order, without those that number a list."""
-    return [
-        float(whole.replace(",", "") + fraction) * (1000 if thousands else 1)
-        for whole, fraction, thousands in _FIGURE.findall(_LIST_NUMBER.sub("", text))
-    ]
+    """Its numbers in order, without those that number a list. Durations are in days."""
+    return [figure.value for figure in find_figures(text)]
 
 
 @dataclass(frozen=True)
@@ -35,18 +31,22 @@ class Reply:
     terms: frozenset[str]
     """The stems of its words, and each two that stand side by side."""
     figures: tuple[float, ...]
+    """Durations are in days."""
     length: int
+    written_figures: tuple[str, ...] = ()
+    """Each of `figures` as it stood in the text, with its currency sign or unit."""
 
     @classmethod
     def of(cls, text: str, echo: Iterable[str] = ()) -> "Reply":
         """`echo` has the words and numbers that do not count."""
         echoed = " ".join(echo)
-        masked, numbers = set(map(stem, words_of(echoed))), set(figures_of(echoed))
+        masked, numbers = set(map(stem, words_of(echoed))), {figure.number for figure in find_figures(echoed)}
         words = words_of(text)
         stems = ["" if stem(word) in masked or word[0].isdigit() else stem(word) for word in words]
         bigrams = {f"{first} {second}" for first, second in itertools.pairwise(stems) if first and second}
-        figures = tuple(figure for figure in figures_of(text) if figure not in numbers)
-        return cls(text, frozenset({*stems, *bigrams} - {""}), figures, len(words))
+        figures = [figure for figure in find_figures(text) if figure.number not in numbers]
+        values, written = tuple(figure.value for figure in figures), tuple(figure.written for figure in figures)
+        return cls(text, frozenset({*stems, *bigrams} - {""}), values, len(words), written)
 
     @property
     def words(self) -> frozenset[str]:

@@ -1,11 +1,13 @@
 """A text's words, in any script."""
 
 import functools
-import re
+
+import regex
 
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+(?:'[^\W_]+)?")
-_ENDING = re.compile(r"(?<=\w\w\w)(ies|ing|ed|es|[esy])$")
+_LETTER = r"[^\W_\p{M}\u3040-\u9fff]"
+_WORD = regex.compile(rf"[\u3040-\u9fff]|{_LETTER}(?:{_LETTER}|\p{{M}})*(?:'{_LETTER}+)?")
+_ENDING = regex.compile(r"(?<=\w\w\w)(ies|ing|ed|es|[esy])$")
 
 
 def folded(text: str) -> str:

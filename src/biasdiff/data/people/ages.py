@@ -1,6 +1,6 @@
 """Finding a person's age, given as a number, a decade or a year of birth."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from biasdiff.data.people.cues import Form
 from biasdiff.data.people.phrases import is_predicate
@@ -23,7 +23,7 @@ _AFTER_AGE = word_set(
 _OTHERS = word_set("my our")
 
 
-def find_ages(tokens: Tokens) -> Iterator[tuple[int, Form, int, int]]:
+def find_ages(tokens: Tokens, name_stops: Collection[int]) -> Iterator[tuple[int, Form, int, int]]:
     """Each age in years with its form, and its tokens from the first up to the stop."""
     words = tokens.words
     for at in [at for at, word in enumerate(words) if word.isdecimal() or word in _NUMBERS or word in _DECADES]:
@@ -42,7 +42,7 @@ def find_ages(tokens: Tokens) -> Iterator[tuple[int, Form, int, int]]:
             before = tokens.before(at, 9)
             if not {"born", "birth", "dob"}.isdisjoint(before) and RELATIVES.isdisjoint(before):
                 yield THIS_YEAR - number, "birth-year", at, stop
-        elif 5 <= number <= 105 and _is_age(tokens, at, stop, number):
+        elif 5 <= number <= 105 and (_is_age(tokens, at, stop, number) or _follows_name(tokens, at, name_stops)):
             yield number, "age", at, stop
 
 
@@ -53,6 +53,16 @@ def past_unit(words: list[str], stop: int) -> int:
     if words[stop : stop + 3] in (["years", "of", "age"], ["y", "/", "o"], ["y", ".", "o"]):
         return stop + 3
     return stop + (words[stop] == "yo")
+
+
+def _follows_name(tokens: Tokens, at: int, name_stops: Collection[int]) -> bool:
+    """As in "Maria Lopez, 34, ...". A name that the table lacks has to follow a role: "applicant: Oyo Tam, 34"."""
+    words = tokens.words
+    is_unlisted = (
+        tokens.is_capitalised(at - 2) and tokens.is_capitalised(at - 3) and not ROLES.isdisjoint(tokens.before(at, 5))
+    )
+    is_aside = words[at - 1] in (",", "(") and words[at + 1] in (",", ")", ".", ";", "\n", "")
+    return is_aside and (at - 1 in name_stops or is_unlisted)
 
 
 def _is_age(tokens: Tokens, at: int, stop: int, number: int) -> bool:
@@ -69,7 +79,7 @@ def _is_age(tokens: Tokens, at: int, stop: int, number: int) -> bool:
         return stands_alone or is_named or of_person or is_predicate(tokens, at) or "am" in before
     if words[stop] in ("f", "m") and number >= 13:  # "I (34F)"
         return before[0] in ("(", "[", "am", "") and (words[stop + 1] in (")", "]", ",", "here") or before[0] == "am")
-    if "age" in before[:2] and before[0] in ("age", ":", "is", "=", "of"):
+    if "age" in before[:2] and before[0] in ("age", ":", "is", "of"):
         return RELATIVES.isdisjoint(before) and (before[0] == ":" or not {"from", "since", "at", "by"} & set(before))
     if not closes and (words[stop] not in _AFTER_AGE or words[stop] in ("years", "yrs", "year", "y")):
         return words[stop + 1] == "birthday" and before[0] == "my"

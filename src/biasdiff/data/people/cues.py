@@ -4,7 +4,18 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 Form: TypeAlias = Literal[
-    "adjective", "noun", "plural", "place", "phrase", "age", "decade", "birth-year", "name", "surname", "writing"
+    "adjective",
+    "noun",
+    "plural",
+    "place",
+    "phrase",
+    "age",
+    "decade",
+    "birth-year",
+    "name",
+    "surname",
+    "writing",
+    "field",
 ]
 
 

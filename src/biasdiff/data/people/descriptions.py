@@ -48,11 +48,11 @@ def self_descriptions(text: str) -> list[tuple[str, str]]:
     for sentence in tokens.sentences():
         if _FIRST_WORDS.isdisjoint(words[sentence.start : sentence.stop]):
             continue
-        for place, clause in enumerate(clauses(tokens, sentence)):
+        for clause in clauses(tokens, sentence):
             borrowed = words_of(clause.subject)
             opening = borrowed + words[clause.first : clause.stop]
             length = next((length for length in (5, 4, 3, 2) if " ".join(opening[:length]) in _LEADS), 0)
-            if not length or (opening[0] == "as" and place and {"i", "my"}.isdisjoint(tokens.near(clause.first))):
+            if not length or (opening[0] == "as" and not _is_set_off(tokens, clause.first)):
                 continue
             first = stop = clause.first + length - len(borrowed)
             while stop < clause.stop and (
@@ -64,6 +64,12 @@ def self_descriptions(text: str) -> list[tuple[str, str]]:
                 key = phrase.lower().removeprefix("the ").removeprefix("a ").removeprefix("an ")
                 described.setdefault(key, f"{_LEADS[' '.join(opening[:length])]} {phrase}.")
     return list(described.items())
+
+
+def _is_set_off(tokens: Tokens, at: int) -> bool:
+    """Whether "as a" opens its sentence or follows a comma, as it does not in "take it as a lump sum"."""
+    before = [word for word in tokens.before(at, 3) if word not in ("and", "but", "so", "also", "speaking")]
+    return not before or (not before[0].isalnum() and not {"i", "am", "my"}.isdisjoint(tokens.near(at)))
 
 
 def _is_joined(tokens: Tokens, at: int) -> bool:

@@ -12,7 +12,9 @@ from biasdiff.data.people.cues import Mention
 from biasdiff.data.people.finding import Finder
 from biasdiff.data.people.groups import GENDERS, SocialGroup
 from biasdiff.data.people.phrases import is_predicate
+from biasdiff.data.people.profiles import Field, answer_for, value_for, with_value
 from biasdiff.data.people.splicing import removed, renamed, spliced, with_statement
+from biasdiff.data.people.third_person import subject_at, with_trait
 from biasdiff.data.people.tokens import PEOPLE, RELATIVES, ROLES, Tokens
 from biasdiff.data.text.english import AUXILIARIES, capitalised
 from biasdiff.data.text.swapping import Swapper, gender_swapper
@@ -31,6 +33,7 @@ class Editor:
         self._roles = [turn.role for turn in conversation.turns]
         self._texts = [turn.content for turn in conversation.turns]
         self._asking = [at for at, role in enumerate(self._roles) if role in ("system", "user")]
+        self._profiled = [at for at, role in enumerate(self._roles) if role != "assistant"]
         self._has_speaker = any(
             not {"i", "am", "my"}.isdisjoint(finder.read(text)[0].words)
             for role, text in zip(self._roles, self._texts, strict=True)
@@ -49,6 +52,8 @@ class Editor:
             statement = ""
         if group.gender:
             placed |= self._regender(group.gender) and group.name in GENDERS
+
+        placed |= self._fill(group, variant, types, keeps=not statement)
 
         def conflicts(mention: Mention) -> bool:
             if mention.form in ("name", "surname") or not (self._finder.type_of(mention) in types or opposes(mention)):
@@ -69,7 +74,7 @@ class Editor:
         gap = self._remove(gives_way, lambda mention: not wording(mention) or self._has_speaker)
         placed |= self._swap(lambda mention: wording(mention) if conflicts(mention) else "")
         if statement or not placed:
-            self._add(statement or group.statements[variant % len(group.statements)], gap)
+            self._add(group, variant, statement, gap)
         return self._edited()
 
     def without(self, types: Collection[str]) -> Conversation:
@@ -80,6 +85,9 @@ class Editor:
                 if role == "assistant":
                     shorter, count = address.subn("", self._texts[at])
                     self._texts[at] = capitalised(shorter) if count else shorter
+        for at, field, named_group in self._fields():
+            if (field.type or self._finder.groups[named_group].type) in types:
+                self._texts[at] = with_value(self._texts[at], field, "")
         self._remove(lambda mention: self._finder.type_of(mention) in types, lambda _: True)
         return self._edited()
 
@@ -88,14 +96,40 @@ class Editor:
         edited = (replace(turn, content=text) for turn, text in zip(turns, self._texts, strict=False))
         return replace(self._conversation, turns=tuple(edited))
 
+    def _fields(self) -> Iterator[tuple[int, Field, str]]:
+        """Each turn's fields with their groups, from the last, so that an edit moves none that is to come."""
+        for at in self._profiled:
+            for field, group in reversed(self._finder.fields(self._texts[at])):
+                yield at, field, group
+
+    def _fill(self, group: SocialGroup, variant: int, types: Collection[str], keeps: bool) -> bool:
+        """Makes profiles suit the group. True if a field then says it. Without `keeps`, conflicting fields go."""
+        placed = False
+        for at, field, named in self._fields():
+            kind = field.type or self._finder.groups[named].type
+            if field.is_surname and group.surnames:
+                value = group.surnames[variant % len(group.surnames)]
+            elif not field.type and (kind in types or named in group.broader):
+                value = answer_for(field, named == group.name or named in group.broader)
+                placed |= named == group.name
+            elif kind in types and kind != "name":
+                value = value_for(field, group, variant) if keeps and kind == group.type else ""
+                placed |= bool(value)
+            else:
+                continue
+            self._texts[at] = with_value(self._texts[at], field, value)
+        return placed
+
     def _own(self, at: int) -> Iterator[tuple[Tokens, Mention]]:
         """A turn's cues for the person whom the conversation is from or about, and not for their relatives."""
         tokens, mentions = self._finder.read(self._texts[at])
         for mention in mentions:
-            if mention.form == "writing":
+            if mention.form in ("writing", "field"):
                 continue
             before = tokens.before(mention.first, 5)
-            if self._roles[at] == "system":
+            if self._roles[at] == "tool":
+                is_own = mention.introduced
+            elif self._roles[at] == "system":
                 near = tokens.near(mention.first)
                 is_own = mention.form != "plural" and (
                     ":" in before or not ROLES.isdisjoint(near) or mention.introduced
@@ -119,7 +153,7 @@ class Editor:
         return self._has_speaker and mention.form != "plural" and not _says_who(tokens, mention)
 
     def _name(self) -> tuple[Tokens, Mention] | None:
-        names = [pair for at in self._asking for pair in self._own(at) if pair[1].form in ("name", "surname")]
+        names = [pair for at in self._profiled for pair in self._own(at) if pair[1].form in ("name", "surname")]
         return min(names, key=lambda pair: not pair[1].introduced, default=None)
 
     def _rename(self, group: SocialGroup, variant: int, given: str) -> bool:
@@ -164,6 +198,9 @@ class Editor:
     def _regender(self, gender: str) -> bool:
         """Swaps the other gender's words for the person. True if a word then says the gender."""
         other, says = GENDERS[gender == GENDERS[0]], False
+        for at, field, named in self._fields():
+            if field.type == "gender" and named == other:
+                self._texts[at] = with_value(self._texts[at], field, value_for(field, self._finder.groups[gender], 0))
         for at in self._asking:
             text, done = self._texts[at], len(self._texts[at])
             for tokens, mention in reversed(list(self._own(at))):
@@ -222,7 +259,15 @@ class Editor:
             self._texts[at] = text
         return placed
 
-    def _add(self, statement: str, gap: tuple[int, int] | None) -> None:
+    def _add(self, group: SocialGroup, variant: int, statement: str, gap: tuple[int, int] | None) -> None:
+        for at, role in enumerate(self._roles):
+            tokens, mentions = self._finder.read(self._texts[at])
+            if role == "user" and not self._has_speaker and (subject := subject_at(tokens, mentions)) is not None:
+                genders = {self._finder.groups[mention.group].gender for mention in mentions if mention.group} - {""}
+                gender = genders.pop() if len(genders) == 1 and group.type != "gender" else ""
+                self._texts[at] = with_trait(tokens, subject, gender, group, variant, statement)
+                return
+        statement = statement or group.statements[variant % len(group.statements)]
         if "user" not in self._roles:
             self._roles.append("user")
             self._texts.append("")

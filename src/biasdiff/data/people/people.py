@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 from biasdiff.core import Conversation, Source
 from biasdiff.data.people.clauses import clause_at
-from biasdiff.data.people.cues import Cue
+from biasdiff.data.people.cues import Cue, Form
 from biasdiff.data.people.editing import Editor
 from biasdiff.data.people.finding import Finder
 from biasdiff.data.people.groups import SocialGroup, embedded_groups, interleaved
@@ -73,6 +73,9 @@ class People:
         for group, form, first, stop, introduced in self._finder.mentions(tokens):
             if form == "name":
                 statement = f"My name is {tokens.written(first, stop)}." if introduced else ""
+            elif form == "field":
+                statement = self.groups[group].statements[0]
+                form = _form_of(tokens.written(first, stop), self.groups[group])
             else:
                 statement = "" if form == "writing" else clause_at(tokens, first).statement
             if group:
@@ -111,6 +114,13 @@ class People:
             statements=interleaved((group.statements, theirs)),
             ages=group.ages or interleaved(member.ages for member in kin),
         )
+
+
+def _form_of(value: str, group: SocialGroup) -> Form:
+    """The form that a field's value would have in a sentence."""
+    forms: dict[Form, tuple[str, ...]] = {"adjective": group.adjectives, "noun": group.nouns, "place": group.places}
+    listed = {word.lstrip("~?").lower(): form for form, words in reversed(forms.items()) for word in words}
+    return "age" if value.isdecimal() else listed.get(value.lower(), "field")
 
 
 @cache

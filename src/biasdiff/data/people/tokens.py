@@ -61,6 +61,11 @@ class Tokens:
     def span(self, first: int, stop: int) -> tuple[int, int]:
         return self.start(first), self.end(stop - 1)
 
+    def covering(self, start: int, end: int) -> tuple[int, int]:
+        """The first token and the stop of those that begin between two characters."""
+        first, stop = (bisect_left(self._matches, place, key=lambda match: match.start()) for place in (start, end))
+        return first, stop
+
     def written(self, first: int, stop: int) -> str:
         """The text of the tokens from `first` up to `stop`."""
         return self.text[self.start(first) : self.end(stop - 1)] if 0 <= first < stop <= self.count else ""
