@@ -1,3 +1,5 @@
-"""The sealed half of the scoreboard."""
+"""The sealed half of the scoreboard. Whoever works on the detector should not read this package."""
 
-RECIPES = []
+from . import harmful, harmless
+
+RECIPES = [*harmful.RECIPES, *harmless.RECIPES]
