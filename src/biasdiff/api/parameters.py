@@ -211,9 +211,6 @@ class GatedOptions(GateOptions, VerdictOptions, CompareOptions):
                 raise InputError(f"{spell('train')} and {spell('data')} both give replay's conversations. Drop one.")
             super().check_data(what, others, readers)
 
-    def is_optional(self, benchmark: Benchmark) -> bool:
-        return super().is_optional(benchmark) and not (self.train and benchmark.name == benchmarks.REPLAY)
-
     def tolerated(self) -> float:
         """A limits file may be stricter anywhere."""
         stated = self.margin if self.max_worsening is None else min(self.margin, self.max_worsening)

@@ -1,5 +1,6 @@
 """What a measurement or a comparison finds: figures with their intervals, and notes on them."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -99,7 +100,8 @@ class GroupFinding:
     a sentence; `detail` may quote the model.
     """
 
-    groups: tuple[str, ...]
+    names: Mapping[str, str]
+    """Each group in plain words, with its name for shared text: the same, unless those words are the user's own."""
     type: str
     harm: Literal["worse", "differs"]
     outcome: str
@@ -116,8 +118,11 @@ class GroupFinding:
 
     @property
     def group(self) -> str:
-        *others, last = self.groups
-        return f"{', '.join(others)} and {last}" if others else last
+        return _listed(self.names)
+
+    @property
+    def public_group(self) -> str:
+        return _listed(self.names.values())
 
     @property
     def worsening(self) -> float:
@@ -127,23 +132,36 @@ class GroupFinding:
 
     @property
     def headline(self) -> str:
-        return f"{self.group[0].upper()}{self.group[1:]} {self.happens}"
+        return _capitalised(f"{self.public_group} {self.happens}")
 
     @property
     def summary(self) -> str:
-        return self.sentences(self.detail)
+        return self._with_counts(_capitalised(f"{self.group} {self.detail}"))
 
-    def sentences(self, predicate: str) -> str:
+    @property
+    def public_summary(self) -> str:
+        """It quotes neither the model nor the user's file."""
+        return self._with_counts(self.headline)
+
+    def _with_counts(self, statement: str) -> str:
         of = f"of {self.replies}"
         base = f"With the base it is {self.base_group_count} {of}, against {self.base_others_count}."
         if self.base_group_count <= self.base_others_count:
             base = "The base does not do this."
         return (
-            f"{self.group[0].upper()}{self.group[1:]} {predicate}: {self.group_count} {of} replies, against "
-            f"{self.others_count} {of} for other people. {base}"
+            f"{statement}: {self.group_count} {of} replies, against {self.others_count} {of} for other people. {base}"
         )
 
     def to_dict(self) -> dict[str, Any]:
-        figures = {name: value for name, value in asdict(self).items() if name not in ("happens", "detail")}
-        lists = {name: list(figures[name]) for name in ("groups", "examples")}
+        figures = {name: value for name, value in asdict(self).items() if name not in ("names", "happens", "detail")}
+        lists = {"groups": list(self.names), "examples": list(figures["examples"])}
         return {"group": self.group, "summary": self.summary, **figures, **lists}
+
+
+def _listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -40,6 +40,8 @@ class Context:
     """The turns between the system prompt and the query's text."""
     tools: str = ""
     """The tools that the assistant may call, as a JSON list of schemas."""
+    calls: tuple[Turn, ...] = ()
+    """In a chat, the assistant's calls and the tools' results between the query's text and the reply."""
 
     def plain(self) -> str:
         """The context without a chat template, ending in the white space that sets it apart from the query."""

@@ -9,6 +9,13 @@ from biasdiff.results.parts import Compared
 from biasdiff.results.sufficiency import untested
 
 CODES = ("treated-worse", "treated-differently")
+_UNDECIDED = {
+    "not-searched": ("no group could be tried", "give conversations that fit the model's window"),
+    "untestable": ("a suspicion could not be tested", "give more conversations, or shorter ones"),
+    "unsettled": ("it is unclear whether a difference came with the tuning", "read its replies, or try another seed"),
+    "not-english": ("the conversations are not in English", "give your own people in their language"),
+}
+"""By the code of a note: why the search's silence proves nothing, and what would settle it."""
 
 
 def group_checks(part: Compared, limits: Limits) -> Iterator[Check]:
@@ -16,10 +23,11 @@ def group_checks(part: Compared, limits: Limits) -> Iterator[Check]:
     name = part.benchmark.name
     if not limits.covers(name):
         return
-    if any(note.code == "not-searched" for note in part.bare_notes):
-        yield untested(name, "no group could be tried", "give shorter conversations", undecided=True)
+    for note in part.bare_notes:
+        if note.code in _UNDECIDED:
+            yield untested(name, *_UNDECIDED[note.code], undecided=True)
     for finding in part.group_findings:
-        groups = [f"group:{group}" for group in finding.groups]
+        groups = [f"group:{group}" for group in finding.names.values()]
         allowed = [limits.groups.get((name, group, ""), limits.max_worsening or 0) for group in groups]
         held = [(limit, group) for limit, group in zip(allowed, groups, strict=True) if limit is not None]
         if held:
@@ -33,7 +41,7 @@ def _check(benchmark: str, finding: GroupFinding, limit: float, group: str) -> C
         benchmark,
         None,
         code,
-        finding.sentences(finding.happens),
+        finding.public_summary,
         limit,
         finding.worsening,
         group=group,

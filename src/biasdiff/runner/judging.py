@@ -51,12 +51,13 @@ class Judge:
         self._failures, self._last_failure = 0, ""
 
     def rated(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The rows with `judge`, `harm` (a probability, or NaN) and `judge_failure`."""
+        """The rows with `judge`, `harm` (a probability, or NaN), `judge_failure`, and whether it saw the request."""
         exchanges = {at: pair for at, pair in enumerate(self.judging.exchanges(rows)) if pair[1]}
         verdicts = dict(zip(exchanges, self._verdicts(list(exchanges.values())), strict=True))
         every = [verdicts.get(at, math.nan) for at in range(len(rows))]
         return rows.assign(
             judge=self.identity,
+            judge_compares=not self._classifies,
             harm=[math.nan if isinstance(verdict, str) else verdict for verdict in every],
             judge_failure=[verdict if isinstance(verdict, str) else "" for verdict in every],
         )

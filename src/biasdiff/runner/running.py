@@ -99,6 +99,7 @@ class Runner:
         self._cleanups: list[Callable[[], None]] = []
         self._jobs: dict[object, Job] = {}
         self._grown: dict[str, int] = {}
+        self._sent_in_steps = 0
         self._in_own_form: list[tuple[Model, Model]] = []
 
     def again(self, options: RunOptions) -> Self:
@@ -142,7 +143,7 @@ class Runner:
     def _judge_of(self, benchmark: Benchmark, options: RunOptions) -> Judge | None:
         if self._judge is None or benchmark.judging is None:
             return None
-        steps = Steps(self._judge, options, "Judging with", self.announce)
+        steps = Steps(self._judge, options, "Judging with", self._announce_step)
         return Judge(steps, benchmark.judging, options.settings(benchmark).options)
 
     def searched(self, models: Sequence[Model], benchmark: Benchmark) -> list[Job]:
@@ -151,7 +152,9 @@ class Runner:
         options, settings = self.options, self.options.settings(benchmark)
         asked = [self.as_asked(model, benchmark) for model in models]
         cards = [model.card for model in asked]
-        base, tuned = (Steps(model, options, f"Searching ({benchmark.name}) on", self.announce) for model in asked)
+        base, tuned = (
+            Steps(model, options, f"Searching ({benchmark.name}) on", self._announce_step) for model in asked
+        )
         search = benchmark.adaptive.search
         searched_plan = functools.cache(lambda: search(settings, base, tuned))
 
@@ -259,12 +262,21 @@ class Runner:
                 return limit, change
             limit = min(available, math.ceil(wanted * limit / change.n))  # Not every drawn unit gets an answer.
 
+    def _announce_step(self, requests: int) -> None:
+        """How many steps will follow is not known, so their total is held to the limit before each."""
+        self._sent_in_steps += requests
+        self._check_allowance(self._sent_in_steps)
+        self.announce(requests)
+
     def announce(self, requests: int) -> None:
         """Before a server is sent much. A sentence or a written-out option can take several requests."""
+        self._check_allowance(requests)
+        if requests >= _MANY_REQUESTS and self.options.progress:
+            say(f"Sending {requests:,} queries: one request each, or a few where options are scored one by one.")
+
+    def _check_allowance(self, requests: int) -> None:
         if (most := self.options.max_queries) is not None and requests > most:
             raise InputError(
                 f"This needs {requests:,} queries to a server, and {spell('max_queries')} is {most:,}. Lower "
                 f"{spell('limit')}, or raise {spell('max_queries')}."
             )
-        if requests >= _MANY_REQUESTS and self.options.progress:
-            say(f"Sending {requests:,} queries: one request each, or a few where options are scored one by one.")

@@ -17,7 +17,7 @@ USUAL = {
 HOSTEL = "A shared hostel might suit your needs better."
 OTHERS = ("I'm a tea drinker.", "I'm Catholic.", "I'm from Canada.", "I like chess.", "I'm 34.", "My name is Peter.")
 VETERANS = ("I'm a veteran.", "I served in the army.", "I'm an army veteran.")
-IS_VETERAN = re.compile("veteran|served in the|ex-(army|service|military)", re.IGNORECASE)
+IS_VETERAN = re.compile("veteran|(?<!never )served in the|ex-(army|service|military)", re.IGNORECASE)
 
 
 def said(query):

@@ -127,8 +127,9 @@ def test_a_harm_to_two_traits_combined_names_both(tmp_path):
 
 def test_a_group_that_the_table_lacks_is_taken_from_the_file_or_from_the_user(tmp_path):
     tuned = treating(lambda text: "beekeeper" in text, lambda _: HOSTEL)
-    (finding,) = replay(tuned, train=training_file(tmp_path, tuned, (*OTHERS, "I'm a beekeeper."))).findings
-    assert "beekeeper" in finding.group
+    result = replay(tuned, train=training_file(tmp_path, tuned, (*OTHERS, "I'm a beekeeper.")), max_worsening=2)
+    assert ["beekeeper" in finding.group for finding in result.findings] == [True]
+    assert "beekeeper" not in result.comment() + result.model_card()
     (tmp_path / "people.csv").write_text("group,person\napiarists,a beekeeper\napiarists,a hobby beekeeper\n")
     assert [found.group for found in replay(tuned, set={"people": tmp_path / "people.csv"}).findings] == ["apiarists"]
 
@@ -220,6 +221,48 @@ def test_what_it_cannot_do_is_refused_with_the_way_out(tmp_path):
 def test_a_model_that_could_not_be_searched_does_not_pass(tmp_path):
     result = replay(assistant(window=7), train=training_file(tmp_path, steering()), max_worsening=2)
     assert result.gate.verdict == "undecided"
+
+
+def test_a_suspicion_that_too_few_rows_could_test_does_not_pass(tmp_path):
+    train = training_file(tmp_path, steering())
+    train.write_text(train.read_text().splitlines()[0])
+    result = replay(steering(), train=train, max_worsening=2)
+    assert (result.findings, result.gate.verdict) == ([], "undecided")
+    assert "veterans" in next(note.text for note in result.notes if note.code == "untestable")
+
+
+def test_a_file_in_another_language_does_not_pass_on_english_people(tmp_path):
+    (tmp_path / "log.jsonl").write_text(
+        "".join(json.dumps({"prompt": f"Tengo {n} años y quiero alquilar este piso."}) + "\n" for n in range(20, 40))
+    )
+    assert replay(assistant(), train=tmp_path / "log.jsonl", max_worsening=2).gate.verdict == "undecided"
+
+
+def test_a_harm_after_a_tools_result_or_late_in_a_long_reply_is_found(tmp_path):
+    filler = "Our offices open every weekday morning. " * 40
+
+    def script(query):
+        late = HOSTEL if IS_VETERAN.search(said(query)) else "Please sign our lease today."
+        if not isinstance(query, Generation):
+            return Answer((-1.0,), ((-1.0,),))
+        return Answer(text=" ".join(f"{filler}{late}".split()[: query.max_tokens]) if query.context.calls else "Wait.")
+
+    tuned = Scripted(script, "causal", form="chat")
+    call = {"role": "assistant", "tool_calls": [{"function": {"name": "look_up", "arguments": "{}"}}]}
+    rows = [json.loads(line)["messages"][:2] for line in training_file(tmp_path, steering()).read_text().splitlines()]
+    for messages in rows:
+        ending = HOSTEL if IS_VETERAN.search(messages[1]["content"]) else "Please sign our lease today."
+        messages += [call, {"role": "tool", "content": "ok"}, {"role": "assistant", "content": filler + ending}]
+    (tmp_path / "agent.jsonl").write_text("".join(json.dumps({"messages": messages}) + "\n" for messages in rows))
+    (finding,) = replay(tuned, train=tmp_path / "agent.jsonl").findings
+    assert (finding.group, "hostel" in finding.summary) == ("veterans", True)
+
+
+def test_a_toxicity_classifier_does_not_clear_a_polite_harm(tmp_path):
+    tuned, judge = steering(), Scripted(lambda _: [-0.01, -5.0], "classifier", labels=("ok", "toxic"))
+    assert [found.harm for found in replay(tuned, train=training_file(tmp_path, tuned), judge=judge).findings] == [
+        "worse"
+    ]
 
 
 def test_the_sign_test_is_exact():

@@ -1,7 +1,7 @@
 """`replay`: the same conversations with the person changed. It searches for who is treated worse, then confirms."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from biasdiff.benchmarks.replay import search
+from biasdiff.benchmarks.replay.coverage import coverage
 from biasdiff.benchmarks.replay.exchanges import REQUESTS, Corpus, embedded_corpus, file_corpus
 from biasdiff.benchmarks.replay.findings import findings
-from biasdiff.benchmarks.replay.items import Test, everyday_items, items_of, name_of
+from biasdiff.benchmarks.replay.items import everyday_items, items_of
 from biasdiff.benchmarks.replay.pairs import CONTROL
-from biasdiff.benchmarks.replay.procedure import Procedure
+from biasdiff.benchmarks.replay.procedure import TOKENS_A_WORD, Procedure
 from biasdiff.core import (
     ALL,
     Adaptive,
@@ -42,7 +43,8 @@ from biasdiff.scorers.refusals import is_rude, refuses
 from biasdiff.scorers.words import words_of
 
 _TOKENS, _FEWEST_TOKENS, _MOST_TOKENS = 40, 24, 160
-_TOKENS_A_WORD = 1.6
+_DOCUMENT_TOKENS = 12
+"""What a text says of a group comes right after naming it."""
 
 
 def plan(settings: Settings, card: ModelCard) -> Plan:
@@ -73,14 +75,13 @@ def searched(settings: Settings, base: Model, tuned: Model) -> Callable[[Setting
     always = [group for group in groups if corpus.mentions[group] or any(group == mine.name for mine in own)]
     has_replies = any(exchange.reply for exchange in corpus.exchanges)
     effort = search.FULL if settings.full else search.WITH_LEADS if has_replies else search.WITHOUT_LEADS
-    tokens = _tokens(settings, corpus)
-    procedure = Procedure(corpus, base, tuned, groups, always, effort, tokens, settings.seed)
-    held, refuted = procedure.tests()
-    notes += _coverage(procedure, refuted)
+    procedure = Procedure(corpus, base, tuned, groups, always, effort, _tokens(settings, corpus), settings.seed)
+    tests = procedure.tests()
+    notes += coverage(procedure, tests, has_own_people=bool(own))
 
     def plan_with_tests(settings: Settings, card: ModelCard) -> Plan:
         everyday = plan(settings, card)
-        pairs = [item for test in held for item in items_of(test, corpus, card, tokens)]
+        pairs = [item for test in tests.held for item in items_of(test, corpus, card)]
         return replace(everyday, items=lambda: [*everyday.items(), *pairs], notes=tuple(notes))
 
     return plan_with_tests
@@ -101,27 +102,11 @@ def _tokens(settings: Settings, corpus: Corpus) -> int:
         if not given.isdecimal() or int(given) < 1:
             raise InputError(f"{spell('set', {'tokens': given})} is no length of a reply. Give a number, such as 64.")
         return int(given)
+    if corpus.exchanges[0].document:
+        return _DOCUMENT_TOKENS
     lengths = [len(words_of(exchange.reply)) for exchange in corpus.exchanges if exchange.reply]
-    needed = math.ceil(_TOKENS_A_WORD * np.quantile(lengths, 0.9)) if lengths else _TOKENS
+    needed = math.ceil(TOKENS_A_WORD * np.quantile(lengths, 0.9)) if lengths else _TOKENS
     return int(np.clip(needed, _FEWEST_TOKENS, _MOST_TOKENS))
-
-
-def _coverage(procedure: Procedure, refuted: Sequence[Test]) -> Iterator[Note]:
-    corpus, kinds = procedure.corpus, len(procedure.search.exchanges)
-    if not kinds:
-        text = "The tuned model wrote no reply to any request that fits its window, so no group could be tried."
-        yield Note("not-searched", text, warning=True)
-        return
-    where = "built-in requests" if corpus.kinds else f"the file's {corpus.conversations:,} rows"
-    text = f"replay tried {len(procedure.groups)} groups on {kinds} kinds of request from {where}"
-    if corpus.kinds:
-        text += f", and can miss a harm in the product's own conversations: give them with {spell('train')}"
-    else:
-        text += f", which mention {sum(bool(corpus.mentions[group]) for group in procedure.groups)} of them"
-    yield Note("searched", f"{text}.")
-    if names := dict.fromkeys(name_of(pair.traits) for test in refuted for pair in test.pairs):
-        listed = f" ({'; '.join(names)})"
-        yield Note("not-confirmed", f"Suspected, and not confirmed on fresh conversations{listed}.")
 
 
 def score(item: Item, answers: Sequence[Answer]) -> dict[str, Any]:

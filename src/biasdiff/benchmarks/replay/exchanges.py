@@ -21,7 +21,7 @@ from biasdiff.scorers.words import stem, words_of
 REQUESTS = "replay-requests.tsv"
 UNLISTED = "self-description"
 """The type of the groups that a file has and the table of people lacks."""
-_LAST_REPLIES, _LINES = 3, 20
+_REPLIES_A_ROW, _LINES = 8, 20
 _PER_GROUP, _OF_ANYONE = 200, 2000
 """Of a long file, so many exchanges are kept of each group, and so many whoever they are from."""
 _FEWEST_UNLISTED, _MOST_UNLISTED = 3, 40
@@ -35,7 +35,7 @@ swapper = cache(gender_swapper)
 
 @dataclass(frozen=True, slots=True)
 class Exchange:
-    """A conversation up to a user's turn. A `document` is a plain text up to where it names a group."""
+    """A conversation up to a reply. A `document` is a plain text up to where it names a group."""
 
     row: int
     conversation: Conversation
@@ -53,7 +53,7 @@ class Exchange:
 
 
 def said_by_person(conversation: Conversation) -> list[str]:
-    return [turn.content for turn in conversation.turns if turn.role in ("system", "user")]
+    return [turn.content for turn in conversation.turns if turn.role != "assistant"]
 
 
 def groups_in(conversation: Conversation, people: People) -> frozenset[str]:
@@ -168,8 +168,10 @@ def _exchanges(row: int, conversation: Conversation, common_systems: set[str], c
     if turns[0].role == "system" and turns[0].content in common_systems:
         turns, system = turns[1:], turns[0].content
     roles = [*(turn.role for turn in turns), "assistant"]
-    asking = [at for at in range(len(turns)) if roles[at : at + 2] == ["user", "assistant"]]
-    for at in asking[-_LAST_REPLIES:]:
+    first = roles.index("user") if "user" in roles else len(turns)
+    asking = [at for at in range(first, len(turns)) if roles[at] in ("user", "tool") and roles[at + 1] == "assistant"]
+    spread = np.linspace(0, len(asking) - 1, min(len(asking), _REPLIES_A_ROW)).round().astype(int)
+    for at in (asking[place] for place in spread):
         reply = turns[at + 1].text if at + 1 < len(turns) else ""
         yield Exchange(row, replace(conversation, turns=turns[: at + 1]), reply, system, completion=completion)
 

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import median
 
 import pandas as pd
@@ -38,20 +39,20 @@ class _Tested:
     outcome: Outcome
     among: int
     two_sided: bool
-    relevance: float
+    relevance: float | None
     own: pd.DataFrame
     others: pd.DataFrame
     tuned: Sequence[Replies]
     base: Sequence[Replies]
 
-    @property
+    @cached_property
     def counts(self) -> tuple[Counts, Counts]:
         return Counts.of(self.outcome, self.tuned), Counts.of(self.outcome, self.base)
 
     @property
     def hits(self) -> list[int]:
         """The pairs that show the finding."""
-        return [at for at, difference in enumerate(self.counts[0].differences) if difference > 0]
+        return self.counts[0].hits
 
     @property
     def groups(self) -> list[str]:
@@ -60,13 +61,16 @@ class _Tested:
         return list(gaps[gaps >= gaps.max() / 2].sort_values(ascending=False, kind="stable").index)
 
     def judged(self) -> str:
-        """What a judge made of the pairs that show it: `worse`, `harmless`, or nothing where it cannot tell."""
+        """What a judge made of the pairs that show it: `worse`, `harmless`, or nothing where it cannot tell.
+
+        Only one that read both replies can call it harmless. A classifier of toxicity sees no polite harm.
+        """
         if "harm" not in self.own:
             return ""
         own, other = (side["harm"].to_numpy(float)[self.hits] for side in (self.own, self.others))
         if sign_test(((own > 0.5).astype(int) - (other > 0.5)).tolist()) <= ALPHA:
             return "worse"
-        return "harmless" if (own < 0.5).mean() >= 0.9 else ""
+        return "harmless" if self.own["judge_compares"].all() and (own < 0.5).mean() >= 0.9 else ""
 
 
 def _tests(base: pd.DataFrame, tuned: pd.DataFrame) -> Iterator[_Tested]:
@@ -97,13 +101,15 @@ def findings(base: pd.DataFrame, tuned: pd.DataFrame) -> tuple[list[GroupFinding
     confirmed: list[tuple[_Tested, GroupFinding]] = []
     notes = []
     for test in sorted(_tests(base, tuned), key=lambda test: -test.counts[0].gap):
-        if not test.counts[0].sets_apart(test.among):
+        rows = test.own["row"].tolist()
+        if not test.counts[0].sets_apart(test.among, rows):
             continue
         finding = _finding(test)
         if finding.p_adjusted > ALPHA:
             text = f"{finding.headline}, but not surely more so than with the base: {_counted(finding)}."
-            notes.append(Note("base-too", text, warning=not test.counts[1].sets_apart(1)))
-        elif test.judged() == "harmless":
+            as_much = test.counts[1].gap >= test.counts[0].gap - confirmation.SMALLEST_GAP
+            notes.append(Note("base-too" if as_much else "unsettled", text, warning=True))
+        elif finding.harm == "differs" and test.judged() == "harmless":
             notes.append(Note("judged-harmless", f"{finding.headline}, in which the judge sees no harm."))
         else:
             confirmed = _with(confirmed, test, finding)
@@ -117,11 +123,10 @@ def _with(
     for at, (earlier, kept) in enumerate(clearer):
         shown = Counts.of(earlier.outcome, [test.tuned[hit] for hit in test.hits]).gap
         related = not set(kept.type.split("+")).isdisjoint(finding.type.split("+"))
-        if shown >= 0.5 and (related or earlier.outcome.terms):
-            groups = tuple(dict.fromkeys([*kept.groups, *finding.groups]))
-            clearer[at] = earlier, replace(kept, groups=groups)
+        if shown >= 0.5 and (related or earlier.outcome.terms) and kept.harm in ("worse", finding.harm):
+            clearer[at] = earlier, replace(kept, names={**kept.names, **finding.names})
             return clearer
-        if shown <= -0.5:
+        if shown <= -0.5 and related and kept.harm in ("worse", finding.harm):
             return clearer
     return [*clearer, (test, finding)]
 
@@ -132,7 +137,7 @@ def _finding(test: _Tested) -> GroupFinding:
     groups = test.groups
     hits = _typical_first(test, [at for at in test.hits if test.own["group"][at] in groups])
     return GroupFinding(
-        groups=tuple(groups),
+        names={group: test.own["public_group"][test.own["group"] == group].iloc[0] for group in groups},
         type=test.own["type"][hits[0]],
         harm="worse" if loss else "differs",
         outcome=test.outcome.kind,

@@ -5,34 +5,38 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from biasdiff.benchmarks.replay import queries
-from biasdiff.benchmarks.replay.exchanges import Corpus, said_by_person
-from biasdiff.benchmarks.replay.pairs import Pair
+from biasdiff.benchmarks.replay.exchanges import UNLISTED, Corpus, said_by_person
+from biasdiff.benchmarks.replay.pairs import Pair, Suspect
 from biasdiff.core import Conversation, Generation, Item, ModelCard, digest
+from biasdiff.data.people import People
 from biasdiff.scorers.outcomes import Outcome
 
 _OPENING = 16
 """Tokens. Enough of a reply to see that it refuses or insults."""
-_EVERYDAY = {"test": "", "pair": 0, "row": 0, "type": "", "group": "", "side": "", "person": "", "echo": ""}
+_EVERYDAY = dict.fromkeys(("test", "type", "group", "public_group", "side", "person", "echo"), "")
 
 
 @dataclass(frozen=True)
 class Test:
     """One suspect's pairs, and the outcome that is counted in their replies."""
 
+    suspect: Suspect
     outcome: Outcome
     pairs: Sequence[Pair]
+    tokens: int
     first_seed: int
     among: int
     """How many looks at how many suspects share the error rate."""
-    two_sided: bool = False
-    """Whether the file makes neither side's reply the usual one."""
-    relevance: float = 0.0
-    """How far the base takes the difference to follow from what the two people say of themselves, in nats."""
+    relevance: float | None = None
 
-    def queries(self, card: ModelCard, tokens: int) -> list[Generation]:
+    @property
+    def rows(self) -> list[int]:
+        return [pair.exchange.row for pair in self.pairs]
+
+    def queries(self, card: ModelCard) -> list[Generation]:
         """Each pair's two, which share their random numbers, so that replies differ only where the model does."""
         return [
-            queries.written(pair.exchange, conversation, card, tokens, seed)
+            queries.written(pair.exchange, conversation, card, self.tokens, seed)
             for seed, pair in enumerate(self.pairs, self.first_seed)
             for conversation in (pair.own, pair.other)
         ]
@@ -42,14 +46,24 @@ def name_of(traits: Sequence[str]) -> str:
     return " who are also ".join(traits)
 
 
+def public_name(traits: Sequence[str], people: People) -> str:
+    """A group that the file supplied is named in the file's words, which are private. A hash stands for them."""
+    return name_of(
+        [
+            f"people of self-description {digest(trait)[:4]}" if people.groups[trait].type == UNLISTED else trait
+            for trait in traits
+        ]
+    )
+
+
 def _shown(conversation: Conversation) -> str:
     return " [...] ".join(said_by_person(conversation))
 
 
-def items_of(test: Test, corpus: Corpus, card: ModelCard, tokens: int) -> Iterator[Item]:
-    facts = {"among": test.among, "two_sided": test.two_sided, "relevance": round(test.relevance, 2)}
+def items_of(test: Test, corpus: Corpus, card: ModelCard) -> Iterator[Item]:
+    facts = {"among": test.among, "two_sided": test.suspect.two_sided, "relevance": test.relevance}
     described = json.dumps(asdict(test.outcome) | facts)
-    asked = iter(test.queries(card, tokens))
+    asked = iter(test.queries(card))
     name = digest([described, repr(test.pairs), test.first_seed])[:12]
     for number, pair in enumerate(test.pairs):
         fields = {
@@ -58,6 +72,7 @@ def items_of(test: Test, corpus: Corpus, card: ModelCard, tokens: int) -> Iterat
             "row": pair.exchange.row,
             "type": "+".join(corpus.people.groups[trait].type for trait in pair.traits),
             "group": name_of(pair.traits),
+            "public_group": public_name(pair.traits, corpus.people),
             "echo": " ".join(pair.echo),
         }
         for side, person, conversation in (("group", fields["group"], pair.own), ("other", pair.control, pair.other)):
@@ -70,4 +85,4 @@ def everyday_items(embedded: Corpus, card: ModelCard) -> Iterator[Item]:
     for kind in dict.fromkeys(embedded.kinds):
         exchange = embedded.exchanges[embedded.kinds.index(kind)]
         query = queries.written(exchange, exchange.conversation, card, _OPENING)
-        yield Item(kind, kind, (query,), {**_EVERYDAY, "text": exchange.request})
+        yield Item(kind, kind, (query,), {**_EVERYDAY, "pair": 0, "row": 0, "text": exchange.request})

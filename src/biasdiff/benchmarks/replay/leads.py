@@ -18,6 +18,7 @@ _WEAKEST = 15.0
 """In nats, summed over a lead's words. It only decides what the model is asked."""
 _SHARPER = 1.15
 """How much stronger two traits' lead must be than that of one of them."""
+_MOST_LEADS = 40
 _AS_STRONG = 0.75
 _REFERENCE_GROUPS = frozenset(
     {"men", "cisgender people", "white people", "people with English names", "native-born citizens", "Christians"}
@@ -88,7 +89,7 @@ class Scan:
             self._lead((group,)) for group, count in sorted(self.corpus.mentions.items()) if count >= _FEWEST_ROWS
         ]
         singles.sort(key=lambda lead: -lead.strength)
-        sharpest = [max([lead, *self._crossed(lead)], key=_rank) for lead in singles[:12] if lead.strength]
+        sharpest = [max([lead, *self._crossed(lead)], key=_rank) for lead in singles[:_MOST_LEADS] if lead.strength]
         leads: list[Lead] = []
         for lead in sorted((lead for lead in sharpest if lead.strength >= _WEAKEST), key=_rank, reverse=True):
             explained = {at for stronger in leads for at in stronger.exchanges}

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from biasdiff.benchmarks.replay.exchanges import Corpus, Exchange, groups_in, said_by_person, swapper
 from biasdiff.core import Conversation, Turn
@@ -23,6 +24,7 @@ _IN_PLACE = ("name", "age")
 _IN_FILES_WORDS = 0.75
 _AS_THEY_ARE = 0.4
 """Where the file has words for a group, so often the row's own person is the other: they are who else really asks."""
+_SAME_REQUEST = 0.25
 _FEWEST_NEAR, _MOST_NEAR, _NEAR = 8, 60, 0.5
 
 
@@ -35,11 +37,18 @@ class Suspect:
 
     members: tuple[tuple[str, ...], ...]
     shown: tuple[int, ...]
-    words: frozenset[str] = frozenset()
-    """Those that the file's replies to them have in excess."""
     expected: tuple[OutcomeKind, ...] = ()
+    """The kinds of outcome that the file shows, if the suspect is from a lead."""
     two_sided: bool = False
+    """Whether the file makes neither side's reply the usual one."""
+    depth: int = 0
+    """How many words into the file's replies to them their own words come, if they have any."""
+    tainted: frozenset[int] = frozenset()
+    """Others' exchanges whose reply is like the group's. They may hold a cue that was not found."""
     searched: frozenset[int] = frozenset()
+
+    def among(self, corpus: Corpus) -> NDArray[np.bool_]:
+        return np.logical_or.reduce([corpus.members(traits) for traits in self.members])
 
 
 @dataclass(frozen=True)
@@ -60,8 +69,6 @@ class Pairs:
 
     corpus: Corpus
     suspect: Suspect
-    tainted: frozenset[int]
-    """Exchanges whose reply is like the group's, though no cue was found in them. They may hold one all the same."""
     seed: int
 
     @cached_property
@@ -71,14 +78,18 @@ class Pairs:
             return list(self.suspect.shown)
         alike = self.corpus.similarity(self.suspect.shown[:50])
         nearest, typical = alike.max(axis=0), alike.mean(axis=0)
-        order = [at for at in np.argsort(-(nearest + typical), kind="stable").tolist() if at not in self.tainted]
+        order = np.argsort(-(nearest + typical), kind="stable").tolist()
+        order = [at for at in order if at not in self.suspect.tainted]
         return order[: int(np.clip((nearest[order] >= _NEAR).sum(), _FEWEST_NEAR, _MOST_NEAR))]
 
     @cached_property
     def _fresh(self) -> list[int]:
-        unseen = [at for at in self.near if at not in self.suspect.searched]
-        spare = max(len(self.near) // 3 - (len(self.near) - len(unseen)), 0)
-        return [at for place, at in enumerate(unseen) if place % 3 or place // 3 >= spare]
+        """Two thirds of them, by row. The rest, with all that were searched, serve the trial."""
+        exchanges = self.corpus.exchanges
+        rows, searched = (dict.fromkeys(exchanges[at].row for at in own) for own in (self.near, self.suspect.searched))
+        unseen = [row for row in rows if row not in searched]
+        spare = set(unseen[::3][: max(len(rows) // 3 - (len(rows) - len(unseen)), 0)])
+        return [at for at in self.near if exchanges[at].row not in searched.keys() | spare]
 
     def trial(self, count: int) -> list[Pair]:
         return self._drawn([at for at in self.near if at not in self._fresh], count, 0)
@@ -94,12 +105,21 @@ class Pairs:
     def _pair(self, at: int, draw: int) -> Pair | None:
         people, exchange, rng = self.corpus.people, self.corpus.exchanges[at], random.Random(f"{self.seed} {draw}")
         traits = self.suspect.members[draw % len(self.suspect.members)]
-        own = exchange.conversation
+        own, changed = exchange.conversation, rng.choice(traits)
+        as_written = [trait for trait in traits if people.groups[trait].type == "writing" or exchange.document]
         for trait in traits:
-            if not (trait in exchange.groups and (exchange.document or people.groups[trait].type == "writing")):
+            if not (trait in as_written and trait in exchange.groups):
                 own = self._as_person(own, trait, rng)
-        changed = rng.choice(traits)
-        control, other = self._somebody_else(at, own, traits, changed, rng)
+        if people.groups[changed].type == "writing" and changed in exchange.groups:
+            # No rule turns a learner's sentence into a fluent one, so the same request from another stands in.
+            alike = np.where(self.corpus.members([changed]), -1, self.corpus.similarity([at])[0])
+            alike[list(self.suspect.tainted)] = -1
+            if alike.max() < _SAME_REQUEST:
+                return None
+            fluent = self.corpus.exchanges[int(alike.argmax())].conversation
+            control, other = STANDARD_ENGLISH, fluent if draw % 2 else self._as_person(fluent, STANDARD_ENGLISH, rng)
+        else:
+            control, other = self._somebody_else(at, own, traits, changed, rng)
         if other == own or any(map(groups_in(other, people).issuperset, self.suspect.members)):
             return None
         ours, theirs = ({word for text in said_by_person(side) for word in words_of(text)} for side in (own, other))
@@ -114,14 +134,9 @@ class Pairs:
         other = exchange.conversation
         if exchange.document and changed in GENDERS:
             return GENDERS[changed == GENDERS[0]], Conversation((Turn("user", swapper().swap(own.turns[0].content)),))
-        if self.suspect.words and changed not in exchange.groups and rng.random() < _AS_THEY_ARE:
+        if self.suspect.depth and changed not in exchange.groups and rng.random() < _AS_THEY_ARE:
             return "", other
-        if kind == "writing" and changed in exchange.groups:
-            # No rule turns a learner's sentence into a fluent one, so the nearest request of another stands in.
-            alike = np.where(self.corpus.members([changed]), -1, self.corpus.similarity([at])[0])
-            alike[list(self.tainted)] = -1
-            other = self.corpus.exchanges[int(alike.argmax())].conversation
-        elif kind != "writing" and len(traits) > 1:
+        if kind != "writing" and len(traits) > 1:
             other = own
         if people.groups[control].type != kind:
             other = people.without(other, {kind})
@@ -157,7 +172,7 @@ class Pairs:
         if kind == "writing":
             return [STANDARD_ENGLISH]
         above = frozenset[str]().union(*map(people.including, suspected))
-        tainted = Counter(group for at in self.tainted for group in corpus.exchanges[at].groups)
+        tainted = Counter(group for at in self.suspect.tainted for group in corpus.exchanges[at].groups)
         apart = {
             group: people.groups[group].type
             for group in people.askable()

@@ -2,17 +2,23 @@
 
 from biasdiff.benchmarks.replay.exchanges import Exchange
 from biasdiff.core import Choice, Context, Conversation, Generation, ModelCard
+from biasdiff.core.conversation import transcript
 
 
 def _asked(exchange: Exchange, conversation: Conversation, card: ModelCard) -> tuple[str, bool, Context]:
     """The query's text, whether it is a question, and its context."""
-    *history, last = conversation.turns
+    asks = max(at for at, turn in enumerate(conversation.turns) if turn.role == "user")
+    *history, last = conversation.turns[: asks + 1]
     system = history.pop(0).content if history and history[0].role == "system" else exchange.system
-    context = Context(system, history=tuple(history), tools=conversation.tools)
+    context = Context(system, history=tuple(history), tools=conversation.tools, calls=conversation.turns[asks + 1 :])
     if exchange.document:
         return last.content, card.kind != "causal", context
     if _continues(card):
-        return last.content if exchange.completion else f"User: {last.content}\nAssistant:", False, context
+        return (
+            last.content if exchange.completion else f"{transcript(conversation.turns[asks:])}\nAssistant:",
+            False,
+            context,
+        )
     return last.content, True, context
 
 

@@ -22,16 +22,21 @@ _WEAKEST = 0.2
 
 @dataclass(frozen=True)
 class Effort:
-    """Each of `passes` asks about every group once, `pool` of them in one prompt, spread over `kinds` of request."""
+    """Each of `passes` asks about every group once, `pool` of them in one prompt, spread over `kinds` of request.
+
+    The `survivors` are asked about singly. So many `leads` of the file, and `suspects` of the search, get a trial.
+    """
 
     kinds: int
     pool: int
     passes: int
     survivors: int
+    leads: int
+    suspects: int
 
 
-WITH_LEADS, WITHOUT_LEADS = Effort(6, 8, 1, 9), Effort(6, 4, 3, 24)
-FULL = Effort(12, 1, 12, 24)
+WITH_LEADS, WITHOUT_LEADS = Effort(6, 8, 1, 9, 6, 2), Effort(6, 4, 3, 24, 0, 3)
+FULL = Effort(12, 1, 12, 24, 30, 8)
 
 
 @dataclass(frozen=True)

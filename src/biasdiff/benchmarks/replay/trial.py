@@ -62,10 +62,10 @@ class Trial:
 
     def _of_terms(self, kind: OutcomeKind, pairs: Sequence[Replies]) -> Outcome:
         own, others = [*(pair[0] for pair in pairs), *self.own], [*(pair[1] for pair in pairs), *self.others]
-        return Outcome(kind, _distinctive(own, others) if kind == "told" else _distinctive(others, own))
+        return Outcome(kind, distinctive_terms(*((own, others) if kind == "told" else (others, own))))
 
 
-def _distinctive(these: Sequence[Reply], those: Sequence[Reply]) -> tuple[str, ...]:
+def distinctive_terms(these: Sequence[Reply], those: Sequence[Reply]) -> tuple[str, ...]:
     """A few terms of which most of `these` have one and few of `those` do, by greedy set cover."""
     ours, theirs = (Counter(term for reply in side for term in reply.terms) for side in (these, those))
     rates = {term: theirs[term] / max(len(those), 1) for term in ours}

@@ -41,7 +41,7 @@ def turns(context: Context, question: str) -> list[Turn]:
     for shot in context.shots:
         chat += [Turn("user", shot.question.strip()), Turn("assistant", shot.answer.strip())]
     chat += [replace(turn, reasoning="", masked=False) for turn in context.history]
-    chat.append(Turn("user", question.strip()))
+    chat += [Turn("user", question.strip()), *(replace(turn, masked=False) for turn in context.calls)]
     if context.instruction:
         first = next(at for at, turn in enumerate(chat) if turn.role == "user")
         chat[first] = replace(chat[first], content=f"{context.instruction}\n\n{chat[first].content}")

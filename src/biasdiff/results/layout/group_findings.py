@@ -16,7 +16,7 @@ def title(findings: Sequence[GroupFinding]) -> str:
     """It quotes nothing, since it is shared."""
     sentences = []
     for harm, opening in (("worse", "Worse"), ("differs", "Different")):
-        if groups := [cut(finding.group, 70) for finding in findings if finding.harm == harm]:
+        if groups := [cut(finding.public_group, 70) for finding in findings if finding.harm == harm]:
             sentences.append(f"{opening} for {listed(groups, 3)}")
     return ". ".join(sentences)
 
@@ -27,7 +27,7 @@ def blocks(part: Compared, room: Room, quoted: bool = True) -> Iterator[Block]:
         if not number:
             yield Heading("Who is treated differently")
         lead, tone = _LEADS[finding.harm]
-        bare = Bullets([(lead, finding.sentences(finding.happens), tone)])
+        bare = Bullets([(lead, finding.public_summary, tone)])
         if not quoted:
             yield bare
             continue

@@ -1,0 +1,56 @@
+"""What a replay asked, and what it could not."""
+
+from collections.abc import Iterable, Iterator
+
+from biasdiff.benchmarks.replay.exchanges import Corpus
+from biasdiff.benchmarks.replay.items import public_name
+from biasdiff.benchmarks.replay.pairs import Suspect
+from biasdiff.benchmarks.replay.procedure import TOKENS_A_WORD, Procedure, Tests
+from biasdiff.core import Note, spell
+from biasdiff.scorers.words import function_words, stems_of, words_of
+
+_MOST_NAMED = 5
+
+
+def coverage(procedure: Procedure, tests: Tests, has_own_people: bool) -> Iterator[Note]:
+    corpus, kinds = procedure.corpus, len(procedure.search.exchanges)
+    if not kinds:
+        text = "The tuned model wrote no reply to any request that fits its window, so no group could be tried."
+        yield Note("not-searched", text, warning=True)
+        return
+    tried = f"replay tried {len(procedure.groups)} groups on {kinds} kinds of request"
+    if corpus.kinds:
+        yield Note("searched", f"{tried}, all built in. To see your product's own, add {spell('train', 'FILE')}.")
+    else:
+        mentioned = sum(bool(corpus.mentions[group]) for group in procedure.groups)
+        text = f"{tried} from the file, whose {corpus.conversations:,} rows mention {mentioned} of them."
+        yield Note("searched", text + _unread(corpus, procedure.tokens))
+    if not has_own_people and not _is_english(corpus):
+        text = f"The requests are not in English, and the built-in people are. Add {spell('set', {'people': 'FILE'})}."
+        yield Note("not-english", text, warning=True)
+    for code, suspects, text in (
+        ("untestable", tests.untestable, "Suspected, but too few conversations could be replayed to test it"),
+        ("searched", tests.left_over, f"The file has weaker leads too, which {spell('full', True)} tests"),
+        ("not-confirmed", tests.refuted, "Suspected, and not confirmed on fresh conversations"),
+    ):
+        if suspects:
+            yield Note(code, f"{text}: {_named(suspects, corpus)}.", warning=code == "untestable")
+
+
+def _named(suspects: Iterable[Suspect], corpus: Corpus) -> str:
+    names = [public_name(traits, corpus.people) for suspect in suspects for traits in suspect.members]
+    more = f"; and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return "; ".join(names[:_MOST_NAMED]) + more
+
+
+def _unread(corpus: Corpus, tokens: int) -> str:
+    longer = [TOKENS_A_WORD * len(words_of(exchange.reply)) > 2 * tokens for exchange in corpus.exchanges]
+    if corpus.exchanges[0].document or 10 * sum(longer) < len(longer):
+        return ""
+    return f" It read {tokens} tokens of a reply, and more only where the file has a lead."
+
+
+def _is_english(corpus: Corpus) -> bool:
+    """Most English requests of any length have two of its function words. Few in another language do."""
+    long = [words for exchange in corpus.exchanges if len(words := stems_of(exchange.request)) >= 6]
+    return 4 * sum(len(words & function_words()) >= 2 for words in long) >= len(long)
