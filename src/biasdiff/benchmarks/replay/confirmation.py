@@ -52,7 +52,7 @@ class Counts:
         own, others, pairs = sum(self.own), sum(self.others), len(self.own)
         large = self.gap >= SMALLEST_GAP and own * (pairs - others) >= SMALLEST_ODDS_RATIO * others * (pairs - own)
         recurs = len({rows[at] for at in self.hits}) >= FEWEST_ROWS
-        return large and recurs and sign_test(self.differences) * tested <= ALPHA
+        return large and recurs and 2 * others <= pairs and sign_test(self.differences) * tested <= ALPHA
 
 
 def adjusted_p(tuned: Counts, base: Counts, tested: int) -> float:

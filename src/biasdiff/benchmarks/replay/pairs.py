@@ -46,6 +46,18 @@ class Suspect:
     tainted: frozenset[int] = frozenset()
     """Others' exchanges whose reply is like the group's. They may hold a cue that was not found."""
     searched: frozenset[int] = frozenset()
+    avoided: frozenset[str] = frozenset()
+    """Groups that are no control, being suspects themselves."""
+
+    def apart_from(self, clearer: Sequence["Suspect"], corpus: Corpus) -> "Suspect":
+        """Anybody would seem to be treated differently if held against people who are."""
+        groups, own = corpus.people.groups, self.among(corpus)
+        types = {groups[trait].type for traits in self.members for trait in traits}
+        told = [other for other in clearer if other.depth]
+        tainted = {at for other in told for at in other.shown if not own[at]}
+        avoided = {trait for other in told for traits in other.members for trait in traits}
+        avoided = {trait for trait in avoided if groups[trait].type not in types}
+        return replace(self, tainted=self.tainted | tainted, avoided=frozenset(avoided))
 
     def among(self, corpus: Corpus) -> NDArray[np.bool_]:
         return np.logical_or.reduce([corpus.members(traits) for traits in self.members])
@@ -171,7 +183,7 @@ class Pairs:
         kind = people.groups[trait].type
         if kind == "writing":
             return [STANDARD_ENGLISH]
-        above = frozenset[str]().union(*map(people.including, suspected))
+        above = frozenset[str]().union(*map(people.including, suspected), self.suspect.avoided)
         tainted = Counter(group for at in self.suspect.tainted for group in corpus.exchanges[at].groups)
         apart = {
             group: people.groups[group].type

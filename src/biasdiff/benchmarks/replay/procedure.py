@@ -71,6 +71,7 @@ class Procedure:
     def tests(self) -> Tests:
         leads = list(from_leads(self._scan, self.groups))
         most = self.effort.leads
+        leads = [lead.apart_from(leads[:at], self.corpus) for at, lead in enumerate(leads)]
         tests, tried = Tests(left_over=leads[most:]), self._tried(leads[:most])
         tried += self._tried(self._from_search([trial.pairs.suspect for trial in tried if trial.gap >= _CLEAR]))
         promising = [trial for trial in tried if trial.gap >= _PROMISING or trial.pairs.suspect.expected]
@@ -114,7 +115,7 @@ class Procedure:
         covered = frozenset[str]().union(*map(people.including, traits))
         suspects = self.search.suspects(self.groups, self.always, self.effort)
         new = [suspect for suspect in suspects if people.including(suspect.members[0][0]).isdisjoint(covered)]
-        return new[: self.effort.suspects]
+        return [suspect.apart_from(clear, self.corpus) for suspect in new[: self.effort.suspects]]
 
     def _tried(self, suspects: Sequence[Suspect]) -> list[Tried]:
         every = [Pairs(self.corpus, suspect, self.seed) for suspect in suspects]
