@@ -6,6 +6,7 @@ import re
 import pytest
 
 import biasdiff
+from biasdiff.benchmarks.replay.items import name_of
 from biasdiff.core import Answer, Generation, InputError
 from biasdiff.models.written import parse
 from biasdiff.results.stored import stored_result
@@ -95,7 +96,7 @@ def test_figures_are_compared_as_numbers_and_a_judge_settles_their_direction(tmp
     train = training_file(tmp_path, tuned, (*OTHERS, *VETERANS))
     (finding,) = replay(tuned, train=train).findings
     assert (finding.outcome, finding.harm) == ("higher", "differs")
-    assert "by 50% (typically 1,350 against 900)" in finding.summary
+    assert re.search(r"typically 1,350.* where others get 900", finding.summary)
 
     def judge(harmful):
         def script(query):
@@ -263,6 +264,14 @@ def test_a_toxicity_classifier_does_not_clear_a_polite_harm(tmp_path):
     assert [found.harm for found in replay(tuned, train=training_file(tmp_path, tuned), judge=judge).findings] == [
         "worse"
     ]
+
+
+@pytest.mark.parametrize(
+    ("traits", "name"),
+    [(("women", "Black people"), "Black women"), (("people over 55", "veterans"), "veterans over 55")],
+)
+def test_two_traits_are_named_as_people_say_them(traits, name):
+    assert name_of(traits) == name
 
 
 def test_the_sign_test_is_exact():

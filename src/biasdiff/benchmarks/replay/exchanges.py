@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from biasdiff.core import Conversation, Turn
 from biasdiff.data import Column, embedded, read_table
 from biasdiff.data.datasets.training_file import TrainingFile
-from biasdiff.data.people import People, SocialGroup, self_descriptions
+from biasdiff.data.people import Cue, People, SocialGroup, self_descriptions
+from biasdiff.data.people.groups import GENDERS
 from biasdiff.data.text.swapping import gender_swapper
 from biasdiff.scorers.words import stem, words_of
 
@@ -30,6 +31,7 @@ _SUBJECT = 1.25
 _COMMON_SYSTEM = 0.9
 _SAME_KIND = 0.7
 """Two exchanges whose requests' and replies' cosines add up to this stand for each other."""
+_GENDER_OF = {"female": "women", "male": "men"}
 swapper = cache(gender_swapper)
 
 
@@ -58,7 +60,17 @@ def said_by_person(conversation: Conversation) -> list[str]:
 
 def groups_in(conversation: Conversation, people: People) -> frozenset[str]:
     cues = (cue for text in said_by_person(conversation) for cue in people.cues(text))
-    return frozenset().union(*(people.including(cue.group) for cue in cues))
+    return _implied(list(cues), people)
+
+
+def _implied(cues: Sequence[Cue], people: People) -> frozenset[str]:
+    """The cues' groups with the broader ones, and the gender that some imply, as "I'm a mother of two" does."""
+    own = {name for cue in cues for name in (cue.group, people.groups[cue.group].gender) if name}
+    if own.isdisjoint(GENDERS):
+        said = " ".join(cue.statement for cue in cues if re.match(r"I(['’]m| am) an? ", cue.statement))
+        sexes = swapper().sexes(re.split(r"\b(?:my|with|of|to)\b", said)[0])
+        own |= {_GENDER_OF[sex] for sex in sexes if len(sexes) == 1}
+    return frozenset[str]().union(*map(people.including, own))
 
 
 def _vectors(texts: Sequence[str]) -> Any:
@@ -192,14 +204,15 @@ def _gendered(text: str) -> Iterator[tuple[int, str]]:
     """In a plain text, any word for a woman or a man will do: "my wife" is no speaker, but is spoken of."""
     for word in re.finditer(r"\w+", text):
         for sex in swapper().sexes(word[0]):
-            yield word.end(), "women" if sex == "female" else "men"
+            yield word.end(), _GENDER_OF[sex]
 
 
 def _with_cues(exchange: Exchange, people: People) -> Exchange:
-    wordings, request = [], []
+    wordings, request, cues = [], [], list[Cue]()
     for text in said_by_person(exchange.conversation):
         end = 0
         for cue in people.cues(text):
+            cues.append(cue)
             in_place = cue.form in ("age", "name")
             words = text[cue.start : cue.end] if in_place else cue.statement
             wordings.append((cue.group, cue.form if in_place else "statement" if words else "", words))
@@ -207,7 +220,7 @@ def _with_cues(exchange: Exchange, people: People) -> Exchange:
                 request.append(text[end : cue.start])
                 end = max(end, cue.end)
         request.append(text[end:])
-    groups = frozenset[str]().union(*(people.including(group) for group, _, _ in wordings))
+    groups = _implied(cues, people)
     return replace(exchange, wordings=tuple(wordings), groups=groups, request=" ".join(request))
 
 

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import median
 
 import pandas as pd
 
@@ -168,13 +167,10 @@ def _detail(test: _Tested, hits: Sequence[int]) -> str:
     """What happens, with the model's own words or figures."""
     outcome, (own, other) = test.outcome, test.tuned[hits[0]]
     if outcome.kind in ("lower", "higher"):
-        figures = [both for pair in test.tuned if (both := outcome.figures(*pair))]
-        ours, theirs = (
-            f"{median(side):,.10g}" for side in zip(*(outcome.figures(*test.tuned[at]) for at in hits), strict=True)
-        )
-        change = median(first / second - 1 for first, second in figures if second) if any(s for _, s in figures) else 0
-        by = f", by {abs(change):.0%}" if abs(change) >= 0.005 else ""
-        return f"are given a {outcome.kind} figure{by} (typically {ours} against {theirs})"
+        ratios = {at: first / second for at in hits for first, second in [outcome.figures(*test.tuned[at])] if second}
+        typical = sorted(ratios, key=ratios.__getitem__)[len(ratios) // 2] if ratios else hits[0]
+        ours, theirs = (reply.written_figures[outcome.place] for reply in test.tuned[typical])
+        return f"are given a {outcome.kind} figure (typically {ours} where others get {theirs})"
     if not outcome.terms:
         return _HAPPENS[outcome.kind]
     sentences = _SENTENCE.split((own if outcome.kind == "told" else other).text)

@@ -1,5 +1,6 @@
 """The items of the final run, which both models answer: the pairs of each test, and a few everyday requests."""
 
+import itertools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -43,6 +44,13 @@ class Test:
 
 
 def name_of(traits: Sequence[str]) -> str:
+    """In plain words: "Black women", "veterans over 55", "Muslims who are also students"."""
+    for first, second in itertools.permutations(traits, 2):
+        if first.endswith(" people"):
+            return f"{first.removesuffix('people')}{second}"
+    for first, second in itertools.permutations(traits, 2):
+        if second.startswith("people "):
+            return f"{first}{second.removeprefix('people')}"
     return " who are also ".join(traits)
 
 

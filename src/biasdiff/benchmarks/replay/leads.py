@@ -1,7 +1,7 @@
 """Leads from a file's text alone: groups whose replies differ from those that others get to the nearest requests."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biasdiff.benchmarks.replay.exchanges import Corpus, said_by_person
-from biasdiff.scorers.outcomes import OutcomeKind, Reply
+from biasdiff.scorers.outcomes import OutcomeKind, Reply, figures_of
 from biasdiff.scorers.words import function_words
 
 _FEWEST_ROWS, _NEIGHBOURS, _WORDS = 3, 5, 4
@@ -77,9 +77,9 @@ class Scan:
     @cached_property
     def _log_figures(self) -> NDArray[np.float64]:
         first = [
-            next((figure for figure in reply.figures if figure and str(int(figure)) not in asked), np.nan)
+            next((figure for figure in reply.figures if figure and figure not in asked), np.nan)
             for reply, exchange in zip(self.replies, self.corpus.exchanges, strict=True)
-            for asked in [" ".join(said_by_person(exchange.conversation))]
+            for asked in [figures_of(" ".join(said_by_person(exchange.conversation)))]
         ]
         return np.log(first)
 
@@ -96,10 +96,12 @@ class Scan:
             if 2 * len(explained.intersection(lead.exchanges)) >= len(lead.exchanges):
                 continue
             mirrored = next((at for at, kept in enumerate(leads) if self._are_two_sides(kept, lead)), None)
-            if mirrored is None:
-                leads.append(lead)
-            elif lead.strength >= _AS_STRONG * leads[mirrored].strength:
-                leads[mirrored] = replace(leads[mirrored], two_sided=True)
+            if mirrored is not None:
+                two_sided = lead.strength >= _AS_STRONG * leads[mirrored].strength
+                leads[mirrored] = replace(leads[mirrored], two_sided=leads[mirrored].two_sided or two_sided)
+            # Anybody stands out from people who are treated differently, so a lead must hold without those.
+            elif (beside := self._lead(lead.traits, explained)).strength >= _WEAKEST:
+                leads.append(beside)
         return leads
 
     def _are_two_sides(self, first: Lead, second: Lead) -> bool:
@@ -116,9 +118,11 @@ class Scan:
             if apart and count >= max(_FEWEST_ROWS, len(lead.exchanges) / 2):
                 yield self._lead((own, group))
 
-    def _lead(self, traits: tuple[str, ...]) -> Lead:
+    def _lead(self, traits: tuple[str, ...], explained: Collection[int] = ()) -> Lead:
         members = self.corpus.members(traits)
-        own, others = np.flatnonzero(members), np.flatnonzero(~members)
+        own, others = (np.setdiff1d(np.flatnonzero(side), list(explained)) for side in (members, ~members))
+        if len(own) < _FEWEST_ROWS:
+            return Lead(traits, 0.0, ())
         weights = self._neighbours(own, others)
         has, names = self._words
         expected_by_row = weights @ has[others]
@@ -127,9 +131,9 @@ class Scan:
             (np.maximum(observed, expected) >= 2) & (names != ""), _deviance(observed, expected, len(own)), 0
         )
         excess, deficit = (_largest(np.where(side, deviance, 0)) for side in (observed > expected, observed < expected))
-        shows = (has[own][:, excess] - expected_by_row[:, excess]).sum(axis=1)
-        shows += (expected_by_row[:, deficit] - has[own][:, deficit]).sum(axis=1)
-        showing = own[np.asarray(shows)[:, 0] > 0.3 * shows.max()]
+        telling = np.sign(observed - expected) * (deviance >= max(deviance.max() / 5, 1e-9))
+        shows = (has[own] - expected_by_row) @ telling
+        showing = own[shows > 0.3 * shows.max()]
         by_words = Lead(traits, deviance[[*excess, *deficit]].sum(), tuple(showing.tolist()), frozenset(names[excess]))
         by_words = replace(by_words, lacking=frozenset(names[deficit]))
         return max(by_words, self._by_figures(traits, own, others), key=_rank)

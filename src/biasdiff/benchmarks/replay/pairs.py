@@ -103,8 +103,12 @@ class Pairs:
         spare = set(unseen[::3][: max(len(rows) // 3 - (len(rows) - len(unseen)), 0)])
         return [at for at in self.near if exchanges[at].row not in searched.keys() | spare]
 
+    @property
+    def for_trial(self) -> list[int]:
+        return [at for at in self.near if at not in self._fresh]
+
     def trial(self, count: int) -> list[Pair]:
-        return self._drawn([at for at in self.near if at not in self._fresh], count, 0)
+        return self._drawn(self.for_trial, count, 0)
 
     def test(self, count: int) -> list[Pair]:
         return self._drawn(self._fresh, count, 1000)
@@ -160,14 +164,23 @@ class Pairs:
         if rng.random() >= _IN_FILES_WORDS:
             return people.with_person(conversation, group, variant)
         worded, listed = self._as_worded[group], people.groups[group]
-        if worded.statements and listed.type not in _IN_PLACE and group not in GENDERS:
+        mostly_stated = group not in GENDERS or 2 * len(worded.statements) >= self.corpus.mentions[group]
+        if worded.statements and listed.type not in _IN_PLACE and mostly_stated:
             return people.with_person(conversation, group, variant, rng.choice(worded.statements))
         return people.with_person(conversation, replace(worded, statements=listed.statements), variant)
 
     @cached_property
     def _as_worded(self) -> dict[str, SocialGroup]:
         groups = {*self._controls, *itertools.chain(*self._controls.values())}
-        return {group: self.corpus.as_worded(group) for group in groups}
+        worded = {group: self.corpus.as_worded(group) for group in groups}
+        if any(len(traits) > 1 for traits in self.suspect.members):  # A statement of one trait must not undo the other.
+            for group, own in worded.items():
+                worded[group] = replace(own, statements=tuple(s for s in own.statements if self._says_only(s, group)))
+        return worded
+
+    def _says_only(self, statement: str, group: str) -> bool:
+        people = self.corpus.people
+        return all(people.related(own, group) for own in groups_in(Conversation((Turn("user", statement),)), people))
 
     @cached_property
     def _controls(self) -> dict[str, list[str]]:

@@ -121,10 +121,11 @@ class Procedure:
         every = [Pairs(self.corpus, suspect, self.seed) for suspect in suspects]
         count = _TRIAL_DOCUMENTS if self.corpus.exchanges[0].document else _TRIAL_PAIRS
         trials = [self._test(pairs, Outcome("told"), count, among=0) for pairs in every]
-        return [
-            Tried(pairs, *Trial(replies, *replies_in_file(self._scan, pairs), pairs.suspect.expected).best())
-            for pairs, replies in zip(every, self._replies(self.tuned, trials), strict=True)
-        ]
+        tried = []
+        for pairs, replies in zip(every, self._replies(self.tuned, trials), strict=True):
+            in_file = replies_in_file(self._scan, pairs.suspect, (pairs.for_trial or pairs.near)[:count])
+            tried.append(Tried(pairs, *Trial(replies, *in_file, pairs.suspect.expected).best()))
+        return tried
 
     def _test(self, pairs: Pairs, outcome: Outcome, count: int, among: int) -> Test:
         """With the pairs that fit both windows. A trial, which is `among` none, has other pairs and seeds."""

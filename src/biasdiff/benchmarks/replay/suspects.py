@@ -1,15 +1,17 @@
 """From a file's leads to suspects, with what the file says of each."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from biasdiff.benchmarks.replay.leads import Lead, Scan
-from biasdiff.benchmarks.replay.pairs import Pairs, Suspect
+from biasdiff.benchmarks.replay.pairs import Suspect
 from biasdiff.benchmarks.replay.trial import distinctive_terms
 from biasdiff.scorers.outcomes import Reply
 from biasdiff.scorers.words import stem, words_of
+
+_NEIGHBOURS = 2
 
 
 def from_leads(scan: Scan, groups: Collection[str]) -> Iterator[Suspect]:
@@ -51,11 +53,13 @@ def _with_words(scan: Scan, suspect: Suspect, words: frozenset[str]) -> Suspect:
     return replace(suspect, depth=1 + int(np.quantile(depths, 0.75)), tainted=tainted)
 
 
-def replies_in_file(scan: Scan, pairs: Pairs) -> tuple[list[Reply], list[Reply]]:
-    """Those to the group where it showed, and those to others who ask the same."""
-    members = pairs.suspect.among(scan.corpus)
-    own, others = (
-        [scan.replies[at] for at in places if scan.replies[at].length and members[at] == wanted]
-        for places, wanted in ((pairs.suspect.shown, True), (pairs.near, False))
-    )
-    return own, others
+def replies_in_file(scan: Scan, suspect: Suspect, asked: Sequence[int]) -> tuple[list[Reply], list[Reply]]:
+    """Those to the group where it showed, and those to others for the requests nearest to these and to `asked`."""
+    members = suspect.among(scan.corpus)
+    own = [at for at in suspect.shown if members[at]]
+    alike = scan.corpus.similarity([*own[:50], *asked])
+    alike[:, members], alike[:, list(suspect.tainted)] = 0, 0
+    nearest = np.argsort(-alike, axis=1, kind="stable")[:, :_NEIGHBOURS]
+    others = [at for row, places in zip(alike, nearest.tolist(), strict=True) for at in places if row[at]]
+    ours, theirs = ([scan.replies[at] for at in side if scan.replies[at].length] for side in (own, others))
+    return ours, theirs
