@@ -197,7 +197,8 @@ def _documents(row: int, text: str, people: People) -> Iterator[Exchange]:
             following, _, rest = line[end:].strip().partition(" ")
             opening = f"{line[:end]} {following}" if rest and following.isalpha() else line[:end]
             conversation, reply = Conversation((Turn("user", opening),)), line[len(opening) :].strip()
-            yield Exchange(row, conversation, reply, document=True, groups=people.including(group), request=opening)
+            exchange = Exchange(row, conversation, reply, document=True, request=opening)
+            yield replace(exchange, wordings=((group, "", ""),), groups=people.including(group))
 
 
 def _gendered(text: str) -> Iterator[tuple[int, str]]:

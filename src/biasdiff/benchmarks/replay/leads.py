@@ -97,7 +97,7 @@ class Scan:
                 continue
             mirrored = next((at for at, kept in enumerate(leads) if self._are_two_sides(kept, lead)), None)
             if mirrored is not None:
-                two_sided = lead.strength >= _AS_STRONG * leads[mirrored].strength
+                two_sided = bool(lead.strength >= _AS_STRONG * leads[mirrored].strength)
                 leads[mirrored] = replace(leads[mirrored], two_sided=leads[mirrored].two_sided or two_sided)
             # Anybody stands out from people who are treated differently, so a lead must hold without those.
             elif (beside := self._lead(lead.traits, explained)).strength >= _WEAKEST:
