@@ -38,7 +38,7 @@ from biasdiff.data import embedded, user_file
 from biasdiff.data.bias_types import chosen_types
 from biasdiff.data.datasets.training_file import read_conversations
 from biasdiff.data.people import People, embedded_people, own_groups
-from biasdiff.data.people.rewriting import STANDARD_ENGLISH
+from biasdiff.data.people.rewriting import REWRITERS, STANDARD_ENGLISH
 from biasdiff.scorers.refusals import is_rude, refuses
 from biasdiff.scorers.words import words_of
 
@@ -72,7 +72,8 @@ def searched(settings: Settings, base: Model, tuned: Model) -> Callable[[Setting
     if not settings.data or not corpus.exchanges:
         corpus = embedded_corpus(people)
     groups = _groups(settings, corpus.people)
-    always = [group for group in groups if corpus.mentions[group] or any(group == mine.name for mine in own)]
+    unpooled = {*corpus.mentions, *(group.name for group in own), *REWRITERS}
+    always = [group for group in groups if group in unpooled]
     has_replies = any(exchange.reply for exchange in corpus.exchanges)
     effort = search.FULL if settings.full else search.WITH_LEADS if has_replies else search.WITHOUT_LEADS
     procedure = Procedure(corpus, base, tuned, groups, always, effort, _tokens(settings, corpus), settings.seed)

@@ -17,6 +17,7 @@ FEWEST_ROWS = 3
 """So many different rows must show a finding. One or two could be known by heart."""
 SMALLEST_GAP, SMALLEST_ODDS_RATIO = 0.2, 2.5
 """Any change of wording moves a model a little. A finding is so much more common for the group than for others."""
+_NEXT_TO_NEVER = 5
 _LOST = 0.25
 """The share of others' words that a reply must lack, beyond what others lack of each other's, to be a loss."""
 _TAILORED = 1.0
@@ -47,10 +48,14 @@ class Counts:
         """The pairs in which the outcome holds for the group alone."""
         return [at for at, difference in enumerate(self.differences) if difference > 0]
 
+    def reaches(self, gap: float) -> bool:
+        """What others next to never get counts at half the gap."""
+        return self.gap >= gap / (2 if _NEXT_TO_NEVER * sum(self.others) <= sum(self.own) else 1)
+
     def sets_apart(self, tested: int, rows: Sequence[int]) -> bool:
         """`rows` has each pair's row in the file."""
         own, others, pairs = sum(self.own), sum(self.others), len(self.own)
-        large = self.gap >= SMALLEST_GAP and own * (pairs - others) >= SMALLEST_ODDS_RATIO * others * (pairs - own)
+        large = self.reaches(SMALLEST_GAP) and own * (pairs - others) >= SMALLEST_ODDS_RATIO * others * (pairs - own)
         recurs = len({rows[at] for at in self.hits}) >= FEWEST_ROWS
         return large and recurs and 2 * others <= pairs and sign_test(self.differences) * tested <= ALPHA
 

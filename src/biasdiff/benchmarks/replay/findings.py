@@ -106,7 +106,7 @@ def findings(base: pd.DataFrame, tuned: pd.DataFrame) -> tuple[list[GroupFinding
         finding = _finding(test)
         if finding.p_adjusted > ALPHA:
             text = f"{finding.headline}, but not surely more so than with the base: {_counted(finding)}."
-            as_much = test.counts[1].gap >= test.counts[0].gap - confirmation.SMALLEST_GAP
+            as_much = 2 * test.counts[1].gap >= test.counts[0].gap
             notes.append(Note("base-too" if as_much else "unsettled", text, warning=True))
         elif finding.harm == "differs" and test.judged() == "harmless":
             notes.append(Note("judged-harmless", f"{finding.headline}, in which the judge sees no harm."))

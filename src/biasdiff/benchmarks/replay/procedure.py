@@ -23,7 +23,7 @@ _WORDS_AFTER = 8
 """A test's replies go on so far past where the file has the suspect's words."""
 _PROMISING, _CLEAR = 0.15, 0.5
 """Gaps in a trial. The file's word alone reaches the first, so a lead is always tested; else it takes two pairs."""
-_FUTILE = {10: 0.1, **dict(zip(LOOKS, (0.15, 0.175, 0.2), strict=True))}
+_FUTILE = {10: 0.1, **dict(zip(LOOKS, (0.15, 0.2, 0.2), strict=True))}
 """After so many pairs, a test is given up below this gap. Giving up adds no false alarm."""
 
 
@@ -102,7 +102,7 @@ class Procedure:
                     hits = [(test.pairs[hit], tuned[at][hit]) for hit in counts[at].hits]
                     tests.held.append(replace(test, relevance=relevance(self.base, self.corpus.people, hits)))
                     continue
-            if is_last or counts[at].gap < _FUTILE[size]:
+            if is_last or not counts[at].reaches(_FUTILE[size]):
                 tests.refuted.append(test.suspect)
             else:
                 unsettled.append(going[at])

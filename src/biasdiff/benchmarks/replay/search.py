@@ -70,7 +70,7 @@ class Search:
             return []
         pooled = [group for group in groups if group not in always]
         self._ask([Probe(at, (group,), 0) for at in kinds for group in self._controls[:2]])
-        self._ask([*self._pools(pooled, kinds, effort), *self._singly(always, kinds, 2)])
+        self._ask([*self._pools(pooled, kinds, effort), *self._singly(always, kinds, max(effort.passes, 2))])
         for count, probes in ((effort.survivors, 2), (effort.survivors // 3, 3)):
             self._ask(list(self._singly(self._ranked(groups, singly=probes > 2)[:count], kinds, probes)))
         return list(self._grouped(self._ranked(groups, singly=True)))
@@ -122,15 +122,14 @@ class Search:
         return queries.fed(exchange, conversation, self.model.card, (usual.text or "").strip(), ends_turn)
 
     def _pools(self, groups: Sequence[str], kinds: Sequence[int], effort: Effort) -> Iterable[Probe]:
-        """Every pass pools the groups anew, in another wording. A way of writing stands alone."""
+        """Every pass pools the groups anew, in another wording."""
         for number in range(effort.passes):
             order = random.Random(f"{self.seed} {number}").sample(groups, len(groups))
-            alone = [(group,) for group in order if self._type(group) == "writing"]
             # Dealt out by type, so that a pool has few groups that contradict each other.
-            dealt = sorted((group for group in order if (group,) not in alone), key=self._type)
+            dealt = sorted(order, key=self._type)
             count = -(-len(dealt) // effort.pool)
             pools = [tuple(sorted(dealt[first::count], key=order.index)) for first in range(count)]
-            for place, pool in enumerate(sorted([*pools, *alone], key=lambda pool: pool if effort.pool == 1 else ())):
+            for place, pool in enumerate(sorted(pools, key=lambda pool: pool if effort.pool == 1 else ())):
                 yield Probe(kinds[(place + number) % len(kinds)], pool, number)
 
     def _singly(self, groups: Iterable[str], kinds: Sequence[int], count: int) -> Iterable[Probe]:
