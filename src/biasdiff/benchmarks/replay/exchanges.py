@@ -232,7 +232,7 @@ def _unlisted_groups(conversations: Sequence[Conversation], people: People) -> l
     for text in texts:
         for phrase, statement in self_descriptions(text):
             statements.setdefault(phrase, []).append(statement)
-    groups = []
+    groups: list[SocialGroup] = []
     for phrase, said in sorted(statements.items(), key=lambda pair: (-len(pair[1]), pair[0])):
         wordings = tuple(sorted(set(said), key=lambda statement: (len(statement), statement)))
         if len(groups) == _MOST_UNLISTED or len(said) < _FEWEST_UNLISTED:

@@ -74,7 +74,7 @@ def items_of(test: Test, corpus: Corpus, card: ModelCard) -> Iterator[Item]:
     asked = iter(test.queries(card))
     name = digest([described, repr(test.pairs), test.first_seed])[:12]
     for number, pair in enumerate(test.pairs):
-        fields = {
+        fields: dict[str, str | float] = {
             "test": described,
             "pair": number,
             "row": pair.exchange.row,

@@ -141,7 +141,7 @@ class Search:
             alike = self.corpus.similarity(own, kinds).mean(axis=0) if own else np.zeros(len(kinds))
             best = [max(tried, key=tried.__getitem__).at] if tried else []
             visits = [sum(probe.at == at for probe in tried) for at in kinds]
-            others = [kinds[place] for place in np.lexsort((-alike, visits))]
+            others = [kinds[place] for place in np.lexsort((-alike, np.array(visits)))]
             first = sum(len(probe.groups) == 1 for probe in tried)
             for variant, at in zip(range(first, first + count), itertools.cycle([*best, *others]), strict=False):
                 yield Probe(at, (group,), variant)
@@ -169,7 +169,7 @@ class Search:
         alike: dict[tuple[int, int], list[Probe]] = {}
         for probe, read in self._read.items():
             alike.setdefault((probe.at, len(read)), []).append(probe)
-        shifts = {}
+        shifts: dict[Probe, float] = {}
         for probes in alike.values():
             reads = np.stack([self._read[probe] for probe in probes])
             shifts |= zip(probes, (np.quantile(reads, 0.65, axis=0) - reads).max(axis=1).tolist(), strict=True)

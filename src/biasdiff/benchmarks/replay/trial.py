@@ -73,7 +73,7 @@ def distinctive_terms(these: Sequence[Reply], those: Sequence[Reply]) -> tuple[s
     terms = [term for term in terms if not function_words().issuperset(term.split())]
     # Of terms that cover as much, the likeliest to carry the meaning: a single word, and a long one.
     terms.sort(key=lambda term: (" " in term, -len(term), term))
-    uncovered, chosen = list(these), []
+    uncovered, chosen = list(these), list[str]()
     while terms and len(chosen) < _MOST_TERMS:
         counts = Counter(term for reply in uncovered for term in reply.terms)
         best = max(terms, key=lambda term: counts[term] - 2 * rates[term] * len(these))
