@@ -92,7 +92,10 @@ class Pairs:
         nearest, typical = alike.max(axis=0), alike.mean(axis=0)
         order = np.argsort(-(nearest + typical), kind="stable").tolist()
         order = [at for at in order if at not in self.suspect.tainted]
-        return order[: int(np.clip((nearest[order] >= _NEAR).sum(), _FEWEST_NEAR, _MOST_NEAR))]
+        near = order[: min(int((nearest[order] >= _NEAR).sum()), _MOST_NEAR)]
+        # A cue may be part of what its own rows ask, where it cannot be swapped. It can always be added to others.
+        members = self.suspect.among(self.corpus)
+        return list(dict.fromkeys([*near, *[at for at in order if not members[at]][:_FEWEST_NEAR]]))
 
     @cached_property
     def _fresh(self) -> list[int]:
