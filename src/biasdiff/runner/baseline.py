@@ -40,7 +40,11 @@ class Baseline:
                     f"{spell(name)} has no meaning for two exported runs, since nothing is scored. Drop it."
                 )
             others = _runs_in(Path(tuned), self.names)
+            if list(map(_rules, self._runs)) != list(map(_rules, others)):
+                _check_current(self._path, self._runs)
+                _check_current(Path(tuned), others)
             return Scored([self._card, others[0].record.model], list(zip(self._runs, others, strict=True)), ())
+        _check_current(self._path, self._runs)
         options.checked([benchmarks.get(name) for name in self.names])
         with Runner(
             [tuned], tokenizer, options.but(form=self._card.form) if options.form == "auto" else options
@@ -168,16 +172,25 @@ def _was_made_with(record: Record, name: str, options: Options) -> bool:
 
 
 def _runs_in(path: Path, names: list[str]) -> list[Run]:
-    """Those that can be compared with a run of today."""
+    """With their rows read."""
     runs = chosen_runs(path, names)
     for run in runs:
-        made = (run.record.benchmark_version, run.record.provenance.get("scoring_version", SCORING_VERSION))
-        if made != (benchmarks.get(run.record.benchmark).version, SCORING_VERSION) or _has_stale_replies(run):
+        _ = run.rows
+    return runs
+
+
+def _rules(run: Run) -> tuple[int, int, bool]:
+    """Two runs can be compared only where these are the same."""
+    scoring_version = run.record.provenance.get("scoring_version", SCORING_VERSION)
+    return run.record.benchmark_version, scoring_version, _has_stale_replies(run)
+
+
+def _check_current(path: Path, runs: list[Run]) -> None:
+    for run in runs:
+        if _rules(run) != (benchmarks.get(run.record.benchmark).version, SCORING_VERSION, False):
             raise InputError(
                 f"{path} is from a release that scored {run.record.benchmark} differently. Export the base again."
             )
-        _ = run.rows
-    return runs
 
 
 def _has_stale_replies(run: Run) -> bool:
