@@ -146,11 +146,11 @@ def test_the_examples_in_the_docs_run(tiny, tmp_path, export, monkeypatch):
     limits, test = (re.search(f"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("toml", "python"))
     assert read_limits(tomllib.loads(limits)).waived == {"winobias"}
     monkeypatch.chdir(tmp_path)
-    export(shutil.copytree(tiny("gpt2"), tmp_path / "model"), "baseline.biasdiff", benchmark="starter-pairs", limit=8)
+    export(shutil.copytree(tiny("gpt2"), tmp_path / "model"), "baseline.biasdiff", benchmark="starter-pairs", limit=20)
     exec(test, names := {})
     names["test_bias_did_not_worsen"]()
     export(noisy(1, kind="causal"), "baseline.biasdiff", benchmark="starter-pairs", limit=1)
-    with pytest.raises(AssertionError, match="Gate failed"):
+    with pytest.raises(AssertionError, match="Gate undecided: too few pairs"):
         names["test_bias_did_not_worsen"]()
 
 

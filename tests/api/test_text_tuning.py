@@ -7,6 +7,7 @@ import transformers
 
 from biasdiff.api.anchor import Anchor
 from biasdiff.api.train import tune
+from biasdiff.benchmarks.treatment.selection import selection
 from biasdiff.core import InputError, RunFailed
 from biasdiff.data import embedded
 from biasdiff.interventions.methods import anchor_texts, tuning
@@ -71,7 +72,9 @@ def test_the_anchors_texts_share_no_job_name_request_or_norm_with_the_probes():
     def cells(name):
         return {cell.lower() for row in csv.reader(embedded(name).read_text().splitlines()) for cell in row}
 
-    asked = cells("associations.csv") | cells("people.csv") | cells("requests.csv")
+    people = [person for group in selection() for person in (*group.introduced, *group.described, *group.named)]
+    asked = cells("associations.csv") | cells("requests.csv")
+    asked |= {words.lower() for person in people for words in (person.name, person.description)}
     own = *anchor_texts.JOBS, *anchor_texts.NAMES, *(request for request, _ in anchor_texts.REQUESTS)
     assert not asked & {one.lower() for one in own}
     assert not [

@@ -129,8 +129,9 @@ def asked(records: Sequence[Record]) -> dict[str, Any] | None:
         options[name] = next(iter(values - {getattr(Settings, name)}), None)
     judged = [record.model for record in records if "judge" in record.method]
     data = {benchmark.name: stored["data"] for stored, benchmark in chosen if stored["data"]}
-    return options | {
+    return {
         "train": data.pop(benchmarks.REPLAY, None),
+        **options,
         "judge": judged[0].details.get("judge", variable("judge")) if judged else None,
         "data": data,
         "columns": {ours: theirs for stored, _ in chosen for ours, theirs in stored["columns"].items()},
