@@ -75,7 +75,14 @@ def test_the_commands_in_a_report_give_it_again_without_torch(run, tmp_path):
     assert done.returncode == 0, done.stderr
     assert done.stderr.splitlines()[-1] == "set()"
     assert json.loads(done.stdout)["results"] == json.loads(out)["results"]
-    assert (tmp_path / "report.html").read_text(encoding="utf-8").split("<code>")[0] == page.split("<code>")[0]
+    # Keys do not tell of the exported files, so the step that is suggested names the models.
+    by_keys = page.replace("keep the evidence as a page", "before you ship, run the larger set").replace(
+        "1.biasdiff 2.biasdiff --benchmark starter-pairs --report report.html",
+        "noisy-1 noisy-2 --benchmark sign-off --max-worsening 2",
+    )
+    assert (tmp_path / "report.html").read_text(encoding="utf-8").split("<code>")[0] == by_keys.split("<code>")[0]
+    run("report", "1.biasdiff", "2.biasdiff", "--margin", 30, "--report", "files.html")
+    assert (tmp_path / "files.html").read_text(encoding="utf-8").split("<code>")[0] == page.split("<code>")[0]
 
 
 def test_a_benchmark_that_one_side_lacks_is_named_and_leaves_a_gate_undecided(run):

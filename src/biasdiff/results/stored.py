@@ -36,7 +36,10 @@ def stored_result(names: Sequence[str], store: Store, margin: float = 2.0) -> Me
         for name in base | tuned
         if name not in common
     ]
-    return compare_runs([(base[name], tuned[name]) for name in common], margin, notes=notes)
+    result = compare_runs([(base[name], tuned[name]) for name in common], margin, notes=notes)
+    if len(names) == 2 and is_export(names[0]):
+        return replace(result, exports=(names[0], names[1] if is_export(names[1]) else ""))
+    return result
 
 
 def _model(side: dict[str, Run]) -> object:
