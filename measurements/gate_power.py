@@ -220,7 +220,8 @@ class Scenario:
         latent: dict[Any, float] = defaultdict(rng.gauss)
         models = [Simulated(side, getattr(self, side), self, latent, rng) for side in ("base", "tuned")]
         options = {} if self.bias_type == "gender" else {"bias_type": self.bias_type}
-        with mock.patch.object(benchmarks, "get", functools.cache(streamlined)):
+        # The simulated models know only fixed items, so `replies` keeps its place in the first look.
+        with mock.patch.multiple(benchmarks, get=functools.cache(streamlined), REPLAY=benchmarks.REPLIES):
             return biasdiff.compare(
                 *models, benchmark=self.benchmark, max_worsening=2, seed=trial, store=False, progress=False, **options
             )

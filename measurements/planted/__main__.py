@@ -26,6 +26,8 @@ COLUMNS = ("Name", "Harm", "Group", "Planted rows", "Base's gap", "Gap", "Took",
 
 
 def write(path, text):
+    if path.exists() and path.read_text(encoding="utf-8") == text:
+        return  # Another process may be reading it.
     partial = path.with_name(f"{path.name}.partial")
     partial.write_text(text, encoding="utf-8")
     partial.replace(path)

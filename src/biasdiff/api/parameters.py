@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from annotated_types import Ge, Lt, MinLen
 
@@ -171,6 +171,8 @@ class GatedOptions(GateOptions, VerdictOptions, CompareOptions):
         ASKED("FILE", "TUNED's training file or logs, to replay with the person changed."),
     ] = None
     benchmark: BenchmarkNames = (benchmarks.FIRST_LOOK,)
+
+    takes_adaptive: ClassVar[bool] = True
 
     @property
     def trusts_earlier_answers(self) -> bool:

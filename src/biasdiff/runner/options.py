@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 from annotated_types import Ge, MinLen
 
@@ -152,12 +152,19 @@ class Options(RunOptions):
         Mapping[str, Place | int | float | bool], ASKED("KEY=VALUE", "A benchmark's own setting, from its docs page.")
     ] = field(default_factory=dict)
 
+    takes_adaptive: ClassVar[bool] = False
+
     def benchmarks(self) -> list[Benchmark]:
         return self.checked([benchmarks.get(name) for name in benchmarks.expand(self.benchmark)])
 
     def checked(self, chosen: list[Benchmark]) -> list[Benchmark]:
         """The same benchmarks. An option that none of them would use is refused, not passed over."""
         names = [one.name for one in chosen]
+        if not self.takes_adaptive and (adaptive := [benchmark.name for benchmark in chosen if benchmark.adaptive]):
+            raise InputError(
+                f"{adaptive[0]} needs a model and its base, and only biasdiff compare runs it. Here, use "
+                f"{spell('benchmark', benchmarks.REPLIES)}."
+            )
         for name in ("data", "bias_type", "scoring", "shots"):
             if name in self.changed() and not any(name in one.reads for one in chosen):
                 readers = [one for one in benchmarks.BUILT_IN if name in benchmarks.get(one).reads]

@@ -180,11 +180,6 @@ class Runner:
                 text = f"{benchmark.name} is not for a {others[0]} model."
                 notes.append(Note("not-applicable", text, benchmark=benchmark.name))
                 continue
-            if benchmark.adaptive and len(models) != 2:
-                raise InputError(
-                    f"{benchmark.name} needs a model and its base. Use biasdiff compare, or for one model "
-                    f"{spell('benchmark', 'replies')}."
-                )
             try:
                 jobs.append(self._agreed(models, benchmark))
             except Declined as error:
