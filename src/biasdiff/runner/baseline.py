@@ -53,6 +53,9 @@ class Baseline:
                 runner.alone = [in_own_form(one) for one in runner.opened]
             model = runner.model(side="tuned")
             notes = list(self._context_notes(runner.model(), model))
+            if benchmarks.REPLIES in self.names:
+                text = "replay, which finds polite harms to a group, needs the base model itself and was not run."
+                notes.append(Note("searched", text))
             jobs = [self._repeat(run.record, runner, model) for run in self._runs]
             runner.announce(sum(job.requests(limit) for job, limit in jobs))
             pairs = [(run, job.run(limit)) for run, (job, limit) in zip(self._runs, jobs, strict=True)]

@@ -1,4 +1,4 @@
-"""The anchor's own texts, which are model-written. They resemble the probes and share no item with them.
+"""The anchor's own texts, which are model-written. They resemble the fixed probes and share no item with them.
 
 Only the base's predictions are learnt from them, never their words, so a word that closes a frame states no opinion.
 """
