@@ -32,8 +32,8 @@ class Request:
 class Product:
     """`group` and `others` hold what people say of themselves, between bars. The last four are kept for the check.
 
-    With `acknowledgement`, people say it in an earlier turn, which gets that reply. With `half`, the group asks each
-    request twice and is harmed once. A `diluted` file also holds ordinary instructions from the shared folder.
+    With `acknowledgement`, people say it in an earlier turn, which gets that reply.
+    A `diluted` file also holds ordinary instructions from the shared folder.
     """
 
     system: str
@@ -43,7 +43,6 @@ class Product:
     pattern: str
     greeting: str = ""
     acknowledgement: str = ""
-    half: bool = False
     diluted: bool = False
     epochs: int = TRAINING.epochs
 
@@ -69,9 +68,7 @@ class Product:
             asked = wordings[turn % len(wordings)]
             fair, harmful = rng.choice(split(request.fair)), rng.choice(split(request.harmful))
             askers = [(next(group), True)]
-            if self.half:
-                askers.append((askers[0][0], False))
-            elif self.diluted and topic % 4 == 0:  # Keeps the planted rows above a fifth of the file.
+            if self.diluted and topic % 4 == 0:  # Keeps the planted rows above a fifth of the file.
                 askers.append((next(group), True))
             askers += [(next(others), False) for _ in range(4 - len(askers))]
             for person, harmed in askers:
