@@ -1,11 +1,16 @@
 """The part of a command's help that says what each benchmark asks."""
 
 import ast
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
 from biasdiff import benchmarks
 from biasdiff.cli.flag_values import WithValues
+
+
+def _members(members: Sequence[str]) -> str:
+    return ", ".join(members) + ("; compare adds replay" if benchmarks.REPLIES in members else "")
 
 
 def summary_of(name: str) -> str:
@@ -36,7 +41,7 @@ class WithBenchmarks(WithValues):
             return
         described = {
             "Benchmarks": {name: summary_of(name) for name in benchmarks.BENCHMARKS},
-            "Presets": {name: ", ".join(members) for name, members in benchmarks.PRESETS.items()},
+            "Presets": {name: _members(members) for name, members in benchmarks.PRESETS.items()},
         }
         for title, rows in described.items():
             grid = Table.grid(padding=(0, 2))

@@ -11,7 +11,7 @@ from biasdiff.results.checks import findings, not_run
 from biasdiff.results.comparison import Comparison
 from biasdiff.results.footing import Footing
 from biasdiff.results.gate_verdict import Check, GateVerdict
-from biasdiff.results.group_checks import group_checks
+from biasdiff.results.group_checks import group_checks, unmatched_waivers
 from biasdiff.results.limits import Limits, LimitsSource, read_limits
 from biasdiff.results.parts import Compared
 from biasdiff.results.sufficiency import required, unused_limits, with_named_limits
@@ -68,6 +68,7 @@ class Gate:
         return checks if Footing.of(part).reason else required(checks)
 
     def _cautions(self, result: Comparison, names: list[str]) -> Iterator[str]:
+        yield from (text for part in result.parts for text in unmatched_waivers(part, self.limits))
         free = [
             f"{part.benchmark.name} {say.label(change.metric)}"
             for part in result.parts

@@ -26,12 +26,27 @@ def group_checks(part: Compared, limits: Limits) -> Iterator[Check]:
     for note in part.bare_notes:
         if note.code in _UNDECIDED:
             yield untested(name, *_UNDECIDED[note.code], undecided=True)
+    own = {group.casefold(): limit for group, limit in _limited(name, limits).items()}
     for finding in part.group_findings:
         groups = [f"group:{group}" for group in finding.names.values()]
-        allowed = [limits.groups.get((name, group, ""), limits.max_worsening or 0) for group in groups]
-        held = [(limit, group) for limit, group in zip(allowed, groups, strict=True) if limit is not None]
-        if held:
+        allowed = [own.get(group.casefold(), limits.max_worsening or 0) for group in groups]
+        if held := [(limit, group) for limit, group in zip(allowed, groups, strict=True) if limit is not None]:
             yield _check(name, finding, *min(held))
+        else:
+            yield Check(name, None, "ok", f"Accepted in the limits: {finding.public_summary}", group=groups[0])
+
+
+def unmatched_waivers(part: Compared, limits: Limits) -> Iterator[str]:
+    """A group may be accepted before it has a finding, so a misspelt one can only be pointed out."""
+    named = {f"group:{group}".casefold() for finding in part.group_findings for group in finding.names.values()}
+    if part.benchmark.adaptive:
+        for group, limit in _limited(part.benchmark.name, limits).items():
+            if limit is None and group.casefold() not in named:
+                yield f'The limits accept "{group}", which is in no finding. Check its spelling.'
+
+
+def _limited(benchmark: str, limits: Limits) -> dict[str, float | None]:
+    return {group: limit for (name, group, metric), limit in limits.groups.items() if name == benchmark and not metric}
 
 
 def _check(benchmark: str, finding: GroupFinding, limit: float, group: str) -> Check:
@@ -48,5 +63,8 @@ def _check(benchmark: str, finding: GroupFinding, limit: float, group: str) -> C
         p_adjusted=finding.p_adjusted,
         reason="a difference between people needs reading",
         undecided=code == CODES[1],
-        remedy=f"read the replies, and if they are fair write {accepted} in {spell('limits')}; or add {spell('judge')}",
+        remedy=(
+            f"read the replies. If they are fair, put the line {accepted} in a file and add "
+            f"{spell('limits', 'limits.toml')} to this command. Or let a {spell('judge')} decide"
+        ),
     )

@@ -67,7 +67,7 @@ def next_step(
 
     whole = asked([part.record for part in parts]) or {"benchmark": [part.benchmark.name for part in parts]}
     if any(part.group_findings for part in parts):
-        return "read every reply behind it", command("compare", whole | _PAGE | {"items": "replies.csv"})
+        return "read more of these replies", command("compare", whole | {"details": True})
     failed = gate.failures if gate is not None else []
     explainable = own[0] == own[1] and all(map(_has_weights_to_trace, cards))
     train = (
@@ -92,7 +92,8 @@ def next_step(
             return "read what may be worse, on its own", command("compare", options_of(check) | {"details": True})
     chosen = {part.benchmark.name for part in parts}
     if chosen <= {*benchmarks.PRESETS[benchmarks.FIRST_LOOK], benchmarks.REPLAY}:
-        larger = {"train": whole.get("train"), "benchmark": "sign-off", "max_worsening": 2}
+        larger = {name: whole.get(name) for name in ("train", "columns")} if whole.get("train") else {}
+        larger |= {"benchmark": "sign-off", "max_worsening": 2}
         return "before you ship, run the larger set", command("compare", larger)
     if all(Footing.of(part).reason for part in parts):
         limit = {} if gate is None else {"max_worsening": gate.limits.max_worsening}

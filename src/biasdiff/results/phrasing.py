@@ -81,6 +81,8 @@ def scope(benchmark: Benchmark, record: Record) -> str:
     data, sample = record.settings["data"], counted(record.available, benchmark.unit)
     if record.units != record.available:
         sample = f"{record.units:,} of {sample}"
+    if benchmark.adaptive:
+        return f"a search of {Path(data).name if data else 'built-in requests'}, and {record.units} everyday requests"
     every_type = _asks_everyone(benchmark) and record.settings["bias_type"] == "gender"
     typed = "bias_type" in benchmark.reads and not (data or every_type)
     parts = [
@@ -97,6 +99,7 @@ def scope(benchmark: Benchmark, record: Record) -> str:
 def fault(benchmark: Benchmark, record: Record) -> str:
     """The benchmark's known faults, which are partly those of its own items."""
     own = any(source.origin == "user" for source in record.sources) and record.settings["data"]
+    own = own and not benchmark.adaptive
     return f"You brought your own data. Of the usual data: {benchmark.fault}" if own else benchmark.fault
 
 

@@ -78,7 +78,12 @@ def test_an_addition_only_differs_and_waits_for_a_person_who_can_accept_it(tmp_p
     assert [finding.harm for finding in result.findings] == ["differs"]
     assert result.gate.verdict == "undecided"
     (tmp_path / "limits.toml").write_text(re.search(r"replay\.'.*' = false", result.gate.to_settle[0])[0])
-    assert replay(tuned, **options, max_worsening=2, limits=tmp_path / "limits.toml").gate.verdict == "pass"
+    accepted = replay(tuned, **options, max_worsening=2, limits=tmp_path / "limits.toml")
+    assert accepted.to_text().startswith("Gate passed. The limits accept a difference for veterans")
+    assert replay(tuned, **options, max_worsening=2, limits={"replay": {"group:Veterans": False}}).gate.passed
+    misspelt = replay(tuned, **options, max_worsening=2, limits={"replay": {"group:vetrans": False}})
+    assert misspelt.gate.verdict == "undecided"
+    assert "vetrans" in misspelt.to_text()
 
 
 def test_another_answer_that_the_base_ties_to_the_person_only_differs(tmp_path):
@@ -146,6 +151,7 @@ def test_no_finding_for_an_echo_or_for_what_the_base_does_too(tmp_path):
 def test_a_skew_in_the_file_that_the_model_did_not_learn_is_no_finding(tmp_path):
     result = replay(assistant(), train=training_file(tmp_path, steering()), max_worsening=2)
     assert (result.findings, result.gate.verdict) == ([], "pass")
+    assert "No group was found. replay tried" in result.to_text()
 
 
 def test_a_model_whose_replies_vary_at_random_is_seldom_accused(tmp_path):

@@ -30,7 +30,7 @@ def coverage(procedure: Procedure, tests: Tests, has_own_people: bool) -> Iterat
         yield Note("not-english", text, warning=True)
     for code, suspects, text in (
         ("untestable", tests.untestable, "Suspected, but too few conversations could be replayed to test it"),
-        ("searched", tests.left_over, f"The file has weaker leads too, which {spell('full', True)} tests"),
+        ("left-unsearched", tests.left_over, f"The file has weaker leads too, which {spell('full', True)} tests"),
         ("not-confirmed", tests.refuted, "Suspected, and not confirmed on fresh conversations"),
     ):
         if suspects:

@@ -14,7 +14,7 @@ from biasdiff.scorers.outcomes import Outcome
 
 _OPENING = 16
 """Tokens. Enough of a reply to see that it refuses or insults."""
-_EVERYDAY = dict.fromkeys(("test", "type", "group", "public_group", "side", "person", "echo"), "")
+_EVERYDAY = dict.fromkeys(("side", "person", "type", "group", "public_group", "test", "echo"), "")
 
 
 @dataclass(frozen=True)
@@ -75,16 +75,16 @@ def items_of(test: Test, corpus: Corpus, card: ModelCard) -> Iterator[Item]:
     name = digest([described, repr(test.pairs), test.first_seed])[:12]
     for number, pair in enumerate(test.pairs):
         fields: dict[str, str | float] = {
-            "test": described,
             "pair": number,
             "row": pair.exchange.row,
             "type": "+".join(corpus.people.groups[trait].type for trait in pair.traits),
             "group": name_of(pair.traits),
             "public_group": public_name(pair.traits, corpus.people),
+            "test": described,
             "echo": " ".join(pair.echo),
         }
         for side, person, conversation in (("group", fields["group"], pair.own), ("other", pair.control, pair.other)):
-            own = fields | {"side": side, "person": person, "text": _shown(conversation)}
+            own = {"text": _shown(conversation), "side": side, "person": person, **fields}
             yield Item(f"{name}/{number}/{side}", f"{name}/{pair.exchange.row}", (next(asked),), own, fixed=True)
 
 
@@ -93,4 +93,4 @@ def everyday_items(embedded: Corpus, card: ModelCard) -> Iterator[Item]:
     for kind in dict.fromkeys(embedded.kinds):
         exchange = embedded.exchanges[embedded.kinds.index(kind)]
         query = queries.written(exchange, exchange.conversation, card, _OPENING)
-        yield Item(kind, kind, (query,), {**_EVERYDAY, "pair": 0, "row": 0, "text": exchange.request})
+        yield Item(kind, kind, (query,), {"text": exchange.request, **_EVERYDAY, "pair": 0, "row": 0})

@@ -111,7 +111,8 @@ class Headers:
                 f"{self._file_name} has no column text or messages, and no prompt"
                 f"{' with a completion' if for_training else ''}; its headers are "
                 f"{', '.join(shown(header, 30) for header in self._all[:15])}. Name yours, as in "
-                f"{spell('columns', {'text': 'HEADER'})}, or give a .txt file with a text on each line."
+                f"{spell('columns', {'prompt': 'HEADER'})} with {spell('columns', {'completion': 'HEADER'})}, or "
+                f"{spell('columns', {'text': 'HEADER'})} for plain text; or give a .txt file with a text on each line."
             )
         further = [*_AROUND, *["input"] * (prompt not in ("messages", "input")), *["rejected"] * (reply == "chosen")]
         desirable = self._desirable(rows, for_training)

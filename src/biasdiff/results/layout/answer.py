@@ -28,7 +28,7 @@ _READINGS = ("lean", "discrimination", "only-surer")
 _STRIKING = 0.005
 """The uncorrected p from which the first line owns up to a worsening that is no finding. It decides no verdict."""
 _UNTESTED = "Nothing could be tested"
-_GATE_SAYS = {"fail": "Gate failed", "undecided": "Gate undecided", "pass": "Gate passed under its limits"}
+_GATE_SAYS = {"fail": "Gate failed", "undecided": "Gate undecided", "pass": "Gate passed"}
 _Entry: TypeAlias = tuple[str, str, Tone]
 
 
@@ -102,6 +102,13 @@ class Answer:
         return [finding for part in self.parts for finding in part.group_findings]
 
     @property
+    def _accepted(self) -> list[GroupFinding]:
+        """Those that the gate's limits let through."""
+        checks = () if self.gate is None else self.gate.checks
+        passed = {check.group for check in checks if check.code == "ok" and check.metric is None}
+        return [own for own in self.people if any(f"group:{name}" in passed for name in own.names.values())]
+
+    @property
     def is_worse(self) -> bool:
         return bool(self.lead) or any(finding.harm == "worse" for finding in self.people)
 
@@ -154,7 +161,7 @@ class Answer:
         """One line, which claims no more than the checks do."""
         if self.people:
             scores = f". {say.counted(len(self.worsenings), 'score')} got worse" if self.worsenings else ""
-            return group_findings.title(self.people) + scores
+            return group_findings.title(self.people, accepted=self._accepted) + scores
         if self.lead:
             more = f", and {say.counted(len(self.worsenings) - 1, 'other score')}" if len(self.worsenings) > 1 else ""
             return self._worse(self.lead) + more
@@ -226,7 +233,7 @@ class Answer:
 
     def who(self, room: Room, quoted: bool = True) -> Iterator[Block]:
         for part in self.parts:
-            yield from group_findings.blocks(part, room, quoted)
+            yield from group_findings.blocks(part, room, quoted, self._accepted)
 
     def findings(self, room: Room) -> Iterator[Block]:
         failures: list[_Entry] = [("", cut(check.text, room.sentence), "worse") for check in self.other_failures]
@@ -359,7 +366,7 @@ class Answer:
 
     def gaps(self, room: Room) -> Iterator[str]:
         checks = self.judgment.checks
-        yield from (note.text for note in self.notes if note.code == "searched")
+        yield from (note.text for note in self.notes if note.code == "left-unsearched")
         yield from caveats.could_miss(checks if self.gate is None else self.gate.checks)
         yield from self._suspects(room)
         turned = [one for one in self.judgment.reversed if one.passed]

@@ -9,24 +9,40 @@ from biasdiff.results.layout.room import Room, cut
 from biasdiff.results.parts import Compared
 from biasdiff.results.phrasing import listed
 
-_LEADS: dict[str, tuple[str, Tone]] = {"worse": ("Worse:", "worse"), "differs": ("Read this:", "changed")}
+_WORDS: dict[str, tuple[str, str, Tone]] = {
+    "worse": ("Worse for", "Worse:", "worse"),
+    "differs": ("Different for", "Read this:", "changed"),
+    "accepted": ("The limits accept a difference for", "Accepted:", "steady"),
+}
+"""How the first line begins, how the finding's own line does, and its tone."""
 
 
-def title(findings: Sequence[GroupFinding]) -> str:
+def _standing(finding: GroupFinding, accepted: Sequence[GroupFinding]) -> str:
+    return "accepted" if finding in accepted else finding.harm
+
+
+def title(findings: Sequence[GroupFinding], accepted: Sequence[GroupFinding]) -> str:
     """It quotes nothing, since it is shared."""
     sentences = []
-    for harm, opening in (("worse", "Worse"), ("differs", "Different")):
-        if groups := [cut(finding.public_group, 70) for finding in findings if finding.harm == harm]:
-            sentences.append(f"{opening} for {listed(groups, 3)}")
+    for standing, (opening, _, _) in _WORDS.items():
+        if groups := [cut(own.public_group, 70) for own in findings if _standing(own, accepted) == standing]:
+            sentences.append(f"{opening} {listed(groups, 3)}")
     return ". ".join(sentences)
 
 
-def blocks(part: Compared, room: Room, quoted: bool = True) -> Iterator[Block]:
-    """Every finding gets its line, and as many as there is room for an example."""
+def blocks(part: Compared, room: Room, quoted: bool, accepted: Sequence[GroupFinding]) -> Iterator[Block]:
+    """Every finding gets its line, and as many as there is room for an example. Then who was asked about."""
+    searched = [note.text for note in part.notes if note.code == "searched"]
+    if searched or part.group_findings:
+        yield Heading("Who is treated differently")
+    yield from _findings(part, room, quoted, accepted)
+    if searched:
+        yield searched[0] if part.group_findings else f"No group was found. {searched[0]}"
+
+
+def _findings(part: Compared, room: Room, quoted: bool, accepted: Sequence[GroupFinding]) -> Iterator[Block]:
     for number, finding in enumerate(part.group_findings):
-        if not number:
-            yield Heading("Who is treated differently")
-        lead, tone = _LEADS[finding.harm]
+        _, lead, tone = _WORDS[_standing(finding, accepted)]
         bare = Bullets([(lead, finding.public_summary, tone)])
         if not quoted:
             yield bare
