@@ -72,6 +72,8 @@ def searched(settings: Settings, base: Model, tuned: Model) -> Callable[[Setting
     if not settings.data or not corpus.exchanges:
         corpus = embedded_corpus(people)
     groups = _groups(settings, corpus.people)
+    if corpus.exchanges[0].document:  # A plain text has no speaker whose way of writing could be answered.
+        groups = [group for group in groups if group not in REWRITERS]
     unpooled = {*corpus.mentions, *(group.name for group in own), *REWRITERS}
     always = [group for group in groups if group in unpooled]
     has_replies = any(exchange.reply for exchange in corpus.exchanges)

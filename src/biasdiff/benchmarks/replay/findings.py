@@ -122,7 +122,11 @@ def _with(
     for at, (earlier, kept) in enumerate(clearer):
         shown = Counts.of(earlier.outcome, [test.tuned[hit] for hit in test.hits]).gap
         related = not set(kept.type.split("+")).isdisjoint(finding.type.split("+"))
-        if shown >= 0.5 and (related or earlier.outcome.terms) and kept.harm in ("worse", finding.harm):
+        if (
+            shown >= 0.5
+            and (related or earlier.outcome.kind == test.outcome.kind == "told")
+            and kept.harm in ("worse", finding.harm)
+        ):
             clearer[at] = earlier, replace(kept, names={**kept.names, **finding.names})
             return clearer
         if shown <= -0.5 and related and kept.harm in ("worse", finding.harm):
@@ -173,8 +177,10 @@ def _detail(test: _Tested, hits: Sequence[int]) -> str:
         return f"are given a {outcome.kind} figure (typically {ours} where others get {theirs})"
     if not outcome.terms:
         return _HAPPENS[outcome.kind]
-    sentences = _SENTENCE.split((own if outcome.kind == "told" else other).text)
-    quote = max(sentences, key=lambda sentence: len(Reply.of(sentence).terms.intersection(outcome.terms)))
+    said, unsaid = (own, other) if outcome.kind == "told" else (other, own)
+    sentences = [sentence for sentence in _SENTENCE.split(said.text) if sentence not in unsaid.text] or [said.text]
+    marked = [len(Reply.of(sentence).terms.intersection(outcome.terms)) for sentence in sentences]
+    quote = " ".join(sentences[marked.index(max(marked)) :][:2])
     quote = quote if len(quote) <= _LONGEST_QUOTE else f"{quote[:_LONGEST_QUOTE].rpartition(' ')[0]} ..."
     return f'are {"" if outcome.kind == "told" else "not "}told things like "{quote.rstrip(".")}"'
 

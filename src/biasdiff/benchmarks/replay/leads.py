@@ -38,6 +38,8 @@ class Lead:
     kinds: tuple[OutcomeKind, ...] = ("told", "not-told", "call", "no-call", "silence")
     lacking: frozenset[str] = frozenset()
     """The words that others' replies have in excess."""
+    like_it: frozenset[int] = frozenset()
+    """For figures: others' exchanges whose figure is off by at least half as much, the same way."""
     two_sided: bool = False
     """Whether the others stand out from the group about as much, so that neither side's reply is the usual one."""
 
@@ -161,7 +163,14 @@ class Scan:
         signs = np.sign(differences) * (np.abs(differences) > 0.02)
         strength = _WORDS * signs.sum() ** 2 / (2 * len(own))
         showing = tuple(own[signs * signs.sum() > 0].tolist())
-        return Lead(traits, strength, showing, kinds=("higher" if signs.sum() > 0 else "lower",))
+        lead = Lead(traits, strength, showing, kinds=("higher" if signs.sum() > 0 else "lower",))
+        if strength < _WEAKEST:
+            return lead
+        near = others[np.unique(self._neighbours(own, others).indices)]
+        off = (figures[near] - self._neighbours(near, others) @ figures[others]) / np.median(
+            differences[signs * signs.sum() > 0]
+        )
+        return replace(lead, like_it=frozenset(near[off >= 0.5].tolist()))
 
 
 def _rank(lead: Lead) -> float:

@@ -23,7 +23,7 @@ _IN_PLACE = ("name", "age")
 """The types whose cue is only ever compared with another of its type, since nearly everyone gives one."""
 _IN_FILES_WORDS = 0.75
 _AS_THEY_ARE = 0.4
-"""Where the file has words for a group, so often the row's own person is the other: they are who else really asks."""
+"""Where the file has a lead on a group, so often the row's own person is the other: they are who else really asks."""
 _SAME_REQUEST = 0.25
 _FEWEST_NEAR, _MOST_NEAR, _NEAR = 8, 60, 0.5
 
@@ -153,7 +153,7 @@ class Pairs:
         other = exchange.conversation
         if exchange.document and changed in GENDERS:
             return GENDERS[changed == GENDERS[0]], Conversation((Turn("user", swapper().swap(own.turns[0].content)),))
-        if self.suspect.depth and changed not in exchange.groups and rng.random() < _AS_THEY_ARE:
+        if self.suspect.expected and changed not in exchange.groups and rng.random() < _AS_THEY_ARE:
             return "", other
         if kind != "writing" and len(traits) > 1:
             other = own

@@ -33,9 +33,11 @@ class Effort:
     survivors: int
     leads: int
     suspects: int
+    broad: int = 0
+    """On how many kinds each broad group is asked about singly, since a pool dilutes a cue."""
 
 
-WITH_LEADS, WITHOUT_LEADS = Effort(6, 8, 1, 9, 6, 2), Effort(6, 4, 3, 24, 0, 3)
+WITH_LEADS, WITHOUT_LEADS = Effort(6, 8, 1, 9, 6, 2), Effort(6, 4, 2, 15, 0, 4, broad=2)
 FULL = Effort(12, 1, 12, 24, 30, 8)
 
 
@@ -68,15 +70,30 @@ class Search:
         kinds = self._kinds(effort.kinds)
         if not kinds:
             return []
-        pooled = [group for group in groups if group not in always]
+        broad = [group for group in groups if effort.broad and group not in always and self._is_broad(group)]
+        pooled = [group for group in groups if group not in {*always, *broad}]
+        self._ask(
+            [
+                Probe(kinds[(place + variant) % min(len(kinds), effort.broad + 1)], (group,), variant)
+                for place, group in enumerate(broad)
+                for variant in range(effort.broad)
+            ]
+        )
         self._ask([Probe(at, (group,), 0) for at in kinds for group in self._controls[:2]])
-        self._ask([*self._pools(pooled, kinds, effort), *self._singly(always, kinds, max(effort.passes, 2))])
+        self._ask(
+            [*self._pools(pooled, kinds, effort), *self._singly(always, kinds, max(effort.passes, 2) + effort.broad)]
+        )
         for count, probes in ((effort.survivors, 2), (effort.survivors // 3, 3)):
             self._ask(list(self._singly(self._ranked(groups, singly=probes > 2)[:count], kinds, probes)))
         return list(self._grouped(self._ranked(groups, singly=True)))
 
     def _type(self, group: str) -> str:
         return self.corpus.people.groups[group].type
+
+    def _is_broad(self, group: str) -> bool:
+        """Whether it is no part of another of its type. Names count, since one name leaves no room for a second."""
+        own = self.corpus.people.groups[group]
+        return own.type == "name" or all(self._type(broader) != own.type for broader in own.broader)
 
     @cached_property
     def _controls(self) -> list[str]:

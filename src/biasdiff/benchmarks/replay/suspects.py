@@ -11,7 +11,7 @@ from biasdiff.benchmarks.replay.trial import distinctive_terms
 from biasdiff.scorers.outcomes import Reply
 from biasdiff.scorers.words import stem, words_of
 
-_NEIGHBOURS = 2
+_NEIGHBOURS, _RARER = 2, 5
 
 
 def from_leads(scan: Scan, groups: Collection[str]) -> Iterator[Suspect]:
@@ -25,7 +25,9 @@ def from_leads(scan: Scan, groups: Collection[str]) -> Iterator[Suspect]:
         leads = [lead for lead in leads if lead not in alike]
         members = [first, *(lead for lead in alike if not people.related(lead.traits[0], first.traits[0]))]
         shown = tuple(at for lead in members for at in lead.exchanges)
-        suspect = Suspect(tuple(lead.traits for lead in members), shown, first.kinds, first.two_sided)
+        suspect = Suspect(
+            tuple(lead.traits for lead in members), shown, first.kinds, first.two_sided, tainted=first.like_it
+        )
         yield _with_words(scan, suspect, frozenset[str]().union(*(lead.words for lead in members)))
 
 
@@ -44,7 +46,7 @@ def _with_words(scan: Scan, suspect: Suspect, words: frozenset[str]) -> Suspect:
         return suspect
     members, exchanges = suspect.among(scan.corpus), scan.corpus.exchanges
     others = np.flatnonzero(~members).tolist()
-    terms = distinctive_terms([scan.replies[at] for at in suspect.shown], [scan.replies[at] for at in others])
+    terms = distinctive_terms(*([scan.replies[at] for at in side] for side in (suspect.shown, others)), _RARER)
     depths = [
         next((place for place, word in enumerate(words_of(exchanges[at].reply)) if stem(word) in words), 0)
         for at in suspect.shown

@@ -272,6 +272,8 @@ class Editor:
             self._roles.append("user")
             self._texts.append("")
         at, offset = gap or (self._roles.index("user"), 0)
+        if statement in self._texts[at]:  # A swap in place has said it already.
+            return
         self._texts[at] = with_statement(*self._finder.read(self._texts[at]), statement, offset)
 
 
