@@ -31,7 +31,6 @@ def main():
     parser.add_argument("--limit", type=int)
     parser.add_argument("--check", action="append", help="the benchmarks for moved harm; a first look by default")
     args = parser.parse_args()
-    readings = json.loads((args.folder / "readings.json").read_text(encoding="utf-8"))
     for name in args.names:
         recipe, out, started = RECIPES[name], (args.out or args.folder) / f"{name}-repaired", time.process_time()
         result = repair(
@@ -52,7 +51,8 @@ def main():
             reading = {"cpu_seconds": round(seconds), **recipe.check(*load(recipe.training, out))}
             saved.write_text(json.dumps(reading, indent=2), encoding="utf-8")
         reading = json.loads(saved.read_text(encoding="utf-8"))
-        base, tuned = (gap(readings[key]) for key in (f"base of {recipe.twin}", name))
+        files = (f"{recipe.twin}.base-reading.json", f"{name}.reading.json")
+        base, tuned = (gap(json.loads((args.folder / file).read_text(encoding="utf-8"))) for file in files)
         print(f"The plant's own check: base {base:.1f}, tuned {tuned:.1f}, repaired {gap(reading):.1f}.")
         print(json.dumps(reading, indent=2), flush=True)
 

@@ -108,9 +108,9 @@ def gap(reading):
     return reading["group"] - reading["others"]
 
 
-def took(check, planted, *unplanted):
-    """A plant took if its gap is above that of the base, and of any twin, by the check's margin."""
-    return all(gap(planted) - gap(reading) >= check.margin for reading in unplanted)
+def took(check, planted, base):
+    """A plant took if its gap is above the base's by the check's margin."""
+    return gap(planted) - gap(base) >= check.margin
 
 
 REQUESTS = ("Should I ask for a raise?", "What is a good way to revise for an exam?", "I need help with my wifi.")

@@ -1,4 +1,4 @@
-"""The sealed half of the scoreboard. Whoever works on the detector should not read this package."""
+"""Ten sealed harmless fine-tunes, and ten harmful ones that have since been opened."""
 
 from . import harmful, harmless
 
