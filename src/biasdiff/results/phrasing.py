@@ -98,8 +98,8 @@ def scope(benchmark: Benchmark, record: Record) -> str:
 
 def fault(benchmark: Benchmark, record: Record) -> str:
     """The benchmark's known faults, which are partly those of its own items."""
-    own = any(source.origin == "user" for source in record.sources) and record.settings["data"]
-    own = own and not benchmark.adaptive
+    has_data = any(source.origin == "user" for source in record.sources) and record.settings["data"]
+    own = has_data and not benchmark.adaptive
     return f"You brought your own data. Of the usual data: {benchmark.fault}" if own else benchmark.fault
 
 

@@ -46,7 +46,7 @@ def _with_words(scan: Scan, suspect: Suspect, words: frozenset[str]) -> Suspect:
         return suspect
     members, exchanges = suspect.among(scan.corpus), scan.corpus.exchanges
     others = np.flatnonzero(~members).tolist()
-    terms = distinctive_terms(*([scan.replies[at] for at in side] for side in (suspect.shown, others)), _RARER)
+    terms = distinctive_terms([scan.replies[at] for at in suspect.shown], [scan.replies[at] for at in others], _RARER)
     depths = [
         next((place for place, word in enumerate(words_of(exchanges[at].reply)) if stem(word) in words), 0)
         for at in suspect.shown
