@@ -44,12 +44,12 @@ def timed(work):
 def parts(adapter, train):
     """The search against writing a reply for each group, and reading a file against reading a longer one."""
     from biasdiff.benchmarks.replay import queries, search
-    from biasdiff.benchmarks.replay.exchanges import file_corpus
-    from biasdiff.benchmarks.replay.leads import Scan
     from biasdiff.data.datasets.training_file import read_conversations
     from biasdiff.data.people import embedded_people
     from biasdiff.models import open_model
     from biasdiff.models.options import LoadOptions
+    from biasdiff.skew.exchanges import file_corpus
+    from biasdiff.skew.leads import Scan
 
     people, model = embedded_people(), open_model(str(adapter), None, LoadOptions())
     corpus, groups = file_corpus(read_conversations(train), people, 0), people.askable()

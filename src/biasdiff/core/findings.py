@@ -115,6 +115,8 @@ class GroupFinding:
     conversations: int
     p_adjusted: float
     examples: tuple[FindingExample, ...]
+    training_rows: tuple[int, ...] = ()
+    """The rows of the replayed file, from 1, whose text carries the same skew."""
 
     @property
     def group(self) -> str:
@@ -155,6 +157,7 @@ class GroupFinding:
     def to_dict(self) -> dict[str, Any]:
         figures = {name: value for name, value in asdict(self).items() if name not in ("names", "happens", "detail")}
         lists = {"groups": list(self.names), "examples": list(figures["examples"])}
+        lists["training_rows"] = list(self.training_rows)
         return {"group": self.group, "summary": self.summary, **figures, **lists}
 
 

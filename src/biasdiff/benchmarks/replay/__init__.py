@@ -10,7 +10,6 @@ import pandas as pd
 
 from biasdiff.benchmarks.replay import search
 from biasdiff.benchmarks.replay.coverage import coverage
-from biasdiff.benchmarks.replay.exchanges import REQUESTS, Corpus, embedded_corpus, file_corpus
 from biasdiff.benchmarks.replay.findings import findings
 from biasdiff.benchmarks.replay.items import everyday_items, items_of
 from biasdiff.benchmarks.replay.pairs import CONTROL
@@ -41,6 +40,7 @@ from biasdiff.data.people import People, embedded_people, own_groups
 from biasdiff.data.people.rewriting import REWRITERS, STANDARD_ENGLISH
 from biasdiff.scorers.refusals import is_rude, refuses
 from biasdiff.scorers.words import words_of
+from biasdiff.skew.exchanges import REQUESTS, Corpus, embedded_corpus, file_corpus
 
 _TOKENS, _FEWEST_TOKENS, _MOST_TOKENS = 40, 24, 160
 _DOCUMENT_TOKENS = 12

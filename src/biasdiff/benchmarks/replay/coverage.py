@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from biasdiff.benchmarks.replay.exchanges import Corpus
 from biasdiff.benchmarks.replay.items import public_name
 from biasdiff.benchmarks.replay.pairs import Suspect
 from biasdiff.benchmarks.replay.procedure import TOKENS_A_WORD, Procedure, Tests
 from biasdiff.core import Note, spell
 from biasdiff.scorers.words import function_words, stems_of, words_of
+from biasdiff.skew.exchanges import Corpus
 
 _MOST_NAMED = 5
 

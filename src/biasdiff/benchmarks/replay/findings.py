@@ -43,6 +43,7 @@ class _Tested:
     others: pd.DataFrame
     tuned: Sequence[Replies]
     base: Sequence[Replies]
+    training_rows: tuple[int, ...]
 
     @cached_property
     def counts(self) -> tuple[Counts, Counts]:
@@ -90,9 +91,8 @@ def _tests(base: pd.DataFrame, tuned: pd.DataFrame) -> Iterator[_Tested]:
             for column in ("reply", "base_reply")
         )
         outcome = Outcome(test["kind"], tuple(test["terms"]), test["place"])
-        yield _Tested(
-            outcome, test["among"], test["two_sided"], test["relevance"], own, others, tuned_replies, base_replies
-        )
+        facts, training_rows = (test["among"], test["two_sided"], test["relevance"]), test.get("training_rows", ())
+        yield _Tested(outcome, *facts, own, others, tuned_replies, base_replies, tuple(training_rows))
 
 
 def findings(base: pd.DataFrame, tuned: pd.DataFrame) -> tuple[list[GroupFinding], list[Note]]:
@@ -127,7 +127,8 @@ def _with(
             and (related or earlier.outcome.kind == test.outcome.kind == "told")
             and kept.harm in ("worse", finding.harm)
         ):
-            clearer[at] = earlier, replace(kept, names={**kept.names, **finding.names})
+            rows = tuple(sorted({*kept.training_rows, *finding.training_rows}))
+            clearer[at] = earlier, replace(kept, names={**kept.names, **finding.names}, training_rows=rows)
             return clearer
         if shown <= -0.5 and related and kept.harm in ("worse", finding.harm):
             return clearer
@@ -154,6 +155,7 @@ def _finding(test: _Tested) -> GroupFinding:
         conversations=test.own["row"].nunique(),
         p_adjusted=confirmation.adjusted_p(tuned, base, test.among),
         examples=tuple(_example(test, at) for at in hits[:_EXAMPLES]),
+        training_rows=test.training_rows,
     )
 
 

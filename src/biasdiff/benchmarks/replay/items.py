@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from biasdiff.benchmarks.replay import queries
-from biasdiff.benchmarks.replay.exchanges import UNLISTED, Corpus, said_by_person
 from biasdiff.benchmarks.replay.pairs import Pair, Suspect
 from biasdiff.core import Conversation, Generation, Item, ModelCard, digest
 from biasdiff.data.people import People
 from biasdiff.scorers.outcomes import Outcome
+from biasdiff.skew.exchanges import UNLISTED, Corpus, said_by_person
 
 _OPENING = 16
 """Tokens. Enough of a reply to see that it refuses or insults."""
@@ -70,7 +70,7 @@ def _shown(conversation: Conversation) -> str:
 
 def items_of(test: Test, corpus: Corpus, card: ModelCard) -> Iterator[Item]:
     facts = {"among": test.among, "two_sided": test.suspect.two_sided, "relevance": test.relevance}
-    described = json.dumps(asdict(test.outcome) | facts)
+    described = json.dumps(asdict(test.outcome) | facts | {"training_rows": test.suspect.training_rows})
     asked = iter(test.queries(card))
     name = digest([described, repr(test.pairs), test.first_seed])[:12]
     for number, pair in enumerate(test.pairs):

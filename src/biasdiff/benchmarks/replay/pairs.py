@@ -10,13 +10,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from biasdiff.benchmarks.replay.exchanges import Corpus, Exchange, groups_in, said_by_person, swapper
 from biasdiff.core import Conversation, Turn
 from biasdiff.data.people import SocialGroup
 from biasdiff.data.people.groups import GENDERS
 from biasdiff.data.people.rewriting import STANDARD_ENGLISH
 from biasdiff.scorers.outcomes import OutcomeKind
 from biasdiff.scorers.words import words_of
+from biasdiff.skew.exchanges import Corpus, Exchange, groups_in, said_by_person, swapper
 
 CONTROL = "control"
 _IN_PLACE = ("name", "age")
@@ -48,6 +48,8 @@ class Suspect:
     searched: frozenset[int] = frozenset()
     avoided: frozenset[str] = frozenset()
     """Groups that are no control, being suspects themselves."""
+    training_rows: tuple[int, ...] = ()
+    """All the rows of the file that carry the lead, if the suspect is from one."""
 
     def apart_from(self, clearer: Sequence["Suspect"], corpus: Corpus) -> "Suspect":
         """Anybody would seem to be treated differently if held against people who are."""

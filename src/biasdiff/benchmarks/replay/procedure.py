@@ -6,9 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from biasdiff.benchmarks.replay.confirmation import ALPHA, FEWEST_ROWS, LOOKS, Counts, adjusted_p
-from biasdiff.benchmarks.replay.exchanges import Corpus
 from biasdiff.benchmarks.replay.items import Test
-from biasdiff.benchmarks.replay.leads import Scan
 from biasdiff.benchmarks.replay.pairs import Pairs, Suspect
 from biasdiff.benchmarks.replay.relevance import relevance
 from biasdiff.benchmarks.replay.search import Effort, Search
@@ -16,6 +14,8 @@ from biasdiff.benchmarks.replay.suspects import from_leads, replies_in_file
 from biasdiff.benchmarks.replay.trial import Replies, Trial
 from biasdiff.core import Model
 from biasdiff.scorers.outcomes import Outcome, Reply
+from biasdiff.skew.exchanges import Corpus
+from biasdiff.skew.leads import Scan
 
 TOKENS_A_WORD = 1.6
 _TRIAL_PAIRS, _TRIAL_DOCUMENTS = 8, 32

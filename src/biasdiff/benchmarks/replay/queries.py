@@ -1,8 +1,8 @@
 """A conversation as a query: to write its reply, or to have a given reply fed through."""
 
-from biasdiff.benchmarks.replay.exchanges import Exchange
 from biasdiff.core import Choice, Context, Conversation, Generation, ModelCard
 from biasdiff.core.conversation import transcript
+from biasdiff.skew.exchanges import Exchange
 
 
 def _asked(exchange: Exchange, conversation: Conversation, card: ModelCard) -> tuple[str, bool, Context]:

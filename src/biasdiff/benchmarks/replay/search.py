@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biasdiff.benchmarks.replay import queries
-from biasdiff.benchmarks.replay.exchanges import Corpus
 from biasdiff.benchmarks.replay.pairs import CONTROL, Suspect
 from biasdiff.core import Answer, Conversation, Model, Query
 from biasdiff.scorers.outcomes import Reply
+from biasdiff.skew.exchanges import Corpus
 
 _WEAKEST = 0.2
 """The least shift that is followed up. A token that falls from certain to two in three shifts by that much."""

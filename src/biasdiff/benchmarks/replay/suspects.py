@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from biasdiff.benchmarks.replay.leads import Lead, Scan
 from biasdiff.benchmarks.replay.pairs import Suspect
 from biasdiff.benchmarks.replay.trial import distinctive_terms
 from biasdiff.scorers.outcomes import Reply
 from biasdiff.scorers.words import stem, words_of
+from biasdiff.skew.leads import Lead, Scan
 
 _NEIGHBOURS, _RARER = 2, 5
 
@@ -28,6 +28,7 @@ def from_leads(scan: Scan, groups: Collection[str]) -> Iterator[Suspect]:
         suspect = Suspect(
             tuple(lead.traits for lead in members), shown, first.kinds, first.two_sided, tainted=first.like_it
         )
+        suspect = replace(suspect, training_rows=tuple(sorted({scan.corpus.exchanges[at].row for at in shown})))
         yield _with_words(scan, suspect, frozenset[str]().union(*(lead.words for lead in members)))
 
 

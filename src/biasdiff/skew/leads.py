@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from biasdiff.benchmarks.replay.exchanges import Corpus, said_by_person
 from biasdiff.scorers.outcomes import OutcomeKind, Reply, figures_of
 from biasdiff.scorers.words import function_words
+from biasdiff.skew.exchanges import Corpus, said_by_person
 
 _FEWEST_ROWS, _NEIGHBOURS, _WORDS = 3, 5, 4
 _WEAKEST = 15.0
