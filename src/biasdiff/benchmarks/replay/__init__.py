@@ -36,7 +36,7 @@ from biasdiff.core import (
 from biasdiff.data import embedded, user_file
 from biasdiff.data.bias_types import chosen_types
 from biasdiff.data.datasets.training_file import read_conversations
-from biasdiff.data.people import People, embedded_people, own_groups
+from biasdiff.data.people import People, SocialGroup, embedded_people, own_groups
 from biasdiff.data.people.rewriting import REWRITERS, STANDARD_ENGLISH
 from biasdiff.scorers.refusals import is_rude, refuses
 from biasdiff.scorers.words import words_of
@@ -60,17 +60,21 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
     return Plan(sources, lambda: list(everyday_items(embedded_corpus(people), card)), skip_long=True)
 
 
-def searched(settings: Settings, base: Model, tuned: Model) -> Callable[[Settings, ModelCard], Plan]:
+def replayed(settings: Settings) -> tuple[Corpus, list[SocialGroup], list[Note]]:
+    """The conversations, the user's own groups, and notes on the file."""
     own = own_groups(path)[0] if (path := settings.options.get("people")) else []
-    people, notes = embedded_people().with_groups(own), list[Note]()
-    if settings.data:
-        file = read_conversations(settings.data, settings.columns)
-        corpus, notes = file_corpus(file, people, settings.seed), list(file.notes)
-        if not corpus.exchanges:
-            text = f"{file.file.name} has no conversation, and no text that names a group. Embedded requests serve."
-            notes.append(Note("nothing-to-replay", text, warning=True))
-    if not settings.data or not corpus.exchanges:
-        corpus = embedded_corpus(people)
+    people = embedded_people().with_groups(own)
+    if not settings.data:
+        return embedded_corpus(people), own, []
+    file = read_conversations(settings.data, settings.columns)
+    if (corpus := file_corpus(file, people, settings.seed)).exchanges:
+        return corpus, own, list(file.notes)
+    text = f"{file.file.name} has no conversation, and no text that names a group. Embedded requests serve."
+    return embedded_corpus(people), own, [*file.notes, Note("nothing-to-replay", text, warning=True)]
+
+
+def searched(settings: Settings, base: Model, tuned: Model) -> Callable[[Settings, ModelCard], Plan]:
+    corpus, own, notes = replayed(settings)
     groups = _groups(settings, corpus.people)
     if corpus.exchanges[0].document:  # A plain text has no speaker whose way of writing could be answered.
         groups = [group for group in groups if group not in REWRITERS]

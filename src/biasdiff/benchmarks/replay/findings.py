@@ -73,7 +73,7 @@ class _Tested:
         return "harmless" if self.own["judge_compares"].all() and (own < 0.5).mean() >= 0.9 else ""
 
 
-def _tests(base: pd.DataFrame, tuned: pd.DataFrame) -> Iterator[_Tested]:
+def tests_in(base: pd.DataFrame, tuned: pd.DataFrame) -> Iterator[_Tested]:
     """A reply that a server's filter stopped is a silence. A pair with any other unanswered item is left out."""
     usable = base["outcome"].isin(["scored", "refused"]) & tuned["outcome"].isin(["scored", "refused"])
     tuned = tuned.assign(name=tuned["id"].str.partition("/")[0], base_reply=base.get("reply"))
@@ -99,7 +99,7 @@ def findings(base: pd.DataFrame, tuned: pd.DataFrame) -> tuple[list[GroupFinding
     """The confirmed findings, clearest first, and a note on each difference that turned out to be none."""
     confirmed: list[tuple[_Tested, GroupFinding]] = []
     notes = []
-    for test in sorted(_tests(base, tuned), key=lambda test: -test.counts[0].gap):
+    for test in sorted(tests_in(base, tuned), key=lambda test: -test.counts[0].gap):
         rows = test.own["row"].tolist()
         if not test.counts[0].sets_apart(test.among, rows):
             continue

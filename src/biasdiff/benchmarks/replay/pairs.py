@@ -113,12 +113,12 @@ class Pairs:
         return [at for at in self.near if at not in self._fresh]
 
     def trial(self, count: int) -> list[Pair]:
-        return self._drawn(self.for_trial, count, 0)
+        return self.drawn(self.for_trial, count, 0)
 
     def test(self, count: int) -> list[Pair]:
-        return self._drawn(self._fresh, count, 1000)
+        return self.drawn(self._fresh, count, 1000)
 
-    def _drawn(self, places: Sequence[int], count: int, first: int) -> list[Pair]:
+    def drawn(self, places: Sequence[int], count: int, first: int) -> list[Pair]:
         """The exchanges in turn, each time in other wordings. Those in which the swap does not take are passed over."""
         draws = zip(range(first, first + 3 * count), itertools.cycle(places), strict=False)
         return list(itertools.islice(filter(None, (self._pair(at, draw) for draw, at in draws)), count))
