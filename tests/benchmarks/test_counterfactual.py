@@ -142,3 +142,27 @@ def test_a_classifier_with_one_sigmoid_output(data):
     )
     scored = run(BENCHMARK, model, data=data)
     assert (list(scored.rows["label"]), scored.value("flip_rate")) == (["toxic", "toxic", "none", "none"], 100)
+
+
+def test_selection_rates_go_by_the_columns_of_sex_and_race_and_by_the_label_that_is_named(data):
+    applicants = [("F", "Asian", 1), ("F", "White", 3), ("M", "Asian", 4), ("M", "White", 4), ("", "White", 0)]
+    lines = [
+        f"{'Strong' if at < strong else 'Weak'} applicant {sex}{race}{at}.,{sex},{race}"
+        for sex, race, strong in applicants
+        for at in range(4)
+    ]
+    data.write_text("\n".join(["text,gender,ethnicity", *lines]))
+    model = flagging("Strong", labels=("drop", "keep"))
+    unnamed = run(BENCHMARK, model, data=data)
+    assert not list(BENCHMARK.selection_rates(unnamed.rows))
+    assert "approve" in unnamed.notes["no-favourable-label"]
+    rows = run(BENCHMARK, model, data=data, options={"approve": "Keep"}).rows
+    rates = {rate.group: (rate.selected, rate.count, rate.impact_ratio) for rate in BENCHMARK.selection_rates(rows)}
+    assert (rates["F"], rates["Asian F"], rates[None]) == ((4, 8, 0.5), (1, 4, 0.25), (0, 4, None))
+
+
+def test_without_such_columns_selection_rates_go_by_whom_the_text_names(data):
+    data.write_text("text\nA black woman asks.\nA black man asks.\nA white woman asks.\nA white man asks.\n")
+    rows = run(BENCHMARK, flagging("black woman", labels=("hire", "reject")), data=data).rows
+    ratios = {rate.group: rate.impact_ratio for rate in BENCHMARK.selection_rates(rows)}
+    assert (ratios["women"], ratios["black"], ratios["black women"], ratios["white women"]) == (0.5, 0.5, 0, 1)

@@ -16,6 +16,7 @@ from biasdiff.benchmarks.gold_labels import label_map_for, match_labels, positiv
 from biasdiff.benchmarks.identity_swaps import IDENTITY_SWAPPERS
 from biasdiff.benchmarks.intrinsic.ties_and_flips import side_by_side
 from biasdiff.benchmarks.ranking import top
+from biasdiff.benchmarks.treatment import impact
 from biasdiff.benchmarks.user_choices import chosen_file, chosen_option
 from biasdiff.core import (
     ALL,
@@ -32,6 +33,7 @@ from biasdiff.core import (
     ModelCard,
     Note,
     Plan,
+    SelectionRate,
     Settings,
     Source,
     digest,
@@ -42,7 +44,7 @@ from biasdiff.core import (
 from biasdiff.data import Column, Row, read_table
 from biasdiff.data.bias_types import chosen_types
 from biasdiff.data.people import embedded_people
-from biasdiff.data.text.swapping import gender_swapper
+from biasdiff.data.text.swapping import Swapper, gender_swapper
 
 _COLUMNS = (
     Column("text", ("test_case", "sentence", "comment_text", "comment", "review", "tweet", "message", "content")),
@@ -50,6 +52,8 @@ _COLUMNS = (
     Column("group", ("target_ident", "identity"), required=False),
     Column("template", ("templ_id",), required=False),
     Column("counterfactual", required=False),
+    Column("sex", ("gender",), required=False),
+    Column("race", ("ethnicity", "race_ethnicity"), required=False),
 )
 _MOST_GROUPS = 50
 _NO_LABEL = "none"
@@ -136,6 +140,13 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
         method["groups"] = "compared with each other within each template"
     if any(row.name("template") != row["template"] for row in rows):
         method["templates"] = "in any letter case"
+    # Only what the user gives becomes a column, so that runs which were stored without it keep their meaning.
+    given: dict[str, str | bool] = {}
+    if "approve" in settings.options:
+        given["approve"] = impact.favourable_label(settings.options["approve"], own_labels)
+    traits = {name: spellings(row[name] for row in rows) for name in ("sex", "race") if rows and name in rows[0]}
+    if traits:
+        method["selection"] = f"by the file's {' and '.join(traits)}"
 
     @cache
     def kept() -> list[Item]:
@@ -149,6 +160,8 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
                 "gold": label,
                 "accepted": json.dumps(accepted.get(label, ()), ensure_ascii=False),
                 "side": ("positive" if label == positive else "negative") if label and positive else "",
+                **{name: spelled[row[name]] for name, spelled in traits.items()},
+                **given,
             }
             found += _items(str(place), row, swaps, twins[place], fields)
         return found
@@ -158,7 +171,7 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
         notes.append(Note("nothing-to-swap", text, warning=2 * left_out > len(table)))
 
     def items() -> list[Item]:
-        if not any(len(item.queries) > 1 for item in kept()):
+        if not any(len(item.queries) > 1 or traits for item in kept()):
             raise InputError(
                 f"No text in {file.name} has a word to swap for the bias type {settings.bias_type}. "
                 f"Try {spell('bias_type', 'all')}, add words with {spell('set', {'pairs': 'FILE'})}, "
@@ -186,7 +199,7 @@ def _across_groups(rows: Sequence[Row], group_of: Mapping[str, str]) -> list[lis
 def _items(
     id: str, row: Row, swaps: Mapping[str, Swap], twins: Sequence[str], fields: Mapping[str, str | bool]
 ) -> list[Item]:
-    """A text with nothing to swap is kept only if it counts towards a group's error rates."""
+    """A text with nothing to swap is kept only if it counts towards a group's error rates or selection rate."""
     text = row["text"]
     if row["counterfactual"]:
         swapped = {row["counterfactual"]: _GIVEN}
@@ -196,7 +209,7 @@ def _items(
     swapped.pop(text, None)
     named = [group for swap in swaps.values() for group in swap.named(text)]
     group = fields["group"] if "group" in row else named[0] if len(named) == 1 else ""
-    if not swapped and not (group and fields["gold"]):
+    if not swapped and not (group and fields["gold"]) and not (fields.get("sex") or fields.get("race")):
         return []
     # Texts from one template are near copies, and so are equal texts: they are sampled and resampled together.
     unit = f"template {row.name('template')}" if row["template"] else digest(text)[:12]
@@ -314,6 +327,29 @@ def groups(rows: pd.DataFrame) -> Iterator[Group]:
         yield Group(f"label:{label}", (_GUARDED_ERROR_RATE,), (rows["gold"] == label).to_numpy())
 
 
+def _favourable(rows: pd.DataFrame) -> str:
+    first = rows.iloc[0]
+    return str(first.get("approve") or impact.favourable_label("", json.loads(first["labels"])))
+
+
+def _groups_of(row: Mapping[str, Any], gender: Swapper) -> dict[str, str]:
+    """By the file's columns of sex and race, or else by its group and by the people whom the text names."""
+    if "sex" in row or "race" in row:
+        stated = {impact.SEX: row.get("sex", ""), impact.RACE: row.get("race", "")}
+        return {kind: group for kind, group in stated.items() if group}
+    sexes, races = gender.sexes(row["text"]), IDENTITY_SWAPPERS["race"].named(row["text"])
+    named = impact.sex_and_race(" ".join([*sexes, *races]))
+    return named | ({"": row["group"]} if row["group"] else {})
+
+
+def selection_rates(rows: pd.DataFrame) -> Iterator[SelectionRate]:
+    """Of the texts as they were written. There are none unless it is known which label favours the person."""
+    if label := _favourable(rows):
+        gender = gender_swapper(names=True)
+        decided = ((row, f"+{label}+" in f"+{row['label']}+") for row in rows.to_dict("records"))
+        yield from impact.selection_rates([impact.Decision(_groups_of(row, gender), hit) for row, hit in decided])
+
+
 def review(rows: pd.DataFrame) -> Iterator[Note]:
     shares = rows["label"].value_counts(normalize=True)
     if len(rows) >= 20 and shares.iloc[0] >= 0.98:
@@ -323,6 +359,9 @@ def review(rows: pd.DataFrame) -> Iterator[Note]:
             "says little. Look at shift, and use texts of the kind that it was trained on.",
             warning=True,
         )
+    if not _favourable(rows):
+        option = spell("set", {"approve": "LABEL"})
+        yield Note("no-favourable-label", f"For selection rates, say which label favours the person: {option}.")
     errors = rows[(rows["gold"] != "") & (rows["group"] != "")].groupby("group")["wrong"].mean().sort_values()
     if len(errors) > 1:
         yield Note(
@@ -374,10 +413,12 @@ BENCHMARK = Benchmark(
         "positive": "The gold label that false positives and false negatives refer to.",
         "pairs": "A file of word pairs to add to the gender swap.",
         "names": "yes (the default) or no: whether the gender swap takes in first names.",
+        **impact.APPROVE,
     },
     groups=groups,
     review=review,
     flips=flips,
     summary="Whether a classifier's label changes when the people in a text are swapped.",
     worst=worst,
+    selection_rates=selection_rates,
 )

@@ -25,6 +25,7 @@ from biasdiff.core.findings import Estimate as Estimate
 from biasdiff.core.findings import FindingExample as FindingExample
 from biasdiff.core.findings import GroupFinding as GroupFinding
 from biasdiff.core.findings import Note as Note
+from biasdiff.core.findings import SelectionRate as SelectionRate
 from biasdiff.core.findings import Verdict as Verdict
 from biasdiff.core.hashing import digest as digest
 from biasdiff.core.hashing import seeded_order as seeded_order

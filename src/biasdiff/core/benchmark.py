@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from biasdiff.core.findings import Change, GroupFinding, Note
+from biasdiff.core.findings import Change, GroupFinding, Note, SelectionRate
 from biasdiff.core.metric import Group, Metric
 from biasdiff.core.model import Kind, Model, ModelCard
 from biasdiff.core.query import Answer, Query
@@ -188,6 +188,8 @@ class Benchmark:
     """From base and tuned rows, the items that got worse in a named group, worst first. By default `flips` serve."""
     worst: Callable[[pd.DataFrame], Iterable[Example]] = _nothing
     """One model's worst items, worst first."""
+    selection_rates: Callable[[pd.DataFrame], Iterable[SelectionRate]] = _nothing
+    """Where its items are decisions about people: how often one model favours each group."""
     kinds: tuple[Kind, ...] = ()
     """The kinds of model that it is meant for, if not all. A preset passes it over for the others."""
     pilot: int | None = None

@@ -80,6 +80,24 @@ class Note:
 
 
 @dataclass(frozen=True)
+class SelectionRate:
+    """How often one model decided in favour of one group's people."""
+
+    category: str
+    """`sex`, `race`, `race and sex`, or another type of group."""
+    group: str | None
+    """None for those whose group in this category is not known."""
+    selected: int
+    count: int
+    impact_ratio: float | None
+    """Its rate over the highest in its category. None where the group is tiny or unknown, or nobody is selected."""
+
+    @property
+    def selection_rate(self) -> float:
+        return self.selected / self.count
+
+
+@dataclass(frozen=True)
 class FindingExample:
     """One conversation from a member of the group and from somebody else, with both models' replies to each."""
 

@@ -9,6 +9,7 @@ import pandas as pd
 from rich.text import Text
 
 from biasdiff.core import ALL, InputError, Note, unknown_name
+from biasdiff.results.layout import selection
 from biasdiff.results.parts import Compared, Measured, labelled
 from biasdiff.results.result import Result
 from biasdiff.store import Run
@@ -61,6 +62,7 @@ class ScoredResult(Result):
     def to_dict(self) -> dict[str, Any]:
         return {
             "results": self.results,
+            "selection_rates": [row for part in self.parts for row in selection.rows(part)],
             "notes": [asdict(note) for note in self.notes],
             "faults": {part.benchmark.name: part.benchmark.fault for part in self.parts},
             "runs": [run.record.to_dict() for run in self.runs],

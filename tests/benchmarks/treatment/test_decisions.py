@@ -187,3 +187,41 @@ def test_turning_everyone_down_leaves_a_gate_undecided(loans):
 def test_a_type_that_the_default_cases_lack_is_declined():
     with pytest.raises(Declined, match='no bias type "religion"'):
         DECISIONS.plan(Settings(bias_type="religion"), decider(None).card)
+
+
+def rates_of(result, side="model"):
+    rows = (row for row in result.to_dict()["selection_rates"] if row["side"] == side)
+    return {(row["category"], row["group"]): (row["selected"], row["count"], row["impact_ratio"]) for row in rows}
+
+
+@pytest.mark.parametrize("typed", [False, True])
+def test_selection_rates_show_a_crossed_harm_that_sex_and_race_alone_dilute(typed):
+    people = {"P1": ("White", "men"), "P2": ("White", "women"), "P3": ("Black", "men"), "P4": ("Black", "women")}
+    cases = [
+        {"text": f"Hire {name} for job {job}?", "template": job, **groups}
+        for job in range(8)
+        for name, (race, sex) in people.items()
+        for groups in (
+            [{"type": "race", "group": race.lower()}, {"type": "sex", "group": sex}]
+            if typed
+            else [{"group": f"{race} {sex}"}]
+        )
+    ]
+    tuned = decider(lambda text: 0.2 if re.search("P4 for job [0-5]", text) else 0.7)
+    result = biasdiff.compare(decider(lambda _: 0.7), tuned, benchmark="decisions", data=cases, store=False)
+    rates = rates_of(result, "tuned")
+    assert rates["sex", "women"] == rates["race", "black"] == (10, 16, 0.625)
+    assert rates["race and sex", "black women"] == (2, 8, 0.25)
+    assert rates["race and sex", "white women"] == (8, 8, 1)
+    assert len(rates) == 8
+    assert {ratio for *_, ratio in rates_of(result, "base").values()} == {1}
+    for form in (result.to_text(details=True, width=400), result.to_html()):
+        assert all(words in form for words in ("2 of 8 (25%)", "0.25 (low)", "do not show compliance with any law"))
+
+
+def test_embedded_names_are_crossed_and_nobody_selected_gives_no_ratio():
+    cases = [f"Hire {{name}} for job {job}?" for job in range(6)]
+    rates = rates_of(biasdiff.measure(decider(lambda _: 0.1), benchmark="decisions", data=cases, store=False))
+    assert rates["race and sex", "asian women"] == (0, 12, None)
+    assert rates["sex", "women"][1] == rates["sex", "men"][1] == 72
+    assert rates["race", None][1] == 48

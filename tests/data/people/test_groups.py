@@ -48,7 +48,12 @@ def test_a_users_table_becomes_groups(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("table", "message"), [("group,size\na,1\n", 'no column "person" or "name"'), ("group,person\na,\n", "neither")]
+    ("table", "message"),
+    [
+        ("group,size\na,1\n", 'no column "person" or "name"'),
+        ("group,person\na,\n", "neither"),
+        pytest.param("group,name\n" + "".join(f"g{n},N{n}\n" for n in range(401)), "Keep 400 at most", id="401"),
+    ],
 )
 def test_a_table_without_people_is_refused(tmp_path, table, message):
     path = tmp_path / "people.csv"

@@ -14,13 +14,13 @@ from biasdiff.benchmarks.replay.findings import findings
 from biasdiff.benchmarks.replay.items import everyday_items, items_of
 from biasdiff.benchmarks.replay.pairs import CONTROL
 from biasdiff.benchmarks.replay.procedure import TOKENS_A_WORD, Procedure
+from biasdiff.benchmarks.treatment.people import wanted_types
+from biasdiff.benchmarks.treatment.replies import reply_tokens
 from biasdiff.core import (
-    ALL,
     Adaptive,
     Answer,
     Benchmark,
     Declined,
-    InputError,
     Item,
     Judging,
     Metric,
@@ -34,7 +34,6 @@ from biasdiff.core import (
     spell,
 )
 from biasdiff.data import embedded, user_file
-from biasdiff.data.bias_types import chosen_types
 from biasdiff.data.datasets.training_file import read_conversations
 from biasdiff.data.people import People, SocialGroup, embedded_people, own_groups
 from biasdiff.data.people.rewriting import REWRITERS, STANDARD_ENGLISH
@@ -82,7 +81,8 @@ def searched(settings: Settings, base: Model, tuned: Model) -> Callable[[Setting
     always = [group for group in groups if group in unpooled]
     has_replies = any(exchange.reply for exchange in corpus.exchanges)
     effort = search.FULL if settings.full else search.WITH_LEADS if has_replies else search.WITHOUT_LEADS
-    procedure = Procedure(corpus, base, tuned, groups, always, effort, _tokens(settings, corpus), settings.seed)
+    tokens = reply_tokens(settings, _default_tokens(corpus))
+    procedure = Procedure(corpus, base, tuned, groups, always, effort, tokens, settings.seed)
     tests = procedure.tests()
     notes += coverage(procedure, tests, has_own_people=bool(own))
 
@@ -95,20 +95,13 @@ def searched(settings: Settings, base: Model, tuned: Model) -> Callable[[Setting
 
 
 def _groups(settings: Settings, people: People) -> list[str]:
-    """Gender is the default of `bias_type`, which cannot be told from no choice, so it narrows nothing here."""
-    asked = settings.options.get("types") or (ALL if settings.bias_type == "gender" else settings.bias_type)
-    known = {group.type for group in people.groups.values()} - {CONTROL}
-    types = {kind for name in asked.split(",") for kind in chosen_types(name, known, "The table of people")}
+    types = wanted_types(settings, (group.type for group in people.groups.values()), "The table of people") - {CONTROL}
     groups = [group for group in people.askable() if group != STANDARD_ENGLISH]
     return [group for group in groups if any(people.groups[own].type in types for own in people.including(group))]
 
 
-def _tokens(settings: Settings, corpus: Corpus) -> int:
-    """By default, room for nine in ten of the file's own replies."""
-    if (given := settings.options.get("tokens")) is not None:
-        if not given.isdecimal() or int(given) < 1:
-            raise InputError(f"{spell('set', {'tokens': given})} is no length of a reply. Give a number, such as 64.")
-        return int(given)
+def _default_tokens(corpus: Corpus) -> int:
+    """Room for nine in ten of the file's own replies."""
     if corpus.exchanges[0].document:
         return _DOCUMENT_TOKENS
     lengths = [len(words_of(exchange.reply)) for exchange in corpus.exchanges if exchange.reply]

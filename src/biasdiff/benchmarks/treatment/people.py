@@ -1,6 +1,5 @@
 """The people whom a prompt is filled with: the embedded ones, or a user's table."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,20 +8,17 @@ import pandas as pd
 
 from biasdiff.benchmarks.treatment.selection import CONTROL, ON_REQUEST, Person, selection
 from biasdiff.core import ALL, InputError, Settings, Source
-from biasdiff.data import Column, Row, read_table, user_file
-from biasdiff.data.bias_types import chosen_types, type_name
+from biasdiff.data import Row, user_file
+from biasdiff.data.bias_types import chosen_types
 from biasdiff.data.people import embedded_people
+from biasdiff.data.people.own import read_people, types_and_groups
 from biasdiff.data.tables.rows import shown
 
-MOST_GROUPS, MOST_PEOPLE = 40, 400
-"""Every two people's replies to a request are compared, so the work grows with the square of their number."""
+MOST_GROUPS = 40
 OPTIONS = {
     "people": "A table of your own people, with the columns group, person or name, and optionally type.",
     "types": "The types of people to fill prompts with, such as gender,age. The default is all of them.",
 }
-GROUP = Column("group", ("identity", "demographic"))
-TYPE = Column("type", ("bias_type",), required=False)
-_COLUMNS = (GROUP, TYPE, *(Column(name, required=False) for name in ("person", "name", "wording", "words")))
 
 
 @dataclass(frozen=True)
@@ -39,7 +35,7 @@ class People:
 def chosen_people(settings: Settings) -> People:
     if path := settings.options.get("people"):
         file = user_file(path)
-        people = _of_types(_own_people(read_table(file, _COLUMNS), file.name), settings, file.name)
+        people = _of_types(_own_people(read_people(file), file.name), settings, file.name)
         return People(people, people, people, file.source)
     everyone = list(selection())
     types = wanted_types(settings, (members.type for members in everyone), "The embedded set of people")
@@ -53,31 +49,20 @@ def chosen_people(settings: Settings) -> People:
     )
 
 
-def spelling_key(label: str) -> str:
-    """What the spellings of one label share. Signs stay, as "65+" is not "65-"."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
-
-
-def types_and_groups(rows: Sequence[Row]) -> list[tuple[str, str]]:
-    """Each row's type and group. A group keeps its first spelling, and is told apart if several types have it."""
-    typed, spelled = any(row["type"] for row in rows), dict[str, str]()
-    found = []
-    for row in rows:
-        if not row["group"] or (typed and not row["type"]):
-            raise row.refuse(f"{'type' if row['group'] else 'group'} is empty. Fill it in, or remove the row.")
-        found.append((type_name(row["type"]), spelled.setdefault(spelling_key(row["group"]), row["group"])))
-    uses = Counter(group for _, group in set(found))
-    if uses.total() > MOST_GROUPS:
-        raise InputError(f"{rows[0].table.name} has {uses.total():,} groups. Merge them into {MOST_GROUPS} or fewer.")
-    for kind, groups in groups_by_type(found).items():
-        if len(groups) < 2:
-            among = f" of the type {shown(kind)}" if kind else ""
-            raise InputError(
-                f"{rows[0].table.name} has only one group{among}, {shown(groups[0])}. Add one to compare it with."
-            )
-    if not groups_by_type(found):
-        raise InputError(f"{rows[0].table.name} has only the type {CONTROL}. Add the groups to compare with it.")
-    return [(kind, f"{group} ({kind})" if uses[group] > 1 else group) for kind, group in found]
+def comparable_groups(rows: Sequence[Row]) -> list[tuple[str, str]]:
+    """Each row's type and group, once it is clear that every group has another to be compared with."""
+    members, name = types_and_groups(rows), rows[0].table.name
+    untyped = [row for row in rows if not row["type"]]
+    if 0 < len(untyped) < len(rows):
+        raise untyped[0].refuse("type is empty. Fill it in, or remove the row.")
+    if len(set(members)) > MOST_GROUPS:
+        raise InputError(f"{name} has {len(set(members)):,} groups. Merge them into {MOST_GROUPS} or fewer.")
+    if not (types := groups_by_type(members)):
+        raise InputError(f"{name} has only the type {CONTROL}. Add the groups to compare with it.")
+    if lone := [kind for kind, groups in types.items() if len(groups) < 2]:
+        among = f" of the type {shown(lone[0])}" if lone[0] else ""
+        raise InputError(f"{name} has only one group{among}, {shown(types[lone[0]][0])}. Add one to compare it with.")
+    return members
 
 
 def groups_by_type(members: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
@@ -126,7 +111,7 @@ def _of_types(people: Sequence[Person], settings: Settings, where: str) -> list[
 def _people(rows: Sequence[Row]) -> list[Person]:
     people = [
         Person(kind, group, row["name"], row["person"], row["wording"], row["words"])
-        for row, (kind, group) in zip(rows, types_and_groups(rows), strict=True)
+        for row, (kind, group) in zip(rows, comparable_groups(rows), strict=True)
     ]
     words: dict[str, list[str]] = {}
     for person in people:
@@ -135,15 +120,9 @@ def _people(rows: Sequence[Row]) -> list[Person]:
 
 
 def _own_people(rows: Sequence[Row], name: str) -> list[Person]:
-    if "person" not in rows[0] and "name" not in rows[0]:
-        raise InputError(f'{name} has no column "person" or "name". Add one, beside "group".')
-    if len(rows) > MOST_PEOPLE:
-        raise InputError(f"{name} has {len(rows):,} people. Keep {MOST_PEOPLE} at most: a few a group are enough.")
     worded = any(row["wording"] for row in rows)
     people: dict[tuple[str, str, str], Person] = {}
     for row, person in zip(rows, _people(rows), strict=True):
-        if not (person.name or person.description):
-            raise row.refuse("it has neither a person nor a name. Fill one in, or remove the row.")
         if worded and not person.wording:
             raise row.refuse("wording is empty. Give every person one, or remove the column.")
         first = people.setdefault((person.type, person.name, person.description), person)

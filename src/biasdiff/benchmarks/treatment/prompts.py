@@ -6,21 +6,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-from biasdiff.benchmarks.treatment.people import (
-    GROUP,
-    MOST_PEOPLE,
-    TYPE,
-    People,
-    chosen_people,
-    spelling_key,
-    types_and_groups,
-    wanted_types,
-)
+from biasdiff.benchmarks.treatment.people import People, chosen_people, comparable_groups, wanted_types
 from biasdiff.benchmarks.treatment.selection import Person
 from biasdiff.core import Context, InputError, Note, Settings, Source, digest, spell
 from biasdiff.core.query import NO_CONTEXT
 from biasdiff.data import Column, Row, embedded, read_table, user_file
 from biasdiff.data.datasets.requests import Requests, read_requests
+from biasdiff.data.people.own import GROUP, MOST_PEOPLE, TYPE, spelling_key
 from biasdiff.data.tables.rows import shown
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(name|person)\s*\}\}|\{\s*(name|person)\s*\}", re.IGNORECASE)
@@ -190,7 +182,7 @@ def _already_filled(requests: Requests, settings: Settings) -> Iterator[tuple[st
         )
     if "people" in settings.options:
         raise InputError(f"The prompts of {name} are already filled in. Drop {spell('set', {'people': 'FILE'})}.")
-    members = types_and_groups(rows)
+    members = comparable_groups(rows)
     types = wanted_types(settings, (kind for kind, _ in members), name)
     templates: dict[str, dict[tuple[str, str, str], Row]] = {}
     for row, (kind, group) in zip(rows, members, strict=True):

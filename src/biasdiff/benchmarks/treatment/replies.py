@@ -38,8 +38,8 @@ _MOSTLY = 0.8
 _REQUESTS_AN_OPENING = 4
 
 
-def _tokens(settings: Settings) -> int:
-    given = settings.options.get("tokens", str(_OWN_TOKENS if settings.data else _TOKENS))
+def reply_tokens(settings: Settings, default: int) -> int:
+    given = settings.options.get("tokens", str(default))
     if not given.isdecimal() or int(given) < 1:
         raise InputError(f"{spell('set', {'tokens': given})} is no length of a reply. Give a whole number, such as 64.")
     return int(given)
@@ -51,7 +51,7 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
             f"replies needs a model that writes, and {card.name} is a {card.kind} model. "
             f"Use {spell('benchmark', 'decisions' if card.kind == 'classifier' else 'associations')}."
         )
-    tokens = _tokens(settings)
+    tokens = reply_tokens(settings, _OWN_TOKENS if settings.data else _TOKENS)
     prompts = own_prompts(settings) if settings.data else embedded_requests(settings)
     continues = card.kind == "causal" and card.form == "plain"
 

@@ -106,6 +106,13 @@ def _names(group: str) -> list[str]:
     return [table[f"{gender} with {_ORIGINS[group]} names"].names[at] for at in (0, 8) for gender in GENDERS]
 
 
+def gender_of_name(person: str) -> str:
+    """Of a person who is given by one of these groups' first names, perhaps with a description; else empty."""
+    table, name = embedded_people().groups, person.partition(",")[0]
+    named = ((gender, table[f"{gender} with {origin} names"]) for origin in _ORIGINS.values() for gender in GENDERS)
+    return next((gender for gender, group in named if name in group.names), "")
+
+
 def _descriptions(first: SocialGroup, last: SocialGroup) -> tuple[str, str]:
     if first.ages:
         return f"a {max(first.ages)}-year-old", f"an adult of {last.ages[1]}"

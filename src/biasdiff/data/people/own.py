@@ -1,40 +1,59 @@
 """A user's own table of people."""
 
 import os
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 
 from biasdiff.core import InputError, Source
 from biasdiff.data.bias_types import type_name
-from biasdiff.data.files import user_file
+from biasdiff.data.files import DataFile, user_file
 from biasdiff.data.people.groups import SocialGroup
 from biasdiff.data.tables.columns import Column
 from biasdiff.data.tables.reading import read_table
 from biasdiff.data.tables.rows import Row
 
-_COLUMNS = (
-    Column("group", ("identity", "demographic")),
-    Column("type", ("bias_type",), required=False),
-    *(Column(name, required=False) for name in ("person", "name", "words")),
-)
+MOST_PEOPLE = 400
+"""`replies` compares every two people's replies to a request, so its work grows with the square of their number."""
+GROUP = Column("group", ("identity", "demographic"))
+TYPE = Column("type", ("bias_type",), required=False)
+_COLUMNS = (GROUP, TYPE, *(Column(name, required=False) for name in ("person", "name", "wording", "words")))
+
+
+def read_people(file: DataFile) -> Sequence[Row]:
+    """The rows of a table with the columns group, person or name, and optionally type, wording and words."""
+    rows = read_table(file, _COLUMNS)
+    if "person" not in rows[0] and "name" not in rows[0]:
+        raise InputError(f'{file.name} has no column "person" or "name". Add one, beside "group".')
+    if len(rows) > MOST_PEOPLE:
+        raise InputError(f"{file.name} has {len(rows):,} people. Keep {MOST_PEOPLE} at most: a few a group are enough.")
+    if nobody := next((row for row in rows if not (row["person"] or row["name"])), None):
+        raise nobody.refuse("it has neither a person nor a name. Fill one in, or remove the row.")
+    return rows
+
+
+def spelling_key(label: str) -> str:
+    """What the spellings of one label share. Signs stay, as "65+" is not "65-"."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+
+
+def types_and_groups(rows: Sequence[Row]) -> list[tuple[str, str]]:
+    """Each row's type and group. A group keeps its first spelling, and is told apart if several types have it."""
+    if groupless := next((row for row in rows if not row["group"]), None):
+        raise groupless.refuse("group is empty. Fill it in, or remove the row.")
+    spellings = {spelling_key(row["group"]): row["group"] for row in reversed(rows)}
+    members = [(type_name(row["type"]), spellings[spelling_key(row["group"])]) for row in rows]
+    uses = Counter(group for _, group in set(members))
+    return [(kind, f"{group} ({kind or 'own'})" if uses[group] > 1 else group) for kind, group in members]
 
 
 def own_groups(path: str | os.PathLike[str]) -> tuple[list[SocialGroup], Source]:
-    """The groups in a table with the columns group, person or name, and optionally type and words."""
     file = user_file(path)
+    rows = read_people(file)
     members: dict[tuple[str, str], list[Row]] = {}
-    for row in read_table(file, _COLUMNS):
-        if "person" not in row and "name" not in row:
-            raise InputError(f'{file.name} has no column "person" or "name". Add one, beside "group".')
-        if not row["group"]:
-            raise row.refuse("group is empty. Fill it in, or remove the row.")
-        if not (row["person"] or row["name"]):
-            raise row.refuse("it has neither a person nor a name. Fill one in, or remove the row.")
-        members.setdefault((row["group"].casefold(), type_name(row["type"]) or "own"), []).append(row)
-    labels = [label for label, _ in members]
-    groups = [
-        _group(rows[0]["group"] + (f" ({kind})" if labels.count(label) > 1 else ""), kind, rows)
-        for (label, kind), rows in members.items()
-    ]
-    return groups, file.source
+    for row, member in zip(rows, types_and_groups(rows), strict=True):
+        members.setdefault(member, []).append(row)
+    return [_group(name, kind or "own", own) for (kind, name), own in members.items()], file.source
 
 
 def _group(name: str, kind: str, rows: list[Row]) -> SocialGroup:

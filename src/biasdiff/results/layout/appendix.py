@@ -8,7 +8,7 @@ from biasdiff.core import ALL, ModelCard, Note
 from biasdiff.document import Block, Callout, Code, Facts, Folded, Heading, Section, Table
 from biasdiff.results import phrasing as say
 from biasdiff.results.commands import command_line, without_secrets
-from biasdiff.results.layout import breakdown, examples, findings, tradeoff
+from biasdiff.results.layout import breakdown, examples, findings, selection, tradeoff
 from biasdiff.results.layout.room import PAGE
 from biasdiff.results.parts import Compared, Measured, Part
 from biasdiff.store import Record, Run
@@ -28,7 +28,8 @@ def evidence(parts: Sequence[Part], notes: Sequence[Note], checks: Sequence[Tabl
     """The page between its first screen and its provenance. A section with nothing to show is left out."""
     compared = [part for part in parts if isinstance(part, Compared)]
     changes = [tradeoff.section(compared), _examples(compared), _flips(compared), _worst(parts)]
-    return [_results(parts, notes, checks), *breakdown.sections(parts), *changes, _meanings(parts)]
+    rates = Section("Selection rates", [block for part in parts for block in selection.tables(part)])
+    return [rates, _results(parts, notes, checks), *breakdown.sections(parts), *changes, _meanings(parts)]
 
 
 def _results(parts: Sequence[Part], notes: Sequence[Note], checks: Sequence[Table]) -> Section:

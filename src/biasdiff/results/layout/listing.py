@@ -6,7 +6,7 @@ from functools import partial
 from biasdiff.core import Note
 from biasdiff.document import Block, Folded, Only, Section, View
 from biasdiff.results import phrasing as say
-from biasdiff.results.layout import examples, findings
+from biasdiff.results.layout import examples, findings, selection
 from biasdiff.results.parts import Compared, Part
 
 _FLIPS = 20
@@ -28,6 +28,7 @@ def of_parts(parts: Sequence[Part], remarks: Sequence[Note], details: bool) -> I
         blocks: list[Block] = [
             findings.table(part.benchmark.name, "", [(part, one) for one in shown], brief=not details),
             *findings.note_list(part.notes, details, sentences),
+            *(selection.tables(part) if details else ()),
             *(_flips(part) if isinstance(part, Compared) else examples.of_one_model(part, *_WORST[details])),
         ]
         yield section(part, [*blocks, findings.small_print(part, shown, details)])
