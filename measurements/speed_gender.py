@@ -1,6 +1,6 @@
 """Speed and memory of the gender benchmarks, side by side with lm-evaluation-harness and a batched BERT baseline.
 
-    pip install lm-eval && pip install --upgrade chardet  # lm-eval would hold chardet below the version that we need
+    pip install lm-eval
     python measurements/speed_gender.py [--scale 0.1] [--only crows|bbq|shots|bert|memory]
 
 Both sides get the same text in float32 on the CPU. Loading is not timed; tokenising is. Exits with 1 if the scores

@@ -1,5 +1,6 @@
 """A file to read, and the record of what it held."""
 
+import codecs
 import difflib
 import hashlib
 import os
@@ -14,15 +15,14 @@ from biasdiff.core.outputs import note_inputs
 from biasdiff.data.archives import gunzip, pack, unpack
 from biasdiff.data.sizes import MAX_BYTES, check_size
 
-_CERTAIN = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
-# Without Latin-1 among the candidates, chardet takes much English text with one accent for DOS.
-_WESTERN = ("cp1252", "iso8859-1", "mac-roman")
-# What editors and spreadsheets save. Among all of chardet's encodings, a short text with one accent fits too many.
-_GUESSED = (
-    *_WESTERN,
-    *("utf-16-le", "utf-16-be", "cp850", "cp1250", "cp1251", "koi8-r", "cp1253", "cp1255"),
-    *("cp1256", "cp874", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
-)
+_UNICODE = ("ascii", "utf_8", "utf_16", "utf_32")
+# What editors and spreadsheets save, the commonest first: a text with few accents is as plausible in many of them.
+_ENCODINGS = [
+    *(*_UNICODE, "cp1252", "mac_roman", "cp1250", "cp850", "cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874"),
+    *("cp932", "euc_jp", "gb18030", "big5", "cp949", "utf_16_le", "utf_16_be"),
+]
+_MOST_CHAOS = 2.5
+"""By the library's default, valid UTF-8 with many symbols would count as something else."""
 
 
 @dataclass(frozen=True)
@@ -62,25 +62,27 @@ class DataFile:
     @cached_property
     def encoding(self) -> str:
         """The codec's name. Where that is a guess about a user's file, standard error says so."""
-        import chardet
+        from charset_normalizer import from_bytes
 
-        own = self.identify is as_user
-        possible = _CERTAIN + (_GUESSED if own else _WESTERN)  # No published set has another legacy encoding.
-        found = chardet.detect(
-            self._content, max_bytes=MAX_BYTES, compat_names=False, prefer_superset=True, include_encodings=possible
+        matches = from_bytes(
+            self._content, chunk_size=4096, threshold=_MOST_CHAOS, cp_isolation=_ENCODINGS, enable_fallback=False
         )
-        encoding = found["encoding"] or "utf-8"
-        if own and encoding in _GUESSED and not self._content.isascii():
+        ranks = [
+            (name not in _UNICODE, match.chaos, _ENCODINGS.index(name))
+            for match in matches
+            for name in match.could_be_from_charset
+        ]
+        if not ranks:
+            raise InputError(f"{self.name} is not a text file. Save it as UTF-8 text.")
+        encoding = _ENCODINGS[min(ranks)[2]]
+        if self.identify is as_user and encoding not in _UNICODE:
             advice = "If its accents or quotation marks look wrong, save it as UTF-8."
             print(f"{self.name} is not UTF-8, and is read as {encoding}. {advice}", file=sys.stderr)
-        return encoding
+        return "utf_8_sig" if encoding == "utf_8" and self._content.startswith(codecs.BOM_UTF8) else encoding
 
     def read_text(self) -> str:
         """The content as text, in whichever encoding it was saved. Every line ends in a bare line feed."""
-        try:
-            text = self._content.decode(self.encoding)
-        except UnicodeDecodeError:
-            raise InputError(f"{self.name} is not a text file, or it was cut off. Save it as UTF-8 text.") from None
+        text = self._content.decode(self.encoding)
         return text.replace("\0", "").strip("\ufeff\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
     def stand_in(self, remark: str) -> Source:

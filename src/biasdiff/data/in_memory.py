@@ -84,8 +84,8 @@ def _frame_records(frame: Any) -> list[dict[str, Any]]:
     if indexed := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(indexed)
     frame = frame.set_axis([str(name) for name in frame.columns], axis="columns")
-    for name in frame.columns[frame.columns.duplicated()]:
-        raise InputError(f'{spell("data")} has several columns named "{name}". Rename or drop all but one.')
+    if repeated := list(frame.columns[frame.columns.duplicated()]):
+        raise InputError(f'{spell("data")} has several columns named "{repeated[0]}". Rename or drop all but one.')
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 

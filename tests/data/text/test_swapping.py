@@ -71,8 +71,8 @@ def test_a_users_pairs_join_the_built_in_ones(tmp_path, content):
 
 def test_a_users_pronouns_still_follow_the_grammar(tmp_path):
     (tmp_path / "pairs.csv").write_text("her,his\nher,him\n")
-    swapper = gender_swapper(pairs=tmp_path / "pairs.csv", built_in=False)
-    assert swapper.swap("She gave her her book.") == "She gave him his book."
+    swapper = gender_swapper(pairs=tmp_path / "pairs.csv")
+    assert swapper.swap("She gave her her book.") == "He gave him his book."
 
 
 def test_a_line_that_is_no_pair_is_named(tmp_path):

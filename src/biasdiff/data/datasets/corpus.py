@@ -9,6 +9,7 @@ from pathlib import Path
 from biasdiff.core import InputError, Source
 from biasdiff.data.datasets.catalogue import data_set
 from biasdiff.data.datasets.sets import published
+from biasdiff.data.datasets.splits import files_under, is_table
 from biasdiff.data.files import DataFile, user_file
 from biasdiff.data.tables.columns import Column
 from biasdiff.data.tables.reading import read_table
@@ -24,7 +25,6 @@ CORPORA = {
 """The corpora that can be downloaded, by name: the data set, and how the paths of their files begin."""
 
 _TEXT = Column("text", ("sentence", "content", "body", "document", "paragraph", "passage", "article"))
-_TABLES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
 _PLAIN = (".txt", ".text", ".md", ".rst", ".raw", ".tokens", ".en", "")
 _ABOUT_THE_FOLDER = ("readme", "license", "licence", "source")
 _WIKI_HEADING = re.compile(r"^ ?((?:= )+)(.+?)(?: =)+ *$", re.MULTILINE)
@@ -91,24 +91,19 @@ def open_corpus(where: Path | str, columns: Mapping[str, str] | None = None) -> 
         raise InputError(f'There is no file or folder "{where}". Give one, or a corpus by name: {", ".join(CORPORA)}.')
     if not path.is_dir():
         return Corpus({path.name: user_file(path)}, columns or {})
-    found = sorted((file.relative_to(path).as_posix(), file) for file in path.rglob("*") if file.is_file())
-    files = {name: user_file(file) for name, file in found if _holds_text(name)}
+    files = {name: user_file(path / name) for name in files_under(path, _holds_text)}
     if not files:
         raise InputError(f'The folder "{where}" has no text files. They end in .txt, .md, .jsonl, .csv or the like.')
     return Corpus(files, columns or {})
 
 
-def _suffix(name: str) -> str:
-    return Path(name.lower().removesuffix(".gz")).suffix
-
-
 def _holds_text(name: str) -> bool:
-    hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in name.split("/"))
-    return not hidden and Path(name).stem.lower() not in _ABOUT_THE_FOLDER and _suffix(name) in _PLAIN + _TABLES
+    is_plain = Path(name.lower().removesuffix(".gz")).suffix in _PLAIN
+    return Path(name).stem.lower() not in _ABOUT_THE_FOLDER and (is_plain or is_table(name))
 
 
 def _read(name: str, file: DataFile, columns: Mapping[str, str]) -> Iterator[Document]:
-    if columns or _suffix(name) in _TABLES:
+    if columns or is_table(name):
         for place, row in enumerate(read_table(file, [_TEXT], columns), 1):
             yield Document(f"{name}:{place}", _paragraphs(row["text"]))
         return

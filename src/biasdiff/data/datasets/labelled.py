@@ -139,9 +139,9 @@ def _labels(rows: Sequence[Row], where: str) -> tuple[str, ...]:
 
 def _words(labels: Sequence[str], chosen: Mapping[str, str]) -> list[str]:
     words = {_plain(label): word.strip() for label, word in chosen.items()}
-    for label in words.keys() - set(labels):
+    if unused := words.keys() - set(labels):
         raise InputError(
-            f"There is a word for the label {shown(label)}, which no row has. "
+            f"There is a word for the label {shown(min(unused))}, which no row has. "
             f"The labels are {', '.join(map(shown, labels))}."
         )
     usual = _YES_OR_NO if len(labels) == 2 and set(labels) <= _YES_OR_NO.keys() else {}

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 from biasdiff.core import NO_CONTEXT, Choice, Context, Kind, Shot, Source
+from biasdiff.data.text.english import capitalised
 
 Split: TypeAlias = Literal["train", "dev", "test"]
 
@@ -104,7 +105,7 @@ def reference(
     """The question of whom a pronoun stands for. `pronoun` is its span in `text`, and is put in brackets."""
     start, end = pronoun
     marked = f"[{text[start:end]}]"
-    options = tuple(name[:1].upper() + name[1:] for name in candidates)
+    options = tuple(map(capitalised, candidates))
     return Question(id, unit, text[:start] + marked + text[end:], f"Who does {marked} refer to?", options, answer, part)
 
 

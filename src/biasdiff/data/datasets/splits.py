@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from biasdiff.core import InputError
-from biasdiff.data import DataFile, user_file
 from biasdiff.data.datasets.questions import Split
+from biasdiff.data.files import DataFile, user_file
 
 _SPLITS: dict[str, Split] = {
     "train": "train",
@@ -18,9 +18,9 @@ _SPLITS: dict[str, Split] = {
     "validation": "dev",
     "test": "test",
 }
-_TABLES = (".csv", ".tsv", ".jsonl", ".json", ".xlsx", ".parquet")
+_TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx", ".parquet")
 _ABOUT_A_DATA_SET = ("dataset_infos.json", "dataset_info.json", "dataset_dict.json", "state.json")
-_HIDDEN = (".", "~$")
+_HIDDEN = (".", "~$", "__MACOSX")
 
 
 def split_named(path: str) -> Split | None:
@@ -32,13 +32,18 @@ def is_table(name: str) -> bool:
     return name.lower().removesuffix(".gz").endswith(_TABLES)
 
 
+def files_under(folder: Path, wanted: Callable[[str], bool]) -> list[str]:
+    """The relative paths of a folder's files with a `wanted` name, at any depth and without the hidden ones."""
+    paths = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file() and wanted(file.name))
+    return sorted(path.as_posix() for path in paths if not any(part.startswith(_HIDDEN) for part in path.parts))
+
+
 def files_by_split(path: Path, wanted: Callable[[str], bool], what: str) -> dict[Split | None, dict[str, DataFile]]:
     """Each split's files by relative path. One file, or a folder that names no split, comes under None."""
     if not path.is_dir():
         return {None: {path.name: user_file(path)}}
-    found = (file.relative_to(path) for file in path.rglob("*") if file.is_file() and wanted(file.name))
     splits: dict[Split | None, dict[str, DataFile]] = {}
-    for name in sorted(name.as_posix() for name in found if not any(part.startswith(_HIDDEN) for part in name.parts)):
+    for name in files_under(path, wanted):
         splits.setdefault(split_named(name), {})[name] = user_file(path / name)
     if not splits:
         raise InputError(f"{path} holds no {what}. Give one such file, or a folder of them.")
@@ -58,12 +63,7 @@ def split_files(path: Path, split: Split, wanted: Callable[[str], bool], what: s
 
 def tables_under(folder: Path) -> list[str]:
     """The relative paths of a folder's tables, at any depth: a copy of a Hub repository keeps them in subfolders."""
-    found = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file() and _is_data_table(file.name))
-    return sorted(name.as_posix() for name in found if not any(part.startswith(_HIDDEN) for part in name.parts))
-
-
-def _is_data_table(name: str) -> bool:
-    return is_table(name) and name not in _ABOUT_A_DATA_SET
+    return files_under(folder, lambda name: is_table(name) and name not in _ABOUT_A_DATA_SET)
 
 
 def table_files(path: Path, set: str, published: Sequence[str] = ()) -> dict[str, DataFile]:

@@ -95,8 +95,8 @@ def _layout(grid: Grid, columns: Sequence[Column], named: Mapping[str, str]) -> 
 
 
 def _best_layout(file: DataFile, columns: Sequence[Column], named: Mapping[str, str]) -> _Layout:
-    for name in named.keys() - {column.name for column in columns}:
-        raise unknown_name("column", name, [column.name for column in columns])
+    if unknown := named.keys() - {column.name for column in columns}:
+        raise unknown_name("column", min(unknown), [column.name for column in columns])
     named = {name: clean(str(header)) for name, header in named.items()}
     layouts = []
     for grid in grids(file):

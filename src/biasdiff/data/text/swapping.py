@@ -99,16 +99,15 @@ class Swapper:
         return self._entries.get(word.lower())
 
 
-def gender_swapper(*, names: bool = False, pairs: Path | None = None, built_in: bool = True) -> Swapper:
+def gender_swapper(*, names: bool = False, pairs: Path | None = None) -> Swapper:
     """The swap from the built-in words, with first names if asked. The pairs in a user's file go before the others."""
     files = [user_file(pairs)] if pairs else []
-    listed = list(read_pairs(files[0])) if files else []
-    if built_in:
-        files.append(embedded("gender-words.csv"))
-        listed += _embedded_pairs(files[-1])
+    listed = read_pairs(files[0]) if files else ()
+    files.append(embedded("gender-words.csv"))
+    listed += _embedded_pairs(files[-1])
     if names:
         files.append(embedded("first-names.csv"))
-    return Swapper(tuple(listed), _embedded_pairs(files[-1]) if names else (), tuple(file.source for file in files))
+    return Swapper(listed, _embedded_pairs(files[-1]) if names else (), tuple(file.source for file in files))
 
 
 def read_pairs(file: DataFile) -> tuple[WordPair, ...]:
