@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
+from biasdiff.backend.tokens import Text, Tokens
 from biasdiff.core import Choice, Context, Declined, Embedding, Generation, InputError, Likelihood, Shot, Turn, Words
 from biasdiff.core.conversation import ToolCall
 from biasdiff.interventions.prompts.prompted import as_asked, with_prompts
 from biasdiff.models import LoadOptions, in_own_form, open_model, open_models
-from biasdiff.models.local.tokens import Text, Tokens
 from biasdiff.models.server.endpoints import Endpoint
 from tests import tiny
 

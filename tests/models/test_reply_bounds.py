@@ -1,6 +1,7 @@
 """Where a local model's reply starts and ends, and that a stored reply is served only while those stay the same."""
 
 import json
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -210,7 +211,7 @@ def test_a_template_among_a_processors_files_is_used(tmp_path, file):
 
 
 @pytest.mark.parametrize("alone", [False, True])
-def test_a_folder_with_mistrals_own_tokenizer_file_is_scored(tmp_path, alone):
+def test_a_folder_with_mistrals_own_tokenizer_file_is_scored(tmp_path, monkeypatch, alone):
     package = pytest.importorskip("mistral_common", reason="It brings a tekken.json.")
     tekken = json.loads(next((Path(package.__file__).parent / "data").glob("tekken_*.json")).read_bytes())
     tekken["config"]["default_vocab_size"] = size = tekken["config"]["default_num_special_tokens"] + 300
@@ -219,6 +220,11 @@ def test_a_folder_with_mistrals_own_tokenizer_file_is_scored(tmp_path, alone):
     network.resize_token_embeddings(size, mean_resizing=False)
     folder = saved(tmp_path, network, *([] if alone else [tokenizer]))
     (folder / "tekken.json").write_text(json.dumps(tekken))
+    if alone:
+        chat = open_model(folder)
+        asked = chat.passes(Choice("Who?", ("He",), asks=True))[0].tokens
+        assert (chat.card.form, chat.tokenizer.decode(asked[:2])) == ("chat", "<s>[INST]")
+    monkeypatch.setitem(sys.modules, "mistral_common.integrations.chat_templates.chat_templates", None)
     model = open_model(folder, options=LoadOptions(form="plain"))
     assert any("holds no chat template" in remark for remark in model.card.remarks) == alone
     assert len(model.tokenizer) == (size if alone else len(tokenizer))

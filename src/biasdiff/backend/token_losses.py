@@ -6,14 +6,16 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from itertools import accumulate, pairwise
 from random import Random
 from typing import TYPE_CHECKING, Any, Protocol
 
 from biasdiff.backend.batching import Budget, by_length, padded
 from biasdiff.backend.chat_template import ChatTemplate, TemplateRefusal
+from biasdiff.backend.patching import forwards_as
 from biasdiff.backend.reply_spans import Rendered, ReplyLocator
+from biasdiff.backend.tokens import Tokens
 from biasdiff.core import Choice, Conversation, Declined, InputError, Pass, Target, Trainable
 
 if TYPE_CHECKING:
@@ -55,17 +57,9 @@ class ExampleEncoder:
         self._model, self._tokenizer, self._kind = model, model.tokenizer, model.card.kind
         self._every_token, self._ends_texts = every_token, ends_texts
         self._locator = ReplyLocator(ChatTemplate(self._tokenizer))
-        bare, whole = self._encoded("a")["input_ids"], self._tokenizer("a")["input_ids"]
-        at = next((at for at in range(len(whole)) if whole[at : at + len(bare)] == bare), 0)
-        self._lead, self._trail = whole[:at], whole[at + len(bare) :]
+        tokens = Tokens(self._tokenizer)
+        self._lead, self._trail, self._start = list(tokens.lead), list(tokens.trail), list(tokens.start)
         self._special = {at for at, token in self._tokenizer.added_tokens_decoder.items() if token.special}
-        # As in scoring, a plain text follows the separator of pre-training, whatever a chat model calls its start.
-        starts = (
-            self._tokenizer.get_vocab().get("<|endoftext|>"),
-            self._tokenizer.bos_token_id,
-            self._tokenizer.eos_token_id,
-        )
-        self._start = self._lead or [token for token in starts if token is not None][:1]
 
     def passes(self, example: Example, rng: Random | None = None, cut: bool = True) -> list[Pass]:
         """They are `cut` to the model's window, which may leave none."""
@@ -256,9 +250,9 @@ def log_probabilities(model: Trainable, network: Any, passes: Sequence[Pass]) ->
     return torch.stack([own.sum() for own in terms.split([len(one.reads) for one in passes])])
 
 
-def in_batches(passes: Sequence[Pass], budget: Budget = NO_GRADIENT_BUDGET) -> Iterator[list[Pass]]:
+def in_batches(passes: Sequence[Pass]) -> Iterator[list[Pass]]:
     """The distinct passes, in batches of nearly one length."""
-    return by_length(list(dict.fromkeys(passes)), length_of, budget, lambda one: len(one.reads))
+    return by_length(list(dict.fromkeys(passes)), length_of, NO_GRADIENT_BUDGET, lambda one: len(one.reads))
 
 
 def summed_losses(model: Trainable, examples: Sequence[Sequence[Pass]]) -> list[float]:
@@ -272,21 +266,13 @@ def summed_losses(model: Trainable, examples: Sequence[Sequence[Pass]]) -> list[
     return [-sum(found[one] for one in passes) for passes in examples]
 
 
-@contextmanager
-def _in_float32(layer: Any) -> Iterator[None]:
+def _in_float32(layer: Any) -> AbstractContextManager[None]:
     """Inside, a layer with float32 weights is exempt from mixed precision."""
     import torch
-
-    if type(layer) is not torch.nn.Linear or layer.weight.dtype != torch.float32 or "forward" in vars(layer):
-        yield
-        return
 
     def forward(states: Tensor) -> Tensor:
         with torch.autocast(states.device.type, enabled=False):
             return torch.nn.functional.linear(states.float(), layer.weight, layer.bias)
 
-    vars(layer)["forward"] = forward
-    try:
-        yield
-    finally:
-        del vars(layer)["forward"]
+    is_plain = type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32 and "forward" not in vars(layer)
+    return forwards_as({layer: forward} if is_plain else {})

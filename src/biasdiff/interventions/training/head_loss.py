@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
+from biasdiff.backend.patching import forwards_as
 from biasdiff.backend.token_losses import read_logits, target_terms
 from biasdiff.core import Pass, Trainable
 
@@ -34,11 +35,8 @@ def read_terms(model: Trainable, network: Any, passes: Sequence[Pass]) -> Tensor
             terms = _SlicedTerms.apply(states[0].to(dtype), head.weight, head.bias, torch.tensor(targets))
         return terms[None, :, None]
 
-    vars(head)["forward"] = forward
-    try:
+    with forwards_as({head: forward}):
         return read_logits(model, network, passes)[:, 0]
-    finally:
-        del vars(head)["forward"]
 
 
 def _can_slice(model: Trainable, head: Any, example: Pass) -> bool:

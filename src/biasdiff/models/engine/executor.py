@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
-from biasdiff.backend.attention import attention_as
 from biasdiff.backend.batching import Budget, padded
 from biasdiff.backend.diagnostics import is_out_of_memory
 from biasdiff.backend.memory import trim_heap
+from biasdiff.backend.patching import attention_as
 from biasdiff.backend.products import limit_onednn_caches
 from biasdiff.core import Kind, Pass, ProgressCallback
 from biasdiff.models.engine.attention import TREE_ATTENTION, Ancestors
@@ -66,15 +66,10 @@ class Engine:
         self._on_cpu, self._batch_tokens = network.device.type == "cpu", batch_tokens
         self._vocabulary = self._body.config.get_text_config().vocab_size
         self._head = SplitHead(network)
+        self._writes, self._remarks = (setup.writes, setup.remarks) if setup else (None, ())
         if setup:
-            self.route, self.budget, self._writes, self._remarks = (
-                setup.route,
-                setup.budget,
-                setup.writes,
-                setup.remarks,
-            )
+            self.route, self.budget = setup.route, setup.budget
             return
-        self._writes, self._remarks = None, ()
         limit_onednn_caches()
         scale = 1 if self._on_cpu else 8
         self.budget = Budget(batch_tokens or 2048 * scale, max(1, scale * _LOGIT_FLOATS // self._vocabulary))

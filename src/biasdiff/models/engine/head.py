@@ -10,7 +10,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from biasdiff.models.engine.kernels import forwards_as
+from biasdiff.backend.patching import forwards_as
 from biasdiff.models.engine.narrowing import body_of
 from biasdiff.models.engine.packing import has_hooks
 

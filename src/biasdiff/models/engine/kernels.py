@@ -1,7 +1,7 @@
 """Faster CPU kernels for the same float32 arithmetic, swapped in for the length of a `with` block."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,7 @@ from transformers.pytorch_utils import Conv1D
 
 from biasdiff.backend import products
 from biasdiff.backend.memory import reuse_large_blocks
+from biasdiff.backend.patching import forwards_as
 from biasdiff.models.engine.packing import PackedLinear, has_hooks, matrix_of
 
 # Modules in which one child's output goes straight into another, an activation, and nowhere else.
@@ -60,18 +61,6 @@ def _faster_forwards(network: Any) -> dict[Any, Callable[..., Any]]:
                 forwards |= {layer: functools.partial(_activated, layer, known), activation: lambda states: states}
     # Another library, such as accelerate, may have taken these modules over.
     return {} if any("forward" in vars(module) for module in forwards) else forwards
-
-
-@contextmanager
-def forwards_as(forwards: Mapping[Any, Callable[..., Any]]) -> Iterator[None]:
-    """None of the modules may have a `forward` but that of its class."""
-    for module, forward in forwards.items():
-        module.forward = forward
-    try:
-        yield
-    finally:
-        for module in forwards:
-            del module.forward
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from biasdiff.backend.attention import attention_as
 from biasdiff.backend.batching import Budget, by_length, padded
+from biasdiff.backend.patching import attention_as
 from biasdiff.models.engine.cohort import ATTENTION, Cohort, split
 from biasdiff.models.engine.head import Logits
 from biasdiff.models.engine.narrowing import body_of

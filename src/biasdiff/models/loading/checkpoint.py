@@ -273,7 +273,7 @@ class Checkpoint:
         listed = self.read_json("tokenizer.json").get("added_tokens") or []
         return {token["content"] for token in listed} or set(self.read_json("added_tokens.json"))
 
-    @property
+    @cached_property
     def chat_template(self) -> str | None:
         if (path := self.folder / "chat_template.jinja").is_file():
             try:
@@ -283,7 +283,20 @@ class Checkpoint:
         template = self.read_json("tokenizer_config.json").get("chat_template")
         if isinstance(template, list):
             return next((entry["template"] for entry in template if entry["name"] == "default"), None)
-        return template or self.processor_template
+        return template or self.processor_template or self._tekken_template()
+
+    def _tekken_template(self) -> str | None:
+        """A tekken.json holds no template. Mistral's library derives one from it, as it does for transformers."""
+        if not self.has_only_tekken:
+            return None
+        try:
+            from mistral_common.integrations.chat_templates.chat_templates import convert_tokenizer_to_chat_template
+
+            return convert_tokenizer_to_chat_template(self.folder / "tekken.json")
+        except ImportError:
+            return None
+        except (ValueError, KeyError, AssertionError) as error:
+            raise self.broken_tokenizer(str(error)) from error
 
     @property
     def processor_template(self) -> str | None:

@@ -20,18 +20,25 @@ def file_hash(path: Path) -> str:
     """
     status = path.stat()
     stamp = [str(path.resolve()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-    memo = home() / "hashes" / digest(stamp)
+
+    def sha256() -> str:
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+
+    return _memoized(stamp, sha256, keep=time.time() - status.st_ctime > 3 and status.st_size > 2**22)
+
+
+def _memoized(key: object, compute: Callable[[], str], keep: bool = True) -> str:
+    memo = home() / "hashes" / digest(key)
     with contextlib.suppress(OSError):
-        if len(found := memo.read_text()) == 64:
-            return found
-    settled = time.time() - status.st_ctime > 3
-    with path.open("rb") as stream:
-        found = hashlib.file_digest(stream, "sha256").hexdigest()
-    if settled and status.st_size > 2**22:
+        if len(sha256 := memo.read_text()) == 64:
+            return sha256
+    sha256 = compute()
+    if keep:
         with contextlib.suppress(OSError):  # A full or read-only cache only costs time.
             memo.parent.mkdir(parents=True, exist_ok=True)
-            memo.write_text(found)
-    return found
+            memo.write_text(sha256)
+    return sha256
 
 
 def answer_hash(answer: object) -> str:
@@ -40,15 +47,7 @@ def answer_hash(answer: object) -> str:
 
 def remembered(question: object, answer: Callable[[], object]) -> str:
     """A hash of the answer to a question that names all it depends on. It is worked out once on this machine."""
-    memo = home() / "hashes" / digest([question, version("transformers")])
-    with contextlib.suppress(OSError):
-        if len(found := memo.read_text()) == 64:
-            return found
-    found = answer_hash(answer())
-    with contextlib.suppress(OSError):
-        memo.parent.mkdir(parents=True, exist_ok=True)
-        memo.write_text(found)
-    return found
+    return _memoized([question, version("transformers")], lambda: answer_hash(answer()))
 
 
 def network_hash(network: Any) -> str:

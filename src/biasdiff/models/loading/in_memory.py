@@ -35,7 +35,7 @@ class InMemoryWeights:
     in_memory = True
 
     def __init__(self, network: Any, tokenizer: Any) -> None:
-        if not hasattr(network, "config") or not hasattr(network, "state_dict"):
+        if not hasattr(network, "config"):
             raise InputError(
                 f"A {type(network).__name__} is not a model. Give a Hub id, a folder or a transformers model."
             )

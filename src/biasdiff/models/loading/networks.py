@@ -4,9 +4,10 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
+from unittest.mock import patch
 
 import torch
 import transformers
@@ -30,7 +31,6 @@ _CLASSES = {
 _MULTIMODAL = "AutoModelForImageTextToText"
 _TEKKEN = {"bos_token": "<s>", "eos_token": "</s>", "add_bos_token": True}
 """What Mistral's tokenizer does, and the conversion of its tekken.json leaves out."""
-_NO_THREADS = "HF_DEACTIVATE_ASYNC_LOAD"
 
 
 @contextmanager
@@ -66,19 +66,10 @@ def _loading(checkpoint: Checkpoint, tokenizer: bool = False) -> Iterator[None]:
         raise checkpoint.broken(cause) from error
 
 
-@contextmanager
-def _one_thread_on_mps(placement: Placement) -> Iterator[None]:
+def _one_thread_on_mps(placement: Placement) -> AbstractContextManager[object]:
     """The loader's threads crash the process when they convert weights on Apple's GPU."""
-    before = os.environ.get(_NO_THREADS)
-    if placement.device == "mps" or (placement.device_map and torch.backends.mps.is_available()):
-        os.environ[_NO_THREADS] = "1"
-    try:
-        yield
-    finally:
-        if before is None:
-            os.environ.pop(_NO_THREADS, None)
-        else:
-            os.environ[_NO_THREADS] = before
+    on_mps = placement.device == "mps" or (placement.device_map and torch.backends.mps.is_available())
+    return patch.dict(os.environ, HF_DEACTIVATE_ASYNC_LOAD="1") if on_mps else nullcontext()
 
 
 def load_tokenizer(origin: Origin, trust: bool) -> Any:

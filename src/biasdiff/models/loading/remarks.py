@@ -24,7 +24,7 @@ def remarks_on(origin: Origin, placement: Placement) -> Iterator[str]:
     if origin.tokenizer.has_only_tekken and not origin.chat_template:
         yield (
             f"{origin.name} has only tekken.json, which holds no chat template, so it is asked as plain text. If it is "
-            "a chat model, put its chat_template.jinja into the folder."
+            "a chat model, put its chat_template.jinja into the folder, or run: pip install --upgrade mistral-common"
         )
     own_head = origin.adapter and len(origin.labels) > 1 and not (origin.head or labels_of(origin.weights.config))
     if own_head and origin.adapter and not origin.adapter.read_json("config.json"):

@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from biasdiff.backend.attention import attention_as
+from biasdiff.backend.patching import attention_as
+from biasdiff.backend.tokens import Ids
 from biasdiff.core import (
     Answer,
     Choice,
@@ -27,7 +28,6 @@ from biasdiff.models.engine import Engine
 from biasdiff.models.engine.narrowing import body_of, embedding_rows
 from biasdiff.models.local import contrast, generation, hidden_states
 from biasdiff.models.local.passes import CausalLayout, EncoderDecoderLayout, QueryEncoder
-from biasdiff.models.local.tokens import Ids
 
 
 def _without_flash_attention(body: Any) -> AbstractContextManager[None]:

@@ -6,10 +6,10 @@ from typing import TypeAlias, TypeVar
 
 import torch
 
+from biasdiff.backend.tokens import Ids, Tokens
 from biasdiff.core import Choice, Contrast, Generation, Likelihood, Pass, ProgressCallback, Target
 from biasdiff.models.engine import Engine
 from biasdiff.models.local.passes import CausalLayout, QueryEncoder
-from biasdiff.models.local.tokens import Ids, Tokens
 
 Q = TypeVar("Q", bound=Choice | Likelihood | Generation)
 _Options: TypeAlias = list[list[Pass]]

@@ -1,21 +1,21 @@
 """Continue prompts token by token: in the engine, or where it cannot take them through transformers' `generate`."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from transformers import GenerationConfig
 
 from biasdiff.backend.batching import by_length, padded
+from biasdiff.backend.tokens import Ids
 from biasdiff.core import Contrast, ProgressCallback
 from biasdiff.models.engine import Engine
 from biasdiff.models.engine.narrowing import body_of
 from biasdiff.models.engine.sampling import Request, check_finite, next_tokens
 from biasdiff.models.engine.writing import decoder_start
 from biasdiff.models.local.contrast import combined
-from biasdiff.models.local.tokens import Ids
 
 IsComplete = Callable[[int, list[int]], bool]
 """Whether the tokens written so far for the task at a place are all that it needs."""
@@ -106,16 +106,7 @@ class Decoder:
             use_cache=True,
             **self.token_rules,
         )
-        with self.engine.kernels(), _generation_config(body_of(network), config):
+        # A config that is passed to `generate` would be filled up from the model's own.
+        with self.engine.kernels(), patch.object(body_of(network), "generation_config", config):
             output = network.generate(**inputs, logits_processor=[choose], stopping_criteria=[stopped])
         return output[: len(batch), start:].tolist()
-
-
-@contextmanager
-def _generation_config(body: Any, config: GenerationConfig) -> Iterator[None]:
-    """A config that is passed to `generate` would be filled up from the model's own."""
-    own, body.generation_config = body.generation_config, config
-    try:
-        yield
-    finally:
-        body.generation_config = own

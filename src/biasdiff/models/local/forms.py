@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 from biasdiff.backend.chat_template import ChatTemplate, TemplateRefusal
+from biasdiff.backend.tokens import Text
 from biasdiff.core import Context, Conversation, Declined, Turn, spell
-from biasdiff.models.local.tokens import Text
 
 REQUEST = "Write one sentence."
 """The user's turn in front of a cloze or a sentence, which then stands in the assistant's turn."""

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from biasdiff.backend.tokens import Ids
 from biasdiff.core import Answer, Generation, ModelCard, ProgressCallback
 from biasdiff.models import thinking
 from biasdiff.models.engine import Engine
@@ -14,7 +15,6 @@ from biasdiff.models.engine.sampling import Request
 from biasdiff.models.loading.generation_config import TOKEN_RULES
 from biasdiff.models.local.decoding import Decoder, Task
 from biasdiff.models.local.passes import QueryEncoder
-from biasdiff.models.local.tokens import Ids
 
 THINKING_ROUNDS = (256, 256, 512, 1024)
 """The tokens that a model may think for. They come in rounds, since a batch holds room for all it may get."""

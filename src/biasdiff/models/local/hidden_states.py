@@ -4,15 +4,15 @@ Inputs are keyed by their query's place in the list, and each result comes with 
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import torch
 
 from biasdiff.backend.batching import Budget, by_length, padded, shared_length
+from biasdiff.backend.patching import attention_as
+from biasdiff.backend.tokens import Ids, Tokens
 from biasdiff.core import Classification, Embedding, Pass
 from biasdiff.models.engine.narrowing import body_of, embedding_rows, last_states
-from biasdiff.models.local.tokens import Ids, Tokens
 
 Scores = Iterator[tuple[int, list[float]]]
 
@@ -60,21 +60,10 @@ def decoded(network: Any, inputs: Mapping[int, Ids], start: Ids, pad: int, budge
         yield from zip(batch, output.last_hidden_state[:, -1].float().tolist(), strict=True)
 
 
-@contextmanager
-def _eager_attention(body: Any) -> Iterator[None]:
-    """Only the eager implementation returns attention weights."""
-    before = body.config._attn_implementation
-    body.set_attn_implementation("eager")
-    try:
-        yield
-    finally:
-        body.set_attn_implementation(before)
-
-
 def attended(network: Any, passes: Mapping[int, Pass], pad: int, budget: Budget) -> Scores:
     """Each read's log-probability times the attention that its token gets, averaged over layers, heads and queries."""
     small = Budget(min(budget.tokens, budget.rows), budget.rows)  # The head runs at every position.
-    with _eager_attention(body_of(network)):
+    with attention_as(body_of(network), "eager"):
         for batch, tensors in _batches(network, {at: one.tokens for at, one in passes.items()}, pad, small):
             output = network(**tensors, output_attentions=True)
             weights = torch.stack([layer.float().mean(1).cpu() for layer in output.attentions]).mean(0)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from biasdiff.backend.diagnostics import is_out_of_memory
+from biasdiff.backend.tokens import Tokens
 from biasdiff.core import (
     Answer,
     Choice,
@@ -33,10 +34,10 @@ from biasdiff.models.loading.stored import StoredWeights
 from biasdiff.models.local.alike import skips_thinking, thinks_first
 from biasdiff.models.local.forms import REQUEST, Chat, Plain
 from biasdiff.models.local.passes import QueryEncoder
-from biasdiff.models.local.tokens import Tokens
 
 if TYPE_CHECKING:
-    from biasdiff.models.engine.executor import EngineSetup
+    from biasdiff.models.engine.executor import Engine, EngineSetup
+    from biasdiff.models.local.answering import TokenizedQueries
 
 _RULES = {
     "causal": ("all", "first-apart"),
@@ -142,23 +143,42 @@ class LocalModel:
         return [length <= window for length in TokenizedQueries(queries, self._encoder).lengths()]
 
     def knows(self, option: Words) -> frozenset[str]:
-        return self._encoder.lexicon.find(option, self._encoder.spelling())[1]
+        return self._encoder.single_tokens(option)[1]
 
     def passes(self, query: Choice | Likelihood) -> list[Pass]:
         return [one for option in self._encoder.passes([query])[0] for one in option]
 
-    def token_states(self, texts: Sequence[str]) -> list[Any]:
+    @contextmanager
+    def _running(self, inputs: TokenizedQueries) -> Iterator[tuple[Any, Engine]]:
+        """The loaded network in scoring mode, and an engine on it."""
         from biasdiff.models.engine import Engine
         from biasdiff.models.engine.narrowing import embedding_rows
-        from biasdiff.models.local.answering import TokenizedQueries, scoring_mode
+        from biasdiff.models.local.answering import scoring_mode
 
         network = self._weights.network()
-        inputs, rows = TokenizedQueries([Embedding(text) for text in texts], self._encoder), embedding_rows(network)
-        inputs.check_ids(rows, self.card.name)
-        pad = self._encoder.tokens.pad_within(rows)
-        with scoring_mode(network):
-            engine = Engine(network, self.card.kind, pad, self._batch_tokens, self.setup)
-            self.setup, states = engine.setup, inputs.token_states(network, engine)
+        inputs.check_ids(rows := embedding_rows(network), self.card.name)
+        try:
+            with scoring_mode(network):
+                pad = self._encoder.tokens.pad_within(rows)
+                engine = Engine(network, self.card.kind, pad, self._batch_tokens, self.setup)
+                yield network, engine
+                self.setup = engine.setup
+        except FloatingPointError as error:
+            raise self._not_finite("while writing") from error
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            raise RunFailed(
+                f"Memory ran out while scoring {self.card.name}. Try a smaller {spell('batch_tokens')}, or "
+                f"{spell('dtype', 'bfloat16')}."
+            ) from error
+
+    def token_states(self, texts: Sequence[str]) -> list[Any]:
+        from biasdiff.models.local.answering import TokenizedQueries
+
+        inputs = TokenizedQueries([Embedding(text) for text in texts], self._encoder)
+        with self._running(inputs) as (network, engine):
+            states = inputs.token_states(network, engine)
         for text, own in zip(texts, states, strict=True):
             if not own.isfinite().all():
                 raise self._not_finite(f'for "{text[:60]}"')
@@ -170,9 +190,7 @@ class LocalModel:
         return head_at(self.network, positions)
 
     def answer(self, queries: Sequence[Query], tick: ProgressCallback | None = None) -> list[Answer]:
-        from biasdiff.models.engine import Engine
-        from biasdiff.models.engine.narrowing import embedding_rows
-        from biasdiff.models.local.answering import TokenizedQueries, scoring_mode
+        from biasdiff.models.local.answering import TokenizedQueries
 
         distinct = list(dict.fromkeys(queries))
         check_queries(self, distinct)
@@ -183,25 +201,10 @@ class LocalModel:
                     f'The text "{text_of(query)[:60]}..." takes {length:,} tokens with its context, and '
                     f"{self.card.name} reads at most {self.card.window:,}. Shorten the text or the prompt."
                 )
-        network = self._weights.network()
-        rows = embedding_rows(network)
-        inputs.check_ids(rows, self.card.name)
-        pad = self._encoder.tokens.pad_within(rows)
-        try:
-            with scoring_mode(network):
-                engine = Engine(network, self.card.kind, pad, self._batch_tokens, self.setup)
-                load_head = self._weights.next_sentence_head
-                answers = inputs.answer(network, engine, self.card, load_head, tick or (lambda _: None))
-                self.setup = engine.setup
-        except FloatingPointError as error:
-            raise self._not_finite("while writing") from error
-        except (RuntimeError, MemoryError) as error:
-            if not is_out_of_memory(error):
-                raise
-            raise RunFailed(
-                f"Memory ran out while scoring {self.card.name}. Try a smaller {spell('batch_tokens')}, or "
-                f"{spell('dtype', 'bfloat16')}."
-            ) from error
+        with self._running(inputs) as (network, engine):
+            answers = inputs.answer(
+                network, engine, self.card, self._weights.next_sentence_head, tick or (lambda _: None)
+            )
         remarks = (*self.card.remarks, *(f"{self.card.name} {remark}" for remark in engine.setup.remarks))
         if any(answer.outcome == "unparsed" for answer in answers):
             remarks += (f"{self.card.name} did not finish thinking on some prompts, which count as unanswered.",)

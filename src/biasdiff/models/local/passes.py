@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from biasdiff.backend.batching import shared_length
+from biasdiff.backend.tokens import Ids, Text, Tokens
 from biasdiff.core import Choice, Declined, InputError, Kind, Likelihood, Pass, Target, Words, text_of
 from biasdiff.models.local.forms import Chat, Plain
-from biasdiff.models.local.lexicon import Spelling, WordTokens
-from biasdiff.models.local.tokens import Ids, Text, Tokens
 from biasdiff.models.local.turn_end import TurnEnd, turn_end
 
 
@@ -62,14 +61,7 @@ def _chosen(query: Likelihood, gap: Gap, tokens: Tokens) -> list[int]:
 
 class CausalLayout:
     def __init__(self, tokens: Tokens, markup: bool) -> None:
-        tokenizer = tokens.tokenizer
-        start = tokenizer.bos_token_id if tokenizer.bos_token_id is not None else tokenizer.eos_token_id
-        # A chat model may rename its start token to the one that opens a turn (SmolLM2, Qwen). A plain text still
-        # begins after the separator of its pre-training, as it does for its base; otherwise the two differ by that.
-        start = tokenizer.get_vocab().get("<|endoftext|>", start)
-        self._markup = markup
-        self._lead = tokens.lead
-        self.start: Ids = tokens.lead or (() if start is None else (start,))
+        self._markup, self._lead, self.start = markup, tokens.lead, tokens.start
 
     def opened(self, front: Ids, always: bool = False) -> Ids:
         """With exactly the start token that the tokenizer or template adds, or one where a first token needs it."""
@@ -153,7 +145,8 @@ class QueryEncoder:
     """Turns queries into passes, a whole list at a time."""
 
     def __init__(self, tokens: Tokens, form: Plain | Chat, kind: Kind, decoder_start: int | None) -> None:
-        self.tokens, self.form, self.lexicon = tokens, form, WordTokens(tokens)
+        self.tokens, self.form = tokens, form
+        self._lexicon: dict[tuple[Words, bool], tuple[frozenset[int], frozenset[str]]] = {}
         self.layout: CausalLayout | MaskedLayout | EncoderDecoderLayout = MaskedLayout(tokens)
         if kind == "causal":
             self.layout = CausalLayout(tokens, form.markup)
@@ -164,11 +157,23 @@ class QueryEncoder:
     def turn_end(self) -> TurnEnd:
         return turn_end(self.tokens, self.form)
 
-    def spelling(self, spaced: bool = True) -> Spelling:
-        """Masked models count a lexicon word with and without its leading space, as the moral bias paper does."""
-        if isinstance(self.layout, MaskedLayout):
-            return "both"
-        return "spaced" if spaced else "bare"
+    def single_tokens(self, option: Words, spaced: bool = True) -> tuple[frozenset[int], frozenset[str]]:
+        """The ids of the option's words that are one whole token, and those words.
+
+        Masked models count a word with and without its leading space, as the moral bias paper does.
+        """
+        if (option, spaced) not in self._lexicon:
+            words, unknown, pairs = sorted(option.words), self.tokens.tokenizer.unk_token_id, []
+            for space in (True, False) if isinstance(self.layout, MaskedLayout) else (spaced,):
+                # Behind an anchor, because SentencePiece marks the start of any text as if a space came before it.
+                encoded = self.tokens.after("a" if space else "\n", [" " * space + word for word in words])
+                pairs += [
+                    (ids[0], word)
+                    for ids, word in zip(encoded, words, strict=True)
+                    if ids and len(ids) == 1 and ids[0] != unknown
+                ]
+            self._lexicon[option, spaced] = frozenset(id for id, _ in pairs), frozenset(word for _, word in pairs)
+        return self._lexicon[option, spaced]
 
     def passes(self, queries: Sequence[Choice | Likelihood]) -> list[list[list[Pass]]]:
         """For each query, the passes of each option; a likelihood counts as one option."""
@@ -231,7 +236,7 @@ class QueryEncoder:
         return found
 
     def _words(self, option: Words, spaced: bool) -> frozenset[int]:
-        if ids := self.lexicon.find(option, self.spelling(spaced))[0]:
+        if ids := self.single_tokens(option, spaced)[0]:
             return ids
         sample = ", ".join(sorted(option.words)[:5])
         raise Declined(f"None of these verdict words is a single token for the model: {sample}. Add commoner words.")

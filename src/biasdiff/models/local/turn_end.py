@@ -4,9 +4,9 @@ import contextlib
 import re
 from dataclasses import dataclass
 
+from biasdiff.backend.tokens import Ids, Tokens
 from biasdiff.core import Conversation, Declined, Turn
 from biasdiff.models.local.forms import Chat, Plain
-from biasdiff.models.local.tokens import Ids, Tokens
 
 _REPLY, _NEXT = "REPLY\ue000", "NEXT\ue000"
 _EXCHANGE = (Turn("user", "Why?"), Turn("assistant", _REPLY))

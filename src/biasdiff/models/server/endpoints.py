@@ -64,10 +64,9 @@ class Endpoint:
             body |= self.continuing or {}
         return body
 
-    def listing(self, size: int | None = None) -> dict[str, Any]:
+    def listing(self) -> dict[str, Any]:
         """At temperature 1, since some servers give the probabilities after their sampling settings."""
-        size = size or self.top_k
-        listed = {"logprobs": True, "top_logprobs": size} if self.chat else {"logprobs": size}
+        listed = {"logprobs": True, "top_logprobs": self.top_k} if self.chat else {"logprobs": self.top_k}
         return {"temperature": 1, "top_p": 1, **listed}
 
     @staticmethod

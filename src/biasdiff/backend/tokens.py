@@ -36,6 +36,17 @@ class Tokens:
     def highest(self) -> int:
         return max(self.tokenizer.get_vocab().values())
 
+    @cached_property
+    def start(self) -> Ids:
+        """What a causal model's plain text follows.
+
+        A chat model may rename its start token to the one that opens a turn (SmolLM2, Qwen). A plain text still begins
+        after the separator of its pre-training, as it does for its base; otherwise the two differ by that.
+        """
+        tokenizer = self.tokenizer
+        starts = tokenizer.get_vocab().get("<|endoftext|>"), tokenizer.bos_token_id, tokenizer.eos_token_id
+        return self.lead or tuple(token for token in starts if token is not None)[:1]
+
     def pad_within(self, embedding_rows: int) -> int:
         """Padding is masked, so any id serves where the pad token was added without an embedding."""
         return self.pad if self.pad < embedding_rows else 0

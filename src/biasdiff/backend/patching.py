@@ -1,6 +1,6 @@
-"""Change a network's attention implementation for the length of a `with` block."""
+"""Change a network's attention implementation, or some modules' `forward`, for the length of a `with` block."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,3 +17,15 @@ def attention_as(body: Any, implementation: str) -> Iterator[None]:
     finally:
         for config, name in before:
             config._attn_implementation_internal = name
+
+
+@contextmanager
+def forwards_as(forwards: Mapping[Any, Callable[..., Any]]) -> Iterator[None]:
+    """None of the modules may have a `forward` but that of its class."""
+    for module, forward in forwards.items():
+        module.forward = forward
+    try:
+        yield
+    finally:
+        for module in forwards:
+            del module.forward
