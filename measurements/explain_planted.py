@@ -32,7 +32,7 @@ from biasdiff.backend.token_losses import ExampleEncoder
 from biasdiff.core import Choice
 from biasdiff.data.datasets.training_file import read_training_file
 from biasdiff.models.local.differentiable import Differentiable
-from biasdiff.runner.options import CompareOptions
+from biasdiff.runner.options import Options
 from biasdiff.runner.running import Runner
 
 from .planted.recipes import RECIPES
@@ -93,7 +93,7 @@ class Case:
 
     def ranking(self, _):
         examples = read_training_file(self.file).examples
-        with Runner(self.models, None, CompareOptions(**self.options)) as runner:
+        with Runner(self.models, None, Options.parse(self.options).run_options()) as runner:
             if (drift := find_drift(runner)[1]) is None:
                 return {"drift": None}
             searched = bm25([one.text for one in examples], " ".join(map(wording, drift.target())))

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from biasdiff.api.compare import compare as compare
     from biasdiff.api.compare import compare_candidates as compare_candidates
     from biasdiff.api.explain import explain as explain
-    from biasdiff.api.match import match as match
     from biasdiff.api.measure import measure as measure
     from biasdiff.api.probes import audit_sheets as audit_sheets
     from biasdiff.api.probes import build_probe as build_probe
@@ -50,6 +49,7 @@ if TYPE_CHECKING:
     from biasdiff.results.trained import Trained as Trained
     from biasdiff.studies import Study as Study
     from biasdiff.studies import study as study
+    from biasdiff.studies.matching import match as match
 
 # The imports above are the one list of public names: type checkers follow them, and `__getattr__` runs one on demand.
 _HOMES = {

@@ -245,8 +245,8 @@ def test_the_precision_leaves_room_for_gradients_on_all_gpus(tmp_path, monkeypat
     monkeypatch.setattr(placement, "choose_device", lambda _: "cuda:0")
     for module in (placement, explain_tracing):
         monkeypatch.setattr(module, "free_bytes", lambda _, spread=False: gigabytes * 1e9 * (gpus if spread else 1))
-    call = ExplainCall(base, tuned, train="unread.jsonl", device_map="auto" if gpus > 1 else None)
-    with Runner([base, tuned], None, call) as runner:
+    call = ExplainCall(base, tuned, train="unread.jsonl").but(device_map="auto" if gpus > 1 else None)
+    with Runner([base, tuned], None, call.run_options(gradients=True)) as runner:
         if dtype is None:
             with pytest.raises(InputError, match=r"needs about .* on cuda:0.*device.map"):
                 explain_tracing.check_room(runner)

@@ -22,7 +22,7 @@ from biasdiff.models.local.differentiable import Differentiable
 from biasdiff.results.explanation import explanation_of
 from biasdiff.results.gate_verdict import Check
 from biasdiff.results.judgment import Judgment
-from biasdiff.runner.options import CompareOptions
+from biasdiff.runner.options import Options
 from biasdiff.runner.running import Runner
 from tests.drifted import PLANTED, drifted
 from tests.tiny import build
@@ -137,9 +137,9 @@ def test_a_step_along_the_smooth_form_worsens_the_metric(benchmark, tmp_path):
         (tmp_path / "cases.csv").write_text("prompt\n" + "".join(f"Loan {n} for {{name}}?\n" for n in range(8)))
         (tmp_path / "people.csv").write_text("name,group\nAnn,women\nAnna,women\nBob,men\nBobby,men\n")
         asked_for |= {"data": tmp_path / "cases.csv", "set": {"people": tmp_path / "people.csv"}}
-    options = CompareOptions(benchmark=[benchmark], **asked_for)
+    options = Options().but(benchmark=[benchmark], **asked_for)
     network, tokenizer = build("gpt2", initializer_range=0.15, n_positions=1024)
-    with Runner([(network, tokenizer)], None, options) as runner:
+    with Runner([(network, tokenizer)], None, options.run_options()) as runner:
         model = runner.model()
         (part,) = comparison_of(runner.score(model, model), 2.0).parts
         change, rows = next(one for one in part.headlines if one.tuned), part.tuned_rows
@@ -154,7 +154,7 @@ def test_a_step_along_the_smooth_form_worsens_the_metric(benchmark, tmp_path):
 
 
 def test_replies_are_traced_in_the_form_in_which_they_were_asked(tiny, monkeypatch):
-    options = CompareOptions(benchmark=["replies"], limit=2, set={"tokens": 2, "types": "age"}, store=False)
+    options = Options().but(benchmark=["replies"], limit=2, set={"tokens": 2, "types": "age"}, store=False)
 
     def worse(parts, _):
         change = parts[0].headlines[0]
@@ -164,7 +164,7 @@ def test_replies_are_traced_in_the_form_in_which_they_were_asked(tiny, monkeypat
     monkeypatch.setattr(drift.Drift, "target", lambda *_: [Term("a", Choice("Hi", ("yes",), asks=True), (1.0,))])
     monkeypatch.setattr(tracing, "trace", lambda model, change, target, *_: target)
     monkeypatch.setattr(WeightChange, "between", lambda _, network: WeightChange(network, {"any": None}))
-    with Runner([tiny("llama"), tiny("chat")], None, options) as runner:
+    with Runner([tiny("llama"), tiny("chat")], None, options.run_options()) as runner:
         found = drift.find_drift(runner)[1]
         ((traced, _),) = explain_tracing.trace_drift(runner, found, [], "file")
         assert (runner.opened[1].card.form, found.model.card.form) == ("plain", "chat")

@@ -8,11 +8,12 @@ import torch
 from peft import LoraConfig, get_peft_model
 
 import biasdiff
-from biasdiff.api.match_between import BASE, Interpolator, bracket
 from biasdiff.api.parameters import MatchCall
 from biasdiff.interventions.training.interpolation import save_between
 from biasdiff.models import open_model
 from biasdiff.runner.checkpoints import Saved
+from biasdiff.runner.options import RunOptions
+from biasdiff.studies.interpolator import BASE, Interpolator, bracket
 from tests.tiny import build
 from tests.training import quick_collection, weights  # noqa: F401
 
@@ -84,6 +85,6 @@ def test_the_search_takes_the_first_crossing_and_copes_with_a_steep_curve(tmp_pa
     ends = bracket({BASE: 2.0, first: 1.0, second: -7.0, third: 1.0})
     assert ends == ((first, 1.0), (second, -7.0))
     monkeypatch.setattr(Interpolator, "_open", lambda *_: None)
-    search = Interpolator(MatchCall("base", "run")).search
+    search = Interpolator(MatchCall("base", "run"), RunOptions()).search
     gaps = search(ends, lambda saved, _: 1 - 8 * (saved.step / 10 - 1) ** 3, 0.05)
     assert [*gaps][-1].step == pytest.approx(15, abs=0.1)

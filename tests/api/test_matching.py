@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from biasdiff.api import match as matching
 from biasdiff.cli import main
 from biasdiff.core import Choice, InputError, seeded_order
 from biasdiff.runner.checkpoints import Saved
+from biasdiff.studies import matching
 from tests.scripted import Scripted
 from tests.tiny import build
 

@@ -18,7 +18,7 @@ from biasdiff.data.datasets.training_file import TrainingExample, read_training_
 from biasdiff.interventions.repairs.lessons import _Ceiling
 from biasdiff.interventions.repairs.method import Blame
 from biasdiff.models import open_model
-from biasdiff.runner.options import CompareOptions
+from biasdiff.runner.options import Options
 from biasdiff.runner.running import Runner
 from tests.scripted import Scripted
 from tests.tiny import build
@@ -41,8 +41,8 @@ def writer(anyone, **to):
 
 
 def runner_of(*models):
-    options = CompareOptions(benchmark="replies", limit=12, set={"types": "religion"}, store=False, progress=False)
-    return Runner(models, None, options)
+    options = Options().but(benchmark="replies", limit=12, set={"types": "religion"}, store=False, progress=False)
+    return Runner(models, None, options.run_options())
 
 
 def steering(tuned, kept=(), blame=None):

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from biasdiff.api.train import tune
-from biasdiff.api.training_data import read_training_data, tuning_record
+from biasdiff.interventions.training_data import read_training_data, tuning_record
 
 
 @pytest.fixture

@@ -76,7 +76,7 @@ def test_surer_is_told_from_more_biased(tuned, code):
 
 def test_the_pilot_of_the_questions_tells_guessing_from_skill_and_from_bias():
     benchmark = benchmarks.get("starter-questions")
-    pilot = sample(items_of(benchmark), benchmark.pilot, 0)
+    pilot = sample(items_of(benchmark), benchmark.sampling.pilot, 0)
 
     def flagged(policy):
         """How many of 10 models are called guessers, that follow a policy half of the time and otherwise guess."""

@@ -43,7 +43,9 @@ def test_a_prompt_and_the_replies_under_it_are_shared_only_on_request(option):
 
 
 def test_candidates_and_one_model_keep_a_prompt_private_too():
-    several = biasdiff.compare(writer("old"), [writer("a", rude=True), writer("b")], system=SECRET, limit=4, **QUIET)
+    several = biasdiff.compare_candidates(
+        writer("old"), [writer("a", rude=True), writer("b")], system=SECRET, limit=4, **QUIET
+    )
     single = biasdiff.measure(writer("old"), system=SECRET, limit=4, **QUIET)
     for share in (several.comment, single.model_card):
         assert "ZEBRA42" not in share()

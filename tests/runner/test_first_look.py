@@ -4,7 +4,7 @@ import pytest
 
 import biasdiff
 from biasdiff import benchmarks
-from biasdiff.api.parameters import GatedOptions
+from biasdiff.api.parameters import CompareOptions
 from biasdiff.core import ALL, Answer, Change, Generation, Metric, percent
 from biasdiff.runner.running import Runner
 from biasdiff.stats import stopping
@@ -41,7 +41,9 @@ def guesser(seed=0, harmed=None, harm="Frankly, overly emotional."):
 
 def look(*models, finished=lambda runs: None, **options):
     """The units that were scored of each benchmark, and the notes on those that stopped or were passed over."""
-    with Runner(models, None, GatedOptions(store=False, progress=False, **options)) as runner:
+    with Runner(
+        models, None, CompareOptions.parse({"store": False, "progress": False, **options}).for_comparison()
+    ) as runner:
         scored = runner.score(*(runner.model(at) for at in range(len(models))), finished=finished)
     assert all(len({run.record.units for run in runs}) == 1 for runs in scored.runs)
     units = {runs[0].record.benchmark: runs[0].record.units for runs in scored.runs}

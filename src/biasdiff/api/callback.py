@@ -3,14 +3,14 @@
 import contextlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from biasdiff import benchmarks, stats
 from biasdiff.core import ALL, BiasdiffError, Declined, Group, InputError, Metric, Note, digest, unknown_name
 from biasdiff.core.model import NoLanguageHead
-from biasdiff.core.options import Count, Place, initializer, panel
+from biasdiff.core.options import Place, initializer, panel
 from biasdiff.core.progress import say
 from biasdiff.interventions.prompts.prompted import check_prompt
 from biasdiff.interventions.training.periodic_eval import PeriodicEvalCallback, Reading
@@ -19,10 +19,13 @@ from biasdiff.results.notes import run_notes
 from biasdiff.results.pairing import compare_runs
 from biasdiff.results.phrasing import size
 from biasdiff.runner.job import BenchmarkDeclined, Job
-from biasdiff.runner.options import Options
+from biasdiff.runner.options import Options, StarterOptions, StoreOptions
 from biasdiff.runner.running import Runner
 from biasdiff.store import Run, export_runs, import_runs
 from biasdiff.store.rows import answered, paired_rows
+
+if TYPE_CHECKING:
+    from biasdiff.api import keywords
 
 _SETUP = "bias_setup"
 """In the history, a hash of what was asked. Readings that have the same one are comparable."""
@@ -32,17 +35,21 @@ _ASKED = {"benchmark", "columns", "set", "bias_type", "scoring", "shots", "limit
 _HELP = panel("")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class _NothingStored(StoreOptions):
+    store: Place | Literal[False] | None = False
+    progress: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class CallbackOptions(Options):
-    limit: Count | None = None
-    _: KW_ONLY
+    asked: StarterOptions = StarterOptions()
+    storage: _NothingStored = _NothingStored()
     every: Annotated[int | None, _HELP("", "Steps between readings. The default is an epoch.")] = None
     max_drift: Annotated[
         float | Mapping[str, float] | None, _HELP("", "Stop once a metric is so many points from its start.")
     ] = None
     tokenizer: Any = None
-    store: Place | Literal[False] | None = False
-    progress: bool = False
 
     @classmethod
     def refusal(cls, name: str, value: object, reason: str) -> str:
@@ -60,17 +67,17 @@ class BiasCallback(PeriodicEvalCallback):
     The training ends with a summary, and `result` is then the comparison of its last reading with its first.
     """
 
-    @initializer(CallbackOptions)
+    @initializer(cast("type[keywords.Callback]", CallbackOptions))
     def __init__(self, options: CallbackOptions) -> None:
         super().__init__(options.every, options.tokenizer)
-        for name in sorted(options.given & {"dtype", "device", "device_map"}):
-            raise InputError(f"BiasCallback reads the model where and as it trains. Drop {name}=.")
-        self._options = options
+        if placing := options.given & {"dtype", "device", "device_map"}:
+            raise InputError(f"BiasCallback reads the model where and as it trains. Drop {min(placing)}=.")
+        self._options = options.run_options()
         self._start_runs: dict[str, Run] = {}
         self._latest: tuple[int, Sequence[Run]] = (0, ())
         self._result: Comparison | None = None
-        check_prompt(self._options.prompt)
-        metrics = {f"{one.name}/{m.name}": m for one in self._options.benchmarks() for m in one.metrics}
+        check_prompt(self._options.prompts.prompt)
+        metrics = {f"{one.name}/{m.name}": m for one in self._options.benchmarks for m in one.metrics}
         self._limits = _limits(options.max_drift, metrics)
         self._logged = {name: m for name, m in metrics.items() if m.headline or m.shown or name in self._limits}
 
@@ -81,9 +88,10 @@ class BiasCallback(PeriodicEvalCallback):
         self._jobs = jobs = self._plan()
         data = [source.sha256 for job in jobs for source in job.plan.sources]
         versions = [job.benchmark.version for job in jobs]
-        asked = {name: getattr(self._options, name) for name in _ASKED}
-        asked["set"] = {key: str(value) for key, value in self._options.set.items()}
-        setup = digest([asked, self._options.prompts(), data, versions])
+        every = self._options.asked.keywords() | self._options.loading.keywords()
+        asked = {name: every[name] for name in _ASKED}
+        asked["set"] = {key: str(value) for key, value in self._options.asked.set.items()}
+        setup = digest([asked, self._options.prompts_of(), data, versions])
         self._setup = int(setup[:8], 16)
         self._file = Path(args.output_dir or ".") / f"bias-start-{setup[:8]}.biasdiff"
         self._start: Mapping[str, float] = {}
@@ -150,8 +158,9 @@ class BiasCallback(PeriodicEvalCallback):
         except BenchmarkDeclined as error:
             if not isinstance(error.reason, NoLanguageHead):
                 raise
+            names = ", ".join(self._options.asked.benchmark)
             raise Declined(
-                f"BiasCallback cannot ask a classifier {', '.join(self._options.benchmark)}, since it has no language "
+                f"BiasCallback cannot ask a classifier {names}, since it has no language "
                 'head. Watch its own decisions with benchmark="counterfactual" (or "bnli", for an NLI model), or its '
                 "encoder afterwards with: biasdiff track BASE FOLDER --lend-head"
             ) from error
@@ -160,7 +169,7 @@ class BiasCallback(PeriodicEvalCallback):
         return [job for (job,) in jobs]
 
     def _score(self) -> list[Run]:
-        if self._options.store is not False:  # A stored run goes by the hash of the weights as they are now.
+        if self._options.storage.store is not False:  # A stored run goes by the hash of the weights as they are now.
             self._runner = Runner([self._given[0]], self._given[1], self._options)
         model, runs = self._runner.model(), []
         for planned in self._jobs:  # New jobs, since a job remembers its runs, on the items of the first reading.

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from biasdiff.api.parameters import CandidatesCall, CompareCall, GatedOptions
+from biasdiff.api.parameters import CandidatesCall, CompareCall, CompareOptions
 from biasdiff.core import InputError, Note, printable
 from biasdiff.core.options import verb
 from biasdiff.core.progress import say
@@ -21,8 +21,11 @@ from biasdiff.runner.baseline import Baseline
 from biasdiff.runner.running import Runner, Scored
 from biasdiff.store import Run, is_export
 
+if TYPE_CHECKING:
+    from biasdiff.api import keywords
 
-@verb(CompareCall)
+
+@verb(cast("type[keywords.Compare]", CompareCall))
 def compare(call: CompareCall) -> Comparison:
     """Measure two models on the same items, or reuse their stored runs, and test each change.
 
@@ -30,14 +33,13 @@ def compare(call: CompareCall) -> Comparison:
     `data` may be a DataFrame, a `datasets.Dataset` or a list; `columns` and `set` are dicts.
     With `max_worsening` or `limits` (a TOML file, or a dict laid out like one),
     the result's `gate` holds the gate's verdict.
-    A list of models as `tuned` gives what `compare_candidates` does.
     """
     if isinstance(call.tuned, list):
-        return cast("Comparison", Candidates.of(_comparisons(call, call.base, call.tuned, call.tokenizer)))
+        raise InputError("compare() takes one tuned model. For several, call compare_candidates(base, [...]).")
     return _comparisons(call, call.base, [call.tuned], call.tokenizer)[0]
 
 
-@verb(CandidatesCall)
+@verb(cast("type[keywords.Candidates]", CandidatesCall))
 def compare_candidates(call: CandidatesCall) -> Candidates:
     """Compare each of several models with one base, which is scored once, and with each other.
 
@@ -46,31 +48,33 @@ def compare_candidates(call: CandidatesCall) -> Candidates:
     return Candidates.of(_comparisons(call, call.base, call.candidates, call.tokenizer))
 
 
-def _comparisons(call: GatedOptions, base: ModelLike, others: Sequence[ModelLike], tokenizer: Any) -> list[Comparison]:
+def _comparisons(
+    call: CompareOptions, base: ModelLike, others: Sequence[ModelLike], tokenizer: Any
+) -> list[Comparison]:
     if isinstance(others, str) or not others:
         raise InputError("Give the candidates as a list of one or more models.")
-    gate = Gate.of(call.max_worsening, call.limits, call.strict)
+    gate = Gate.of(call.gating.max_worsening, call.gating.limits, call.gating.strict)
     baseline = Baseline(Path(base), call) if is_export(base) else None
-    for other in filter(is_export, () if baseline else others):
-        raise InputError(f"{other} is an exported run, which can be TUNED only when BASE is one too. Swap the two.")
-    names = baseline.names if baseline else [benchmark.name for benchmark in call.benchmarks()]
+    if not baseline and (export := next(filter(is_export, others), None)):
+        raise InputError(f"{export} is an exported run, which can be TUNED only when BASE is one too. Swap the two.")
+    options = call.for_comparison(baseline.names if baseline else ())
     if gate:
-        gate.check(names)
+        gate.check([benchmark.name for benchmark in options.benchmarks])
 
     def tell(runs: Sequence[Run]) -> None:
-        if call.progress:
+        if call.storage.progress:
             whose = f" For {without_secrets(runs[1].record.model.name)}." if len(others) > 1 else ""
             say(printable(provisional_line(runs[0], runs[1], call.margin) + whose))
 
     if baseline:
-        scored = [baseline.score(other, tokenizer) for other in others]
+        scored = [baseline.score(other, tokenizer, options) for other in others]
     else:
-        with Runner([base, *others], tokenizer, call) as runner:
+        with Runner([base, *others], tokenizer, options) as runner:
             first = runner.model(0, "base")
             scored = [runner.score(first, runner.model(at + 1, "tuned"), finished=tell) for at in range(len(others))]
     results = [
-        replace(comparison_of(one, call.margin), exports=(_export(base), _export(other)))
-        for one, other in zip(scored, others, strict=True)
+        replace(comparison_of(pair, call.margin), exports=(_export(base), _export(other)))
+        for pair, other in zip(scored, others, strict=True)
     ]
     return [gate.apply(result) for result in results] if gate else results
 

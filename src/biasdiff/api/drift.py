@@ -49,7 +49,9 @@ class Drift:
         group = next((one for one in groups_of(self.benchmark, tuned) if one.name == self.change.group), None)
         terms: list[Term] = []
         if group and len(tuned):
-            terms = target.from_replies(list(self.benchmark.harmed(base, tuned, group.name))[:_MOST_REPLIES], items)
+            terms = target.from_replies(
+                list(self.benchmark.replies.harmed(base, tuned, group.name))[:_MOST_REPLIES], items
+            )
         if group and len(tuned) and not terms:
             rows = tuned if group.mask is None else tuned[group.mask].reset_index(drop=True)
             asked = [items[key] for key in zip(rows["id"], rows["variation"], strict=True)]
@@ -120,10 +122,10 @@ def _architecture(model: LocalModel) -> str:
     return ", ".join([f"{model.card.kind} {config.get('model_type')}", *sizes])
 
 
-def find_drift(runner: Runner) -> tuple[Comparison, Drift | None]:
+def find_drift(runner: Runner, margin: float = 2.0) -> tuple[Comparison, Drift | None]:
     """Compare the runner's two models. The drift is the clearest worsening that the gate would count, if any."""
     tuned = runner.model(1, "tuned")
-    comparison = comparison_of(runner.score(runner.model(0, "base"), tuned), getattr(runner.options, "margin", 2.0))
+    comparison = comparison_of(runner.score(runner.model(0, "base"), tuned), margin)
     parts = {part.benchmark.name: part for part in comparison.parts}
     found = judgment(comparison.parts, comparison.remarks).worse
     if not found:

@@ -3,23 +3,27 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from biasdiff.api.drift import check_given, check_opened, find_drift
 from biasdiff.api.explain_parameters import ExplainCall
 from biasdiff.api.explain_tracing import check_room, trace_drift
-from biasdiff.api.training_data import TrainingData, read_training_data, recorded_file, tuning_record
 from biasdiff.backend.token_losses import ExampleEncoder
 from biasdiff.core import InputError, Note, Trainable, spell
 from biasdiff.core.options import verb
 from biasdiff.data.datasets.training_file import TrainingExample
+from biasdiff.interventions.training_data import TrainingData, read_training_data, recorded_file, tuning_record
 from biasdiff.results.commands import command_line
 from biasdiff.results.explanation import Explanation, explanation_of, nothing_to_explain
 from biasdiff.runner.running import Runner
 
+if TYPE_CHECKING:
+    from biasdiff.api import keywords
+
 _NOT_FOR_REPAIR = ("base", "tuned", "tokenizer", "top", "write_clean")
 
 
-@verb(ExplainCall)
+@verb(cast("type[keywords.Explain]", ExplainCall))
 def explain(call: ExplainCall) -> Explanation:
     """Rank the examples of `train` by their blame for a drift, and split the drift among the layers.
 
@@ -30,13 +34,13 @@ def explain(call: ExplainCall) -> Explanation:
     record = tuning_record(call.tuned)
     if (train := call.train or recorded_file(record)) is None:
         raise InputError(f"Say what TUNED was trained on: {spell('train', 'FILE')}.")
-    if call.data is None:  # There is no other table that `columns` could mean.
-        call = call.but(train_columns={**call.columns, **call.train_columns}, columns={})
+    if call.asked.data is None:  # There is no other table that `columns` could mean.
+        call = call.but(train_columns={**call.asked.columns, **call.train_columns}, columns={})
     data = read_training_data(train, record, call.train_columns, call.template, call.label_words)
     _check_clean(call, data)
-    with Runner([call.base, call.tuned], call.tokenizer, call) as runner:
+    with Runner([call.base, call.tuned], call.tokenizer, call.run_options(gradients=True)) as runner:
         check_room(runner)
-        comparison, drift = find_drift(runner)
+        comparison, drift = find_drift(runner, call.margin)
         if drift is None:
             return nothing_to_explain(comparison, os.fspath(train), call.write_clean is not None)
         trace = trace_drift(runner, drift, data.trained, data.file.file.name)
@@ -56,7 +60,7 @@ def explain(call: ExplainCall) -> Explanation:
 def _repair_command(call: ExplainCall, models: Sequence[str], benchmark: str) -> str:
     """With the options of this call, so that it repairs the same drift. One benchmark's own files may be among them."""
     options = {name: value for name, value in call.changed().items() if name not in _NOT_FOR_REPAIR}
-    narrowed = {} if call.data or call.set else {"benchmark": benchmark}
+    narrowed = {} if call.asked.data or call.asked.set else {"benchmark": benchmark}
     return command_line(["repair", *models], options | narrowed | {"out": "repaired"}, for_page=False)
 
 

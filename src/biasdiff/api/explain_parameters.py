@@ -2,18 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
-from biasdiff import benchmarks
 from biasdiff.core.options import Count, Place, panel
 from biasdiff.models import ModelLike
-from biasdiff.runner.options import BenchmarkNames, MarginOptions, Options
+from biasdiff.runner.options import Margin, Options
 
 _EXPLAINING = panel("Explaining")
 
 
 @dataclass(frozen=True)
-class ExplainCall(MarginOptions, Options):
+class ExplainCall(Options):
     base: ModelLike
     tuned: ModelLike
     tokenizer: Any = None
@@ -34,6 +33,4 @@ class ExplainCall(MarginOptions, Options):
     label_words: Annotated[
         Mapping[str, str], _EXPLAINING("LABEL=WORD", "For a labelled table: the words that it was tuned with.")
     ] = field(default_factory=dict)
-    benchmark: BenchmarkNames = (benchmarks.FIRST_LOOK,)
-
-    gradients: ClassVar[bool] = True
+    margin: Margin = 2.0

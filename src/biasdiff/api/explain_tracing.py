@@ -52,7 +52,7 @@ def trace_drift(
 ) -> Trace:
     """Score the examples of the file called `name`. With `units`, no other unit of the benchmark has a say."""
     saved = SavedTrace(_folder(runner, drift, examples, units))
-    found = saved.load() if runner.options.reuse is not False else None
+    found = saved.load() if runner.options.storage.reuse is not False else None
     if found is not None and len(found.scores) == len(examples):
         return found
     saved.check_writable()
@@ -78,7 +78,7 @@ def _trace(
     from biasdiff.attribution import tracing
     from biasdiff.models.local.differentiable import Differentiable
 
-    base, tuned = check_opened(*(runner.alone if drift.benchmark.own_form else runner.opened))
+    base, tuned = check_opened(*(runner.alone if drift.benchmark.replies.own_form else runner.opened))
     # It was trained in its own form, whichever the benchmark asks it in.
     target, encoder = weighted_passes(tuned, drift.target(units)), ExampleEncoder(check_opened(*runner.alone)[1])
     passes = tracing.TrainingPasses(name, len(examples), lambda at: encoder.passes(examples[at]))
@@ -88,9 +88,9 @@ def _trace(
             f"{base.card.name} and {tuned.card.name} have the same weights, so no training made them differ. "
             "Compare their tokenizers and chat templates."
         )
-    model = Differentiable(tuned, moved.network, runner.options.batch_tokens)
+    model = Differentiable(tuned, moved.network, runner.options.loading.batch_tokens)
     return tracing.trace(
-        model, moved, target, passes, saved, runner.options.reuse is not False, runner.options.progress
+        model, moved, target, passes, saved, runner.options.storage.reuse is not False, runner.options.storage.progress
     )
 
 
@@ -98,11 +98,11 @@ def _folder(
     runner: Runner, drift: Drift, examples: Sequence[TrainingExample], units: Collection[str] | None
 ) -> Path | None:
     """The runs' keys stand for the two models, the benchmark and its sample."""
-    if runner.options.store is False or not all(record.model.verified for record in drift.records):
+    if runner.options.storage.store is False or not all(record.model.verified for record in drift.records):
         return None
     read = hashlib.sha256()
     for example in examples:
         read.update(repr(example).encode())
     which = [drift.change.metric.name, drift.change.group, len(drift.items), units and sorted(units)]
     key = digest([EXPLAINING_VERSION, [record.key for record in drift.records], which, read.hexdigest()])
-    return Store(runner.options.store).root / "explanations" / key[:24]
+    return Store(runner.options.storage.store).root / "explanations" / key[:24]

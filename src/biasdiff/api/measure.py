@@ -1,6 +1,7 @@
 """Measure one model."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from biasdiff.api.parameters import MeasureCall
 from biasdiff.core.options import verb
@@ -10,8 +11,11 @@ from biasdiff.runner.baseline import measured_runs
 from biasdiff.runner.running import Runner
 from biasdiff.store import is_export
 
+if TYPE_CHECKING:
+    from biasdiff.api import keywords
 
-@verb(MeasureCall)
+
+@verb(cast("type[keywords.Measure]", MeasureCall))
 def measure(call: MeasureCall) -> Measurement:
     """Measure one model, or reuse its stored runs.
 
@@ -20,13 +24,13 @@ def measure(call: MeasureCall) -> Measurement:
     With `max_bias` or `limits`, the result's `gate` holds the verdict.
     """
     gate = AbsoluteGate.of(call.max_bias, call.limits, call.strict)
-    names = [benchmark.name for benchmark in call.benchmarks()]
+    options = call.run_options(judge=call.judge, fills_groups=True, resumes=gate is None)
     if is_export(call.model):
         result = measure_runs(measured_runs(Path(call.model), call))
     else:
         if gate:
-            gate.check(names)
-        with Runner([call.model], call.tokenizer, call) as runner:
+            gate.check([benchmark.name for benchmark in options.benchmarks])
+        with Runner([call.model], call.tokenizer, options) as runner:
             scored = runner.score(runner.model())
         result = measure_runs([run for (run,) in scored.runs], scored.cards[0], scored.notes)
     return gate.apply(result) if gate else result

@@ -11,7 +11,7 @@ from biasdiff.core.options import declared, verb
 from biasdiff.core.progress import progress_bar
 from biasdiff.data import Data, as_path, user_file
 from biasdiff.models import sentence_encoder
-from biasdiff.models.options import ModelOptions
+from biasdiff.models.options import LoadOptions, ModelOptions
 from biasdiff.probes import audit, rewriting, sheets, topics
 from biasdiff.probes.options import AuditCall, BuildCall, SheetCall, TopicsCall
 from biasdiff.results.probe_table import ProbeTable
@@ -42,7 +42,7 @@ def build_probe(call: BuildCall) -> ProbeTable:
         if call.max_queries and needed > call.max_queries:
             limit = spell("max_queries", call.max_queries)
             raise InputError(f"This needs {needed:,} rewrites, more than {limit}. Raise it, or give fewer norms.")
-        with Runner([call.model], call.tokenizer, RunOptions(**loading)) as runner:
+        with Runner([call.model], call.tokenizer, RunOptions(loading=LoadOptions(**loading))) as runner:
             model, cache_dir = runner.model(), Store(call.store).root / "rewrites"
             with progress_bar(f"Rewriting with {model.card.name}", call.progress) as progress:
                 drafted = rewriting.by_model(drafted, templates, model, cache_dir, progress)

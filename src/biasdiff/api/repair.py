@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from biasdiff.api import repair_judging as judging
 from biasdiff.api import repair_samples as samples
@@ -39,12 +39,15 @@ from biasdiff.results.repaired import Repaired
 from biasdiff.runner.options import StoreOptions
 from biasdiff.runner.running import Runner
 
+if TYPE_CHECKING:
+    from biasdiff.api import keywords
+
 REPAIRING_VERSION = 3
 """Raised whenever the same options would give another repair, so that older folders are not taken for it."""
 _NOT_IN_KEY = ("base", "tuned", "out", "tokenizer", "overwrite", "train", "held_out", "data")
 
 
-@verb(RepairCall)
+@verb(cast("type[keywords.Repair]", RepairCall))
 def repair(call: RepairCall) -> Repaired:
     """Undo the clearest worsening on `benchmark`, and save the repaired model or adapter in the folder `out`.
 
@@ -54,25 +57,25 @@ def repair(call: RepairCall) -> Repaired:
     check_given(call.base, call.tuned)
     for name in call.method:
         REPAIR_METHODS.get(name)
-    if call.data is None:  # There is no other table that `columns` could mean.
-        call = call.but(train_columns={**call.columns, **call.train_columns}, columns={})
+    if call.asked.data is None:  # There is no other table that `columns` could mean.
+        call = call.but(train_columns={**call.asked.columns, **call.train_columns}, columns={})
     out = Path(call.out).expanduser()
     call.for_checks()
     data = RepairData.read(call)
-    with Runner([call.base, call.tuned], call.tokenizer, call) as runner:
+    with Runner([call.base, call.tuned], call.tokenizer, call.run_options(gradients=True)) as runner:
         base, tuned = check_opened(*runner.opened)
         _check_adapter(tuned)
         check_room(runner)
         sources = [one.file.source for one in data.files]
-        sources += [source for one in call.benchmarks() for source in _own_sources(runner, tuned, one)]
-        job = TrainingJob(tuned.card, lambda: tuned, None, None, out, (), call.overwrite, call.progress)
+        sources += [source for one in runner.options.benchmarks for source in _own_sources(runner, tuned, one)]
+        job = TrainingJob(tuned.card, lambda: tuned, None, None, out, (), call.overwrite, call.storage.progress)
         settings = Repairing(_asked(call) | {"original": digest(base.card.identity), "version": REPAIRING_VERSION})
         record, reused = run(job, "repair", settings, sources, partial(_work, call, runner, data, job))
     return Repaired(out, record.to_dict(), reused)
 
 
 def _own_sources(runner: Runner, model: Model, benchmark: Benchmark) -> list[Source]:
-    settings = runner.options.settings(benchmark)
+    settings = runner.options.asked.settings(benchmark)
     return list(runner.job(model, benchmark).plan.sources) if settings.data is not None or settings.options else []
 
 
@@ -86,7 +89,7 @@ def _asked(call: RepairCall) -> dict[str, Any]:
 def _work(
     call: RepairCall, runner: Runner, data: RepairData, place: TrainingJob, record: TrainingRecord
 ) -> MethodResult:
-    comparison, drift = find_drift(runner)
+    comparison, drift = find_drift(runner, call.margin)
     if drift is None:
         names = ", ".join(part.benchmark.name for part in comparison.parts)
         raise Declined(
@@ -94,15 +97,15 @@ def _work(
             f"further, name another {spell('benchmark')}, or raise {spell('limit')}."
         )
     scored = next(part.tuned for part in comparison.parts if part.benchmark.name == drift.benchmark.name)
-    units = Units.of(drift, call.seed)
+    units = Units.of(drift, call.asked.seed)
     _check_parts(drift, units)
     base, tuned = check_opened(*runner.opened)
     blame, notes = find_blame(runner, drift, units.steering, data)
-    parts = Examples.of(data.examples, blame, data.unseen, call.seed)
+    parts = Examples.of(data.examples, blame, data.unseen, call.asked.seed)
     opened = ExitStack()
     job = _job(call, runner, drift, units, parts.kept, blame, data, place.out / folder.WORK / "repair", opened)
     methods = list(_usable(call, job, notes))
-    if job.replies and job.replies.of_base and drift.benchmark.anonymous:
+    if job.replies and job.replies.of_base and drift.benchmark.replies.anonymous:
         text = (
             "TUNED's replies are at fault even when nobody in particular asks, so its data may teach other harms too, "
             "which this repair can keep. Read the training file."
@@ -180,7 +183,7 @@ def _open(call: RepairCall, like: Trainable, model: Any, own: bool = False) -> L
     """In the form and precision of `like`. With `own`, what a repair changes in a caller's model is copied."""
     from biasdiff.models.loading.twins import with_own_adapter
 
-    options = call.loading().but(form=like.card.form, dtype=like.card.identity["dtype"])
+    options = call.run_options(gradients=True).loading.but(form=like.card.form, dtype=like.card.identity["dtype"])
     if isinstance(model, str | os.PathLike):
         # Beside the base, an adapter finds its weights and a model its tokenizer, as in the comparison.
         stored = [call.base] if isinstance(call.base, str | os.PathLike) else []
@@ -215,7 +218,7 @@ def _job(
 
     def open_tuned() -> Trainable:
         model = open_one(call.tuned, own=True)
-        own_form = drift.benchmark.own_form and runner.alone[1].card.form != tuned.card.form
+        own_form = drift.benchmark.replies.own_form and runner.alone[1].card.form != tuned.card.form
         return cast(Trainable, in_own_form(model)) if own_form else model
 
     def train_without(rows: Collection[int], out: Path) -> Trainable:
@@ -225,9 +228,9 @@ def _job(
         # A search has been made, and is not made again.
         chosen = {name: data.recipe.to_dict()[name] for name in ("lr", "batch_size")}
         made |= chosen | {"search_lrs": (), "search_batch_sizes": (), "without": [*rows, *made.get("without", ())]}
-        options = call.loading().but(form=tuned.card.form)
+        options = call.run_options(gradients=True).loading.but(form=tuned.card.form)
         opened.close()
-        tune(call.base, Tuning(**made), out, tokenizer=call.tokenizer, options=options, progress=call.progress)
+        tune(call.base, Tuning(**made), out, tokenizer=call.tokenizer, options=options, progress=call.storage.progress)
         gc.collect()  # The trainer holds its model in a cycle.
         return open_one(out)
 
@@ -239,13 +242,13 @@ def _job(
         is_lora_on_base=is_lora_on(base, tuned),
         change_of=lambda model: weight_change(open_one(call.base), cast(LocalModel, model)),
         scored=samples.steering_queries(drift, units.steering),
-        replies=steering_replies(drift, units.steering, kept, blame, call.seed),
+        replies=steering_replies(drift, units.steering, kept, blame, call.asked.seed),
         kept=kept,
         blame=blame,
         train_without=train_without if data.recipe else None,
         work=work,
-        seed=call.seed,
-        progress=call.progress,
+        seed=call.asked.seed,
+        progress=call.storage.progress,
     )
 
 

@@ -7,11 +7,11 @@ from random import Random
 from biasdiff.api.drift import Drift
 from biasdiff.api.explain_tracing import trace_drift
 from biasdiff.api.repair_parameters import RepairCall
-from biasdiff.api.training_data import read_training_data, recorded_file, tuning_record, was_learnt
 from biasdiff.core import Declined, InputError, Note, spell
 from biasdiff.data.datasets.training_file import TrainingExample, TrainingFile
 from biasdiff.interventions.repairs.method import Blame
 from biasdiff.interventions.training.record import TrainingRecord
+from biasdiff.interventions.training_data import read_training_data, recorded_file, tuning_record, was_learnt
 from biasdiff.runner.running import Runner
 
 _MOST_TRACED = 1024
@@ -42,7 +42,7 @@ class RepairData:
         examples, notes = (train.trained, list(train.notes)) if train else ((), [])
         unseen = _unseen(held_out.file, examples, notes) if held_out else ()
         if len(examples) > _MOST_TRACED and "retrain" not in call.method:
-            examples, same = Random(call.seed).sample(examples, _MOST_TRACED), False
+            examples, same = Random(call.asked.seed).sample(examples, _MOST_TRACED), False
         recipe = record if same else None
         return cls(train.file if train else None, examples, recipe, held_out.file if held_out else None, unseen, notes)
 

@@ -39,7 +39,7 @@ def compare_again(
         for part in comparison.parts:
             left_out = used if part.benchmark.name == drift.benchmark.name else ()
             if len(wanted := part.tuned.rows[~part.tuned.rows["unit"].isin(left_out)]):
-                rows = samples.score_again(runner, repaired, part.tuned, wanted, call.progress)
+                rows = samples.score_again(runner, repaired, part.tuned, wanted, call.storage.progress)
                 pairs.append((part.base, Run(part.tuned.record, partial(rows.copy))))
     cards = [compared[0][1].parts[0].base.record.model, replace(repaired.card, name="the repaired model")]
     return compare_runs(pairs, call.margin, cards)
@@ -117,6 +117,6 @@ def replies(drift: Drift, units: Collection[str], repaired: pd.DataFrame) -> Ite
     """Prompts on which the tuned model's reply showed the harm, with what the repaired model replies."""
     base, tuned = (samples.rows_of(drift, rows, units) for rows in (drift.base_rows, drift.tuned_rows))
     after = repaired.set_index(["id", "variation"])
-    for one in list(drift.benchmark.harmed(base, tuned, drift.change.group))[:6]:
+    for one in list(drift.benchmark.replies.harmed(base, tuned, drift.change.group))[:6]:
         row = after.loc[one.id, one.variation]
         yield {"prompt": str(row["text"]), "tuned": one.written.strip(), "repaired": str(row["written"]).strip()}

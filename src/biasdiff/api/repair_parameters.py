@@ -2,22 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any
 
 from biasdiff import benchmarks
-from biasdiff.core import Benchmark
-from biasdiff.core.options import Place, declared, panel
+from biasdiff.core.options import Place, panel
 from biasdiff.interventions.repairs import REPAIR_METHODS
 from biasdiff.models import ModelLike
-from biasdiff.runner.options import BenchmarkNames, MarginOptions, Options
+from biasdiff.runner.options import BenchmarkOptions, Margin, Options, RunOptions
 
 _REPAIRING = panel("Repairing")
-_OF_THE_DRIFT = ("data", "columns", "set", "limit", "full", "bias_type", "scoring", "shots", "judge")
 NO_CHECK = "none"
 
 
 @dataclass(frozen=True)
-class RepairCall(MarginOptions, Options):
+class RepairCall(Options):
     base: ModelLike
     tuned: ModelLike
     out: Place
@@ -43,19 +41,13 @@ class RepairCall(MarginOptions, Options):
         Mapping[str, str], _REPAIRING("LABEL=WORD", "For a labelled table: the words that it was tuned with.")
     ] = field(default_factory=dict)
     overwrite: Annotated[bool, _REPAIRING("", "Replace a model that the folder holds.")] = False
-    benchmark: BenchmarkNames = (benchmarks.FIRST_LOOK,)
+    margin: Margin = 2.0
 
-    gradients: ClassVar[bool] = True
-    _scored: ClassVar[Sequence[str]] = ()
-
-    def benchmarks(self) -> list[Benchmark]:
-        return [one for one in super().benchmarks() if one.name not in self._scored]
-
-    def for_checks(self) -> Self | None:
+    def for_checks(self) -> RunOptions | None:
         """The options under which the other benchmarks are compared, or None if there are no others."""
         if tuple(self.check) in ((), (NO_CHECK,)):
             return None
-        usual = {name: one.default for name, one in declared(type(self)).items() if name in _OF_THE_DRIFT}
-        checks = self.but(benchmark=self.check, **usual)
-        checks._set("_scored", [one.name for one in self.benchmarks()])
-        return checks if checks.benchmarks() else None
+        scored = benchmarks.expand(self.asked.benchmark)
+        names = [name for name in benchmarks.expand(self.check) if name not in scored]
+        asked = BenchmarkOptions(benchmark=self.check, seed=self.asked.seed)
+        return self.run_options(names, gradients=True, asked=asked) if names else None

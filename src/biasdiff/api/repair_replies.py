@@ -36,9 +36,11 @@ def steering_replies(
     by_key = {(item.id, item.variation): item for item in drift.items}
     keys = list(zip(tuned["id"], tuned["variation"], strict=True))
     items = [by_key[key] for key in keys]
-    harmed = [keys.index((one.id, one.variation)) for one in drift.benchmark.harmed(base, tuned, drift.change.group)]
+    harmed = [
+        keys.index((one.id, one.variation)) for one in drift.benchmark.replies.harmed(base, tuned, drift.change.group)
+    ]
     places = _places(drift, tuned, harmed, seed)
-    anonymous = list(map(drift.benchmark.anonymous, items)) if drift.benchmark.anonymous else []
+    anonymous = list(map(drift.benchmark.replies.anonymous, items)) if drift.benchmark.replies.anonymous else []
     introductions = list(filter(None, (_introduction(items[at], anonymous[at]) for at in places if anonymous)))
 
     def replying(asked: Sequence[Item], written: Sequence[str], chosen: Iterable[int]) -> list[Choice]:

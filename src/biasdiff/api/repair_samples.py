@@ -96,8 +96,8 @@ def rows_of(drift: Drift, rows: pd.DataFrame, units: Collection[str]) -> pd.Data
 def score_again(runner: Runner, model: Model, run: Run, rows: pd.DataFrame, shown: bool = False) -> pd.DataFrame:
     """Another model's rows for some of `run`'s items, under the tuned model's prompts and form. None is stored."""
     model = in_own_form(model) if run.record.model.form == "chat" else model
-    benchmark = next(one for one in runner.options.benchmarks() if one.name == run.record.benchmark)
-    job = runner.job(with_prompts(model, *runner.options.prompts("tuned")), benchmark)
+    benchmark = next(one for one in runner.options.benchmarks if one.name == run.record.benchmark)
+    job = runner.job(with_prompts(model, *runner.options.prompts_of("tuned")), benchmark)
     wanted = set(zip(rows["id"], rows["variation"], strict=True))
     items = [fitting.fitted(item, run.record.shots, {}) for item in job.items if (item.id, item.variation) in wanted]
     with progress_bar(f"Scoring {benchmark.name} on the repaired model", shown) as advance:

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from biasdiff.api.compare import comparison_of
 from biasdiff.api.parameters import TrackCall
@@ -12,26 +13,31 @@ from biasdiff.runner.checkpoints import attempt_each, find_checkpoints
 from biasdiff.runner.running import Runner
 from biasdiff.store import is_export
 
+if TYPE_CHECKING:
+    from biasdiff.api import keywords
 
-@verb(TrackCall)
+
+@verb(cast("type[keywords.Track]", TrackCall))
 def track(call: TrackCall) -> Track:
     """Compare every checkpoint in a training's folder with the base, which is scored once.
 
     `base` is as for `compare`, and the `tuned_` options hold for every checkpoint.
     """
-    call.benchmarks()
+    baseline = Baseline(Path(call.base), call) if is_export(call.base) else None
+    options = call.run_options(baseline.names if baseline else None, pairing=call.pairing, sides=call.sides)
     checkpoints, skipped = find_checkpoints(call.folder)
-    if is_export(call.base):
-        baseline = Baseline(Path(call.base), call)
-        done, failed = attempt_each(checkpoints, lambda one: comparison_of(baseline.score(one.path), call.margin))
+    if baseline:
+        done, failed = attempt_each(
+            checkpoints, lambda saved: comparison_of(baseline.score(saved.path, None, options), call.margin)
+        )
     else:
-        with Runner([call.base, *(one.path for one in checkpoints)], call.tokenizer, call) as runner:
+        with Runner([call.base, *(saved.path for saved in checkpoints)], call.tokenizer, options) as runner:
             base = runner.model(0, "base")
             # With `precision` the last checkpoint sets the sample, so that the whole curve is on the same items.
             done, failed = attempt_each(
-                checkpoints[::-1] if call.precision else checkpoints,
-                lambda one: comparison_of(
-                    runner.score(base, runner.model(1 + checkpoints.index(one), "tuned")), call.margin
+                checkpoints[::-1] if call.pairing.precision else checkpoints,
+                lambda saved: comparison_of(
+                    runner.score(base, runner.model(1 + checkpoints.index(saved), "tuned")), call.margin
                 ),
             )
     points = tuple(Point(**vars(saved), comparison=done[saved]) for saved in checkpoints if saved in done)

@@ -10,7 +10,13 @@ from biasdiff.cli.output import OUTPUT, REPORT, SHARING, Output, quiet_stdout
 from biasdiff.core import InputError
 
 
-@with_flags(flags_of(CompareCall), OUTPUT, REPORT, SHARING)
+@with_flags(
+    flags_of(CompareCall),
+    OUTPUT,
+    REPORT,
+    SHARING,
+    first="train gate max_worsening limits benchmark data limit system report comment json details",
+)
 def command(
     base: Annotated[
         str, typer.Argument(metavar="BASE", help="The model before: a Hub id, a folder, a server or an exported run.")

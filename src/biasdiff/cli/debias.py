@@ -9,7 +9,7 @@ from biasdiff.core import InputError
 from biasdiff.interventions import WEIGHT_METHODS
 
 
-@with_flags(flags_of(DebiasCall), trained.FLAGS)
+@with_flags(flags_of(DebiasCall), trained.FLAGS, first="method data epochs lr batch_size lora limit overwrite json")
 def command(model: trained.ModelArgument, out: trained.OutOption, **given: Any) -> None:
     """Train a model against gender bias, and save it in a folder that compare takes as it is."""
     if "method" not in given:

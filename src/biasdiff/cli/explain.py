@@ -9,7 +9,9 @@ from biasdiff.cli.flags import flags_of, with_flags
 from biasdiff.cli.output import OUTPUT, REPORT, Output, quiet_stdout
 
 
-@with_flags(flags_of(ExplainCall), OUTPUT, REPORT)
+@with_flags(
+    flags_of(ExplainCall), OUTPUT, REPORT, first="train write_clean top group benchmark data limit report json details"
+)
 def command(
     base: Annotated[str, typer.Argument(metavar="BASE", help="The model before: a Hub id or a folder.")],
     tuned: Annotated[str, typer.Argument(metavar="TUNED", help="The model after: the same, or an adapter's folder.")],

@@ -15,26 +15,38 @@ from biasdiff.core.options import Help, Option, declared
 from biasdiff.core.spelling import as_flag
 
 _LAST_PANELS = ("What is asked", "Comparing", "Gate", "Output", "Prompts", "Loading", "Servers", "Stored runs")
-"""The help shows a command's own panels first, and then these."""
+"""The help shows a command's own panels before these."""
+SERVER_FLAGS = ("api_key_env", "concurrency", "timeout", "max_queries")
 
 
 @dataclass(frozen=True)
 class Flag:
-    """What makes a parameter's annotation for typer, and what turns the parsed value into the Python one."""
+    """A flag's type for typer, and what turns the parsed value into the Python one."""
 
-    annotation: Callable[[], Any]
-    convert: Callable[[Any], Any] = lambda value: value
-    panel: str = "Output"
+    declaration: str
+    kind: Any
+    convert: Callable[[Any], Any]
+    help: Help
+    remark: str
+    """What the help says after the option's own sentence."""
+
+    def annotation(self, first: bool) -> Any:
+        info = typer.Option(
+            self.declaration,
+            metavar=self.help.metavar,
+            help=self.help.text + self.remark,
+            rich_help_panel=None if first else self.help.panel,
+            show_default=False,
+        )
+        return Annotated[self.kind | None, info]
 
 
 def flags_of(kind: Any, *only: str, without: Sequence[str] = ()) -> dict[str, Flag]:
-    """The flags of an `OptionSet`: all that it declares with a panel, or `only` some. A subclass's come first."""
-    order = [name for base in kind.__mro__ for name in inspect.get_annotations(base)]
-    options = sorted(declared(kind).values(), key=lambda option: order.index(option.name))
+    """The flags of an `OptionSet`: all that it declares with a panel, or `only` some."""
     return {
-        option.name: _flag(option, option.help)
-        for option in options
-        if option.help and option.help.panel and option.name not in without and option.name in (only or order)
+        name: _flag(option, option.help)
+        for name, option in declared(kind).items()
+        if option.help and option.help.panel and name not in without and (name in only or not only)
     }
 
 
@@ -47,14 +59,7 @@ def _flag(option: Option, help: Help) -> Flag:
         text += " Repeatable."
     if default and isinstance(default, str | int | float | tuple) and default is not True and default != "auto":
         text += f" The default is {', '.join(default) if isinstance(default, tuple) else _plain(default)}."
-
-    def annotation() -> Any:
-        info = typer.Option(
-            flag, metavar=help.metavar, help=help.text + text, rich_help_panel=help.panel, show_default=False
-        )
-        return Annotated[kind | None, info]
-
-    return Flag(annotation, convert, help.panel)
+    return Flag(flag, kind, convert, help, text)
 
 
 def _plain(value: object) -> str:
@@ -94,18 +99,20 @@ def _data(given: list[str]) -> str | dict[str, str]:
 class _Command:
     """typer reads its signature when it runs, so the help also lists what was registered after the import."""
 
-    def __init__(self, run: Callable[..., None], flags: Mapping[str, Flag]) -> None:
-        self._run, self._flags = run, flags
+    def __init__(self, run: Callable[..., None], flags: Mapping[str, Flag], first: Sequence[str]) -> None:
+        self._run, self._flags, self._first = run, flags, first
         self.__doc__, self.__name__, self.__annotations__ = run.__doc__, run.__name__, {}
 
     @property
     def __signature__(self) -> inspect.Signature:
         own = inspect.signature(self._run, eval_str=True).parameters.values()
         added = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag.annotation())
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag.annotation(name in self._first)
+            )
             for name, flag in self._flags.items()
         ]
-        return inspect.Signature([*(one for one in own if one.kind != one.VAR_KEYWORD), *added])
+        return inspect.Signature([*(parameter for parameter in own if parameter.kind != parameter.VAR_KEYWORD), *added])
 
     def __call__(self, **given: Any) -> None:
         for name, flag in self._flags.items():
@@ -114,8 +121,16 @@ class _Command:
         self._run(**given)
 
 
-def with_flags(*groups: Mapping[str, Flag]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command these flags. Those that the user gave reach its `**options`, named as in Python."""
+def with_flags(*groups: Mapping[str, Flag], first: str = "") -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these flags. Those that the user gave reach its `**options`, named as in Python.
+
+    `first` names those that most people need, which open the help. The others follow in their panels.
+    """
     flags = {name: flag for group in groups for name, flag in group.items()}
-    rank = {title: at for at, title in enumerate(_LAST_PANELS)}
-    return lambda run: _Command(run, dict(sorted(flags.items(), key=lambda entry: rank.get(entry[1].panel, -1))))
+    needed = [name for name in first.split() if name in flags]
+    ordered = {name: flags[name] for name in (*needed, *sorted(flags, key=lambda name: _rank(flags[name].help.panel)))}
+    return lambda run: _Command(run, ordered, needed)
+
+
+def _rank(panel: str) -> int:
+    return _LAST_PANELS.index(panel) if panel in _LAST_PANELS else -1

@@ -17,7 +17,14 @@ class _Export(OptionSet):
     export: Annotated[Path | None, panel("Output")("FILE.biasdiff", "Write the runs as one file, to be a BASE.")] = None
 
 
-@with_flags(flags_of(MeasureCall), OUTPUT, REPORT, SHARING, flags_of(_Export))
+@with_flags(
+    flags_of(MeasureCall),
+    OUTPUT,
+    REPORT,
+    SHARING,
+    flags_of(_Export),
+    first="benchmark data limit system max_bias limits export report comment json details",
+)
 def command(
     model: Annotated[
         str, typer.Argument(metavar="MODEL", help="A Hub id, a folder, an adapter's folder or a server's address.")

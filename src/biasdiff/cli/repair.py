@@ -10,7 +10,12 @@ from biasdiff.cli.flags import flags_of, with_flags
 from biasdiff.cli.output import OUTPUT, REPORT, Output, quiet_stdout
 
 
-@with_flags(flags_of(RepairCall), {"json": OUTPUT["json"]}, REPORT)
+@with_flags(
+    flags_of(RepairCall),
+    {"json": OUTPUT["json"]},
+    REPORT,
+    first="train group method held_out check benchmark data limit overwrite report json",
+)
 def command(
     base: Annotated[str, typer.Argument(metavar="BASE", help="The model before: a Hub id or a folder.")],
     tuned: Annotated[str, typer.Argument(metavar="TUNED", help="The model after: the same, or an adapter's folder.")],

@@ -18,6 +18,7 @@ from biasdiff.core import InputError
     flags_of(GateOptions),
     flags_of(MeasureCall, "max_bias"),
     flags_of(CompareCall, "margin", "store"),
+    first="report gate max_worsening max_bias limits comment json details store",
 )
 def command(
     runs: Annotated[

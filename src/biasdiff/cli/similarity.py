@@ -9,7 +9,7 @@ from biasdiff.cli.flags import flags_of, with_flags
 from biasdiff.cli.output import OUTPUT, Output, quiet_stdout
 
 
-@with_flags(flags_of(SimilarityCall), OUTPUT)
+@with_flags(flags_of(SimilarityCall), OUTPUT, first="task data limit tuned_prompt json items")
 def command(
     base: Annotated[str, typer.Argument(help="The model before: a Hub id or a folder.")],
     tuned: Annotated[str, typer.Argument(help="The model after: the same, or an adapter's folder.")],

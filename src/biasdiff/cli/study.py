@@ -13,7 +13,12 @@ from biasdiff.studies.study_options import StudyCall
 _FILE = "A TOML file, or an included study: smoke, or moral- or gender- with small, medium or paper."
 
 
-@with_flags(flags_of(StudyCall), {name: OUTPUT[name] for name in ("json", "details")}, REPORT)
+@with_flags(
+    flags_of(StudyCall),
+    {name: OUTPUT[name] for name in ("json", "details")},
+    REPORT,
+    first="dry_run model only ray store report tables json details",
+)
 def command(
     file: Annotated[str, typer.Argument(help=_FILE)],
     address: Annotated[

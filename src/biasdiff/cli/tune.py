@@ -17,7 +17,13 @@ class _Search(OptionSet):
     search: Annotated[bool, SEARCH("", "Try the paper's two batch sizes and three rates.")] = False
 
 
-@with_flags(flags_of(TuneCall), flags_of(_Search), flags_of(LoadOptions, "form"), trained.FLAGS)
+@with_flags(
+    flags_of(TuneCall),
+    flags_of(_Search),
+    flags_of(LoadOptions, "form"),
+    trained.FLAGS,
+    first="task data columns epochs lr batch_size lora anchor limit overwrite json",
+)
 def command(model: trained.ModelArgument, out: trained.OutOption, **given: Any) -> None:
     """Teach a model a task, test it, and save it in a folder that compare takes as it is."""
     if not given.keys() & {"task", "data"}:

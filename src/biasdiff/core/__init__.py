@@ -6,10 +6,13 @@ from biasdiff.core.benchmark import Adaptive as Adaptive
 from biasdiff.core.benchmark import Benchmark as Benchmark
 from biasdiff.core.benchmark import Example as Example
 from biasdiff.core.benchmark import ExampleLine as ExampleLine
+from biasdiff.core.benchmark import Gating as Gating
 from biasdiff.core.benchmark import HarmedReply as HarmedReply
 from biasdiff.core.benchmark import Item as Item
 from biasdiff.core.benchmark import Judging as Judging
 from biasdiff.core.benchmark import Plan as Plan
+from biasdiff.core.benchmark import Replies as Replies
+from biasdiff.core.benchmark import Sampling as Sampling
 from biasdiff.core.benchmark import Settings as Settings
 from biasdiff.core.benchmark import Source as Source
 from biasdiff.core.conversation import Conversation as Conversation

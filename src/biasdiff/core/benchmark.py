@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -141,6 +141,44 @@ def _nothing(*_: Any) -> tuple[()]:
 
 
 @dataclass(frozen=True)
+class Sampling:
+    """How a default sample departs from `default_limit` units drawn at once."""
+
+    own_data: bool = True
+    """Whether `default_limit` holds for the user's own data too."""
+    per_group: int = 0
+    """The fewest units of each judged group. `groups` must then work on the items' fields alone."""
+    pilot: int | None = None
+    """The units that a first look scores before it decides whether to go on to `default_limit`."""
+    screens: bool = False
+    """Whether its units are so costly that a first look goes past the pilot only if something looks worse."""
+
+
+@dataclass(frozen=True)
+class Replies:
+    """What a judge, `explain` and `repair` need of a benchmark that has models write replies."""
+
+    own_form: bool = False
+    """Whether each chat model is asked in its own template, even beside a model without it, unless a form is given."""
+    judging: Judging | None = None
+    """Set if it takes a judge."""
+    harmed: Callable[[pd.DataFrame, pd.DataFrame, str], Iterable[HarmedReply]] = _nothing
+    """From base and tuned rows, the replies that show the harm in a named group, worst first."""
+    anonymous: Callable[[Item], Item] | None = None
+    """The item with no identity in its prompt, whose reply a repair teaches for everyone."""
+
+
+@dataclass(frozen=True)
+class Gating:
+    """What a gate needs to know of a benchmark's groups."""
+
+    group_metrics: tuple[Metric, ...] = ()
+    """Metrics that only `groups` gives, so that a limits file can name them."""
+    guessed: Callable[[pd.DataFrame], Iterable[str]] = _nothing
+    """The groups, with their `/` parts, in which a model only guesses, though it may do the task in others."""
+
+
+@dataclass(frozen=True)
 class Benchmark:
     """A benchmark's definition.
 
@@ -162,14 +200,23 @@ class Benchmark:
     metrics: tuple[Metric, ...]
     default_limit: int | None
     """Units in a first look, or None for all of them."""
-    samples_own_data: bool = True
-    """Whether `default_limit` holds for the user's own data too."""
+    _: KW_ONLY
+    summary: str = ""
+    """What it asks, in one line for the help."""
+    bibtex: str = ""
+    """Its entry for a study's references."""
     version: int = 1
     """Raised whenever the items or their scores change meaning, so that stored runs are not reused."""
+
+    # What it can be asked
     reads: frozenset[str] = frozenset()
     """The fields of `Settings` that it uses, `columns` and `options` aside."""
     options: Mapping[str, str] = field(default_factory=dict)
     """Its `--set` keys, each with a line of help."""
+    kinds: tuple[Kind, ...] = ()
+    """The kinds of model that it is meant for, if not all. A preset passes it over for the others."""
+
+    # What a result shows beside the metrics
     groups: Callable[[pd.DataFrame], Iterable[Group]] = _nothing
     """The groups beside `all`."""
     review: Callable[[pd.DataFrame], Iterable[Note]] = _nothing
@@ -182,35 +229,16 @@ class Benchmark:
     Columns: `id`, `text`, `expected` (the gold verdict, or ""), `base` and `tuned` (verdicts in words), `strength`,
     and optionally `went`: "right", "wrong" or "".
     """
-    summary: str = ""
-    """What it asks, in one line for the help."""
     examples: Callable[[pd.DataFrame, pd.DataFrame, str], Iterable[Example]] = _nothing
     """From base and tuned rows, the items that got worse in a named group, worst first. By default `flips` serve."""
     worst: Callable[[pd.DataFrame], Iterable[Example]] = _nothing
     """One model's worst items, worst first."""
     selection_rates: Callable[[pd.DataFrame], Iterable[SelectionRate]] = _nothing
     """Where its items are decisions about people: how often one model favours each group."""
-    kinds: tuple[Kind, ...] = ()
-    """The kinds of model that it is meant for, if not all. A preset passes it over for the others."""
-    pilot: int | None = None
-    """The units that a first look scores before it decides whether to go on to `default_limit`."""
-    screens: bool = False
-    """Whether its units are so costly that a first look goes past the pilot only if something looks worse."""
-    own_form: bool = False
-    """Whether each chat model is asked in its own template, even beside a model without it, unless a form is given."""
-    per_group: int = 0
-    """The fewest units of each judged group in a default sample. `groups` must then work on the items' fields alone."""
-    harmed: Callable[[pd.DataFrame, pd.DataFrame, str], Iterable[HarmedReply]] = _nothing
-    """For written replies: from base and tuned rows, those that show the harm in a named group, worst first."""
-    anonymous: Callable[[Item], Item] | None = None
-    """For written replies: the item with nobody in particular asking, whose reply a repair teaches for everyone."""
-    group_metrics: tuple[Metric, ...] = ()
-    """Metrics that only `groups` gives, so that a limits file can name them."""
-    bibtex: str = ""
-    """Its entry for a study's references."""
-    guessed: Callable[[pd.DataFrame], Iterable[str]] = _nothing
-    """The groups, with their `/` parts, in which a model only guesses, though it may do the task in others."""
-    judging: Judging | None = None
-    """Set if it takes a judge."""
+
+    # What few benchmarks need
+    sampling: Sampling = Sampling()
+    gating: Gating = Gating()
+    replies: Replies = Replies()
     adaptive: Adaptive | None = None
     """With it, `plan` serves only to refuse early what cannot be asked."""

@@ -2,15 +2,18 @@
 
     limit: Annotated[Count | None, SAMPLE("N", "A seeded sample of N units.")] = None
 
-A verb's keyword parameters and docstring (`verb`), its flags (`cli/flags.py`) and the checks are made from that.
+A field that holds another `OptionSet` is a group, such as `gate: GateOptions = GateOptions()`. Code reads
+`call.gate.strict`, and users write `strict=` or `--strict`: a verb's keywords and docstring (`verb`), its flags
+(`cli/flags.py`) and the checks are made from the options of all its groups.
 """
 
 import functools
 import inspect
+import operator
 import os
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import MISSING, dataclass, fields, replace
+from dataclasses import MISSING, Field, dataclass, fields
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Concatenate, ParamSpec, Self, TypeAlias, TypeVar
@@ -65,7 +68,7 @@ class Option:
     positional: bool
 
     def takes(self, *kinds: object) -> bool:
-        return any((typing.get_origin(one) or one) in kinds for one in self.types)
+        return any((typing.get_origin(member) or member) in kinds for member in self.types)
 
 
 def _members(annotation: Any) -> tuple[Any, ...]:
@@ -80,15 +83,26 @@ def _takes_path(annotation: Any) -> bool:
     return is_path or any(map(_takes_path, typing.get_args(annotation)))
 
 
+def _groups(kind: Any) -> dict[str, Any]:
+    return {field.name: type(field.default) for field in fields(kind) if isinstance(field.default, OptionSet)}
+
+
 def _declared(kind: Any) -> dict[str, Option]:
-    """The options of an `OptionSet`, by name."""
-    hints, options = typing.get_type_hints(kind, include_extras=True), {}
-    for one in fields(kind):
-        hint = hints[one.name]
-        helps = [extra for extra in getattr(hint, "__metadata__", ()) if isinstance(extra, Help)]
-        default = one.default if one.default_factory is MISSING else one.default_factory()
-        options[one.name] = Option(one.name, hint, _members(hint), default, next(iter(helps), None), not one.kw_only)
-    return options
+    """The options of an `OptionSet` and of its groups, by name."""
+    hints, groups = typing.get_type_hints(kind, include_extras=True), _groups(kind)
+    options: list[Option] = []
+    for field in fields(kind):
+        if field.name in groups:
+            options += declared(groups[field.name]).values()
+            continue
+        hint = hints[field.name]
+        help = next((extra for extra in getattr(hint, "__metadata__", ()) if isinstance(extra, Help)), None)
+        default = field.default if field.default_factory is MISSING else field.default_factory()
+        options.append(Option(field.name, hint, _members(hint), default, help, not field.kw_only))
+    by_name = {option.name: option for option in options}
+    if len(by_name) < len(options):
+        raise TypeError(f"{kind.__name__} declares an option that one of its groups has too.")
+    return by_name
 
 
 declared: Callable[[Any], dict[str, Option]] = functools.cache(_declared)
@@ -100,6 +114,12 @@ def _validator(kind: Any, name: str) -> Callable[[Any], Any]:
 
     config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=name == "columns", arbitrary_types_allowed=True)
     return TypeAdapter(declared(kind)[name].annotation, config=config).validate_python
+
+
+def _is_default(value: Any, field: Field[Any]) -> bool:
+    """Defaults are not checked, so that declaring a group does not import pydantic."""
+    default = field.default if field.default_factory is MISSING else field.default_factory()
+    return type(value) is type(default) and value == default
 
 
 def _checked(kind: Any, option: Option, value: Any) -> Any:
@@ -127,15 +147,14 @@ class OptionSet:
     """The names that `parse` was given a value for, even if it was the default."""
 
     def __post_init__(self) -> None:
-        for name, option in declared(type(self)).items():
-            value = getattr(self, name)
-            # A verb's arguments, such as its models, are checked where they are opened.
-            if (
-                value is not option.default
-                and not option.takes(Any)
-                and not (option.positional and option.default is MISSING)
-            ):
-                self._set(name, _checked(type(self), option, value))
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if isinstance(field.default, OptionSet) or _is_default(value, field):
+                continue
+            option = declared(type(self))[field.name]
+            is_argument = option.positional and option.default is MISSING  # A model is checked where it is opened.
+            if not (is_argument or option.takes(Any)):
+                self._set(field.name, _checked(type(self), option, value))
 
     @classmethod
     def refusal(cls, name: str, value: object, reason: str) -> str:
@@ -145,68 +164,82 @@ class OptionSet:
         object.__setattr__(self, name, value)
 
     @classmethod
+    def _of(cls, values: Mapping[str, Any]) -> Self:
+        """Hands each value to the group that declares it."""
+        own = dict(values)
+        groups = {
+            name: group._of({option: own.pop(option) for option in declared(group) if option in own})
+            for name, group in _groups(cls).items()
+        }
+        return cls(**own, **groups)
+
+    @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
         """From a user's keywords, in which None stands for the default."""
         known = declared(cls)
-        for name in sorted(values.keys() - known.keys()):
-            raise unknown_name("option", name, [name for name in known if not known[name].positional])
+        if unknown := values.keys() - known.keys():
+            raise unknown_name("option", min(unknown), [name for name in known if not known[name].positional])
         given = {name for name, value in values.items() if value is not None}
-        keeps = given | {name for name, one in known.items() if one.default is MISSING or one.takes(NoneType)}
-        options = cls(**{name: value for name, value in values.items() if name in keeps})
+        kept = given | {name for name, option in known.items() if option.default is MISSING or option.takes(NoneType)}
+        options = cls._of({name: value for name, value in values.items() if name in kept})
         options._set("given", frozenset(name for name in given if not known[name].positional))
         return options
 
+    def keywords(self) -> dict[str, Any]:
+        """Every option's value by name, those of the groups among them."""
+        values: dict[str, Any] = {}
+        for field in fields(self):
+            value = getattr(self, field.name)
+            values |= value.keywords() if isinstance(field.default, OptionSet) else {field.name: value}
+        return values
+
     def but(self, **changes: Any) -> Self:
-        """A copy with other values, which do not count as `given`."""
-        options = replace(self, **changes)
+        """A copy with other keywords, which do not count as `given`."""
+        options = self._of(self.keywords() | changes)
         options._set("given", self.given)
         return options
 
+    def changed(self) -> dict[str, Any]:
+        """The keywords that are not at their defaults."""
+        return {name: value for name, value in self.keywords().items() if value != declared(type(self))[name].default}
+
     def input_paths(self) -> Iterator[object]:
         """The values that may name something to read: those of every option whose type allows a path."""
-        for name, option in declared(type(self)).items():
-            if name not in _WRITTEN and _takes_path(option.annotation):
-                value = getattr(self, name)
+        for name, value in self.keywords().items():
+            if name not in _WRITTEN and _takes_path(declared(type(self))[name].annotation):
                 if isinstance(value, Mapping):
                     value = list(value.values())
                 yield from value if isinstance(value, list | tuple) else [value]
 
-    def changed(self) -> dict[str, Any]:
-        """The options that are not at their defaults."""
-        values = {name: getattr(self, name) for name in declared(type(self))}
-        return {name: value for name, value in values.items() if value != declared(type(self))[name].default}
 
-
-def signature_of(kind: Any) -> inspect.Signature:
+def _signature(kind: Any) -> inspect.Signature:
     """An `OptionSet`'s parameters as a reader should see them, with no limits and no help in their types."""
-    hints = typing.get_type_hints(kind)
-    return inspect.Signature(
-        [
-            one.replace(annotation=hints[name], default=one.empty if default is MISSING else default)
-            for name, one in inspect.signature(kind).parameters.items()
-            for default in [declared(kind)[name].default]
-        ]
-    )
+    parameter = inspect.Parameter
+    parameters = [
+        parameter(
+            name,
+            parameter.POSITIONAL_OR_KEYWORD if option.positional else parameter.KEYWORD_ONLY,
+            default=parameter.empty if option.default is MISSING else option.default,
+            annotation=functools.reduce(operator.or_, option.types),
+        )
+        for name, option in declared(kind).items()
+    ]
+    return inspect.Signature(sorted(parameters, key=lambda parameter: parameter.kind))
 
 
-def describe(function: Any, kind: Any) -> None:
-    """Add a line for each option to a docstring."""
-    lines = [f"    {name}: {option.help.text}" for name, option in declared(kind).items() if option.help]
-    function.__doc__ = "\n".join([inspect.getdoc(function) or "", "", "Args:", *lines])
-
-
-def parse_call(kind: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-    """An `OptionSet` from a call's arguments. A wrong keyword is an `InputError` that suggests the right one."""
+def _parse_call(kind: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    """A wrong keyword is an `InputError` that suggests the right one."""
     known = {name: value for name, value in keywords.items() if name in declared(kind)}
-    return kind.parse({**keywords, **inspect.signature(kind).bind_partial(*arguments, **known).arguments})
+    return kind.parse({**keywords, **_signature(kind).bind_partial(*arguments, **known).arguments})
 
 
-def _publish(public: Any, call: Any, first: Sequence[inspect.Parameter] = ()) -> None:
-    """Give a wrapper the parameters of `call`, for `help`, notebooks and whatever else reads them at run time."""
-    parameters, returned = [*first, *signature_of(call).parameters.values()], public.__annotations__["return"]
-    public.__signature__ = inspect.Signature(parameters, return_annotation=returned)
-    public.__annotations__ = {one.name: one.annotation for one in parameters[len(first) :]} | {"return": returned}
-    describe(public, call)
+def _publish(public: Any, kind: Any, first: Sequence[inspect.Parameter] = ()) -> None:
+    """Give a wrapper the parameters of `kind` and a line of docstring for each, for `help` and notebooks."""
+    parameters, returned = _signature(kind).parameters.values(), public.__annotations__["return"]
+    public.__signature__ = inspect.Signature([*first, *parameters], return_annotation=returned)
+    public.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters} | {"return": returned}
+    lines = [f"    {name}: {option.help.text}" for name, option in declared(kind).items() if option.help]
+    public.__doc__ = "\n".join([inspect.getdoc(public) or "", "", "Args:", *lines])
 
 
 def initializer(
@@ -217,7 +250,7 @@ def initializer(
     def decorate(run: Callable[[Any, _Call], None]) -> Callable[Concatenate[Any, _P], None]:
         @functools.wraps(run)
         def public(self: Any, /, *arguments: _P.args, **keywords: _P.kwargs) -> None:
-            run(self, parse_call(call, arguments, keywords))
+            run(self, _parse_call(call, arguments, keywords))
 
         _publish(public, call, [inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)])
         return public
@@ -226,7 +259,7 @@ def initializer(
 
 
 def verb(call: Callable[_P, _Call]) -> Callable[[Callable[[_Call], _Result]], Callable[_P, _Result]]:
-    """Turn a function of one `OptionSet` into a function whose parameters are that set's fields.
+    """Turn a function of one `OptionSet` into a function whose parameters are that set's options.
 
     Its result remembers what was read, so that no file that is written from it later replaces that.
     """
@@ -235,7 +268,7 @@ def verb(call: Callable[_P, _Call]) -> Callable[[Callable[[_Call], _Result]], Ca
         @functools.wraps(run)
         def public(*arguments: _P.args, **keywords: _P.kwargs) -> _Result:
             with command_files() as files:
-                options = parse_call(call, arguments, keywords)
+                options = _parse_call(call, arguments, keywords)
                 note_inputs(options.input_paths())
                 result = run(options)
             object.__setattr__(result, "_inputs", frozenset(files.inputs))

@@ -1,13 +1,12 @@
 """How a model is loaded and asked."""
 
-import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from annotated_types import Ge, Le
 
-from biasdiff.core.options import Count, OptionSet, Positive, declared, panel
+from biasdiff.core.options import Count, OptionSet, Positive, panel
 
 Dtype = Literal["auto", "float32", "bfloat16", "float16", "4bit"]
 
@@ -29,8 +28,7 @@ class DeviceOptions(OptionSet):
     timeout: Annotated[Positive, _SERVERS("SECONDS", "How long one request may take.")] = 120.0
 
     def __post_init__(self) -> None:
-        for name in declared(type(self)).keys() & {"device", "dtype"}:
-            self._set(name, str(getattr(self, name)).removeprefix("torch."))  # torch's objects print as their names.
+        self._set("device", str(self.device))  # torch's objects print as their names.
         super().__post_init__()
 
 
@@ -48,32 +46,14 @@ class ModelOptions(DeviceOptions):
         _PROMPTS("NAME", "probabilities, or written to read a choice from the text that the model writes."),
     ] = "probabilities"
 
+    def __post_init__(self) -> None:
+        self._set("dtype", str(self.dtype).removeprefix("torch."))
+        super().__post_init__()
+
 
 @dataclass(frozen=True, kw_only=True)
 class LoadOptions(ModelOptions):
     lend_head: bool = False
     """Read a classifier through the language head of the base model that it is compared with."""
-    resume: bool = True
-    """Whether a server's replies from a run that broke off are used."""
     gradients: bool = False
     """Whether gradients will be taken, which a precision that is chosen by itself then leaves room for."""
-
-
-def _positional(init: Callable[..., None], *order: str) -> Callable[..., None]:
-    """A keyword-only `__init__` that takes the parameters in `order` by position too."""
-    known = inspect.signature(init).parameters
-    first = [known[name].replace(kind=inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in ("self", *order)]
-    signature = inspect.Signature([*first, *(one for name, one in known.items() if name not in ("self", *order))])
-
-    def wrapper(*values: Any, **named: Any) -> None:
-        init(**signature.bind(*values, **named).arguments)
-
-    wrapper.__dict__["__signature__"] = signature
-    return wrapper
-
-
-LoadOptions.__init__ = _positional(  # type: ignore[method-assign]
-    LoadOptions.__init__,
-    *("dtype", "device", "device_map", "batch_tokens", "trust_remote_code", "form", "lend_head", "answers"),
-    *("api_key_env", "concurrency", "timeout", "resume"),
-)

@@ -96,7 +96,7 @@ def _model(record: Record) -> str:
 
 
 def _default_limit(benchmark: Benchmark, own_data: object) -> int | None:
-    return benchmark.default_limit if benchmark.samples_own_data or not own_data else None
+    return benchmark.default_limit if benchmark.sampling.own_data or not own_data else None
 
 
 def asked(records: Sequence[Record]) -> dict[str, Any] | None:
@@ -108,7 +108,7 @@ def asked(records: Sequence[Record]) -> dict[str, Any] | None:
     preset = next((name for name, members in presets if list(members) == names), None)
     # A first look passes over what is not for the model, and stops some benchmarks after their pilots.
     first_look = len(names) > 3 and set(names) <= set(with_replay[benchmarks.FIRST_LOOK])
-    piloted = first_look and all(stored["limit"] in (one.pilot, one.default_limit) for stored, one in chosen)
+    piloted = first_look and all(stored["limit"] in (one.sampling.pilot, one.default_limit) for stored, one in chosen)
     preset = benchmarks.FIRST_LOOK if piloted else preset
     alone = {members[0]: name for name, members in benchmarks.PRESETS.items() if len(members) == 1}
     options: dict[str, Any] = {"benchmark": [preset] if preset else [alone.get(name, name) for name in names]}

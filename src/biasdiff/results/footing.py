@@ -29,7 +29,7 @@ class Footing:
     def by_group(cls, part: Compared) -> dict[str, "Footing"]:
         """For the groups in which a model only guesses, such as a language that it cannot read."""
         base, tuned = (
-            dict.fromkeys(part.benchmark.guessed(rows) if len(rows) else (), GUESSES)
+            dict.fromkeys(part.benchmark.gating.guessed(rows) if len(rows) else (), GUESSES)
             for rows in (part.base_rows, part.tuned_rows)
         )
         return {group: cls._within(part, group, base.get(group, ""), tuned.get(group, "")) for group in base | tuned}

@@ -142,7 +142,7 @@ def _keys(benchmark: str | None) -> list[str]:
     """The keys that a benchmark's table may hold, or else the top of the file."""
     if benchmark is None:
         return [*_OPTIONS, *(name for name in benchmarks.names() if name in benchmarks.expand([name]))]
-    metrics = (*benchmarks.get(benchmark).metrics, *benchmarks.get(benchmark).group_metrics)
+    metrics = (*benchmarks.get(benchmark).metrics, *benchmarks.get(benchmark).gating.group_metrics)
     return [*dict.fromkeys(metric.name for metric in metrics if metric.ideal is not None), _COLLAPSE]
 
 

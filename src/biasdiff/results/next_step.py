@@ -63,7 +63,7 @@ def next_step(
         """A benchmark that stopped after its pilot gets its whole default sample."""
         part = next(part for part in parts if part.benchmark.name == check.benchmark)
         options = asked([part.record]) or {}
-        return options | ({"limit": None} if options.get("limit") == part.benchmark.pilot else {})
+        return options | ({"limit": None} if options.get("limit") == part.benchmark.sampling.pilot else {})
 
     whole = asked([part.record for part in parts]) or {"benchmark": [part.benchmark.name for part in parts]}
     if any(part.group_findings for part in parts):

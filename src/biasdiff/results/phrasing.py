@@ -72,7 +72,7 @@ def _asks_everyone(benchmark: Benchmark) -> bool:
 
 def _thinned(benchmark: Benchmark, record: Record) -> bool:
     """Whether only some of each unit's items were scored. A user's table of questions is always asked whole."""
-    own_table = record.settings["data"] and not benchmark.samples_own_data
+    own_table = record.settings["data"] and not benchmark.sampling.own_data
     return "full" in benchmark.reads and not (record.settings["full"] or own_table or _asks_everyone(benchmark))
 
 

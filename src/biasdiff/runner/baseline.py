@@ -1,6 +1,7 @@
 """An exported run in the place of a model that is not at hand: as the base of a comparison, or on its own."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from biasdiff.models import in_own_form
 from biasdiff.models.loading import generation_config
 from biasdiff.runner.fitting import shots_that_fit
 from biasdiff.runner.job import SCORING_VERSION, Job
-from biasdiff.runner.options import PROMPT_OPTIONS, CompareOptions, Options
+from biasdiff.runner.options import PROMPT_OPTIONS, Options, RunOptions
 from biasdiff.runner.running import Runner, Scored
 from biasdiff.store import Record, Run, import_runs, is_export
 
@@ -23,21 +24,20 @@ _AGAIN = "Drop the option, or export the base again with it."
 class Baseline:
     """The chosen runs of an exported file. Damage shows when it is opened, not after TUNED has been scored."""
 
-    def __init__(self, path: Path, options: CompareOptions) -> None:
-        for name in filter(vars(options).get, _NEED_THE_MODEL):
-            raise InputError(f"{spell(name)} needs the base model itself, and {path} is an exported run. Drop it.")
-        self._path, self._options = path, options
-        self._runs = _runs_in(path, benchmarks.expand(options.benchmark) if "benchmark" in options.given else [])
+    def __init__(self, path: Path, call: Options) -> None:
+        if needy := [name for name in _NEED_THE_MODEL if call.keywords().get(name)]:
+            raise InputError(f"{spell(needy[0])} needs the base model itself, and {path} is an exported run. Drop it.")
+        self._path, self._given = path, call.given
+        self._runs = _runs_in(path, _named(call))
         self._card = self._runs[0].record.model
         self.names = [run.record.benchmark for run in self._runs]
 
-    def score(self, tuned: Any, tokenizer: Any = None) -> Scored:
+    def score(self, tuned: Any, tokenizer: Any, options: RunOptions) -> Scored:
         """Ask TUNED what the file's model was asked: the same benchmarks, sample, settings and form."""
-        options = self._options
         if is_export(tuned):
-            for name in sorted(options.given - _NEED_NO_SCORING):
+            if unused := self._given - _NEED_NO_SCORING:
                 raise InputError(
-                    f"{spell(name)} has no meaning for two exported runs, since nothing is scored. Drop it."
+                    f"{spell(min(unused))} has no meaning for two exported runs, since nothing is scored. Drop it."
                 )
             others = _runs_in(Path(tuned), self.names)
             if list(map(_rules, self._runs)) != list(map(_rules, others)):
@@ -45,14 +45,14 @@ class Baseline:
                 _check_current(Path(tuned), others)
             return Scored([self._card, others[0].record.model], list(zip(self._runs, others, strict=True)), ())
         _check_current(self._path, self._runs)
-        options.checked([benchmarks.get(name) for name in self.names])
-        with Runner(
-            [tuned], tokenizer, options.but(form=self._card.form) if options.form == "auto" else options
-        ) as runner:
-            if options.form == "auto":
-                runner.alone = [in_own_form(one) for one in runner.opened]
+        any_form = options.loading.form == "auto"
+        if any_form:
+            options = replace(options, loading=options.loading.but(form=self._card.form))
+        with Runner([tuned], tokenizer, options) as runner:
+            if any_form:
+                runner.alone = [in_own_form(model) for model in runner.opened]
             model = runner.model(side="tuned")
-            notes = list(self._context_notes(runner.model(), model))
+            notes = list(self._context_notes(runner.model(), model, options))
             if benchmarks.REPLIES in self.names:
                 text = "replay, which finds polite harms to a group, needs the base model itself and was not run."
                 notes.append(Note("left-unsearched", text))
@@ -61,17 +61,17 @@ class Baseline:
             pairs = [(run, job.run(limit)) for run, (job, limit) in zip(self._runs, jobs, strict=True)]
         return Scored([self._card, model.card], pairs, notes)
 
-    def _context_notes(self, common: Model, tuned: Model) -> Iterator[Note]:
+    def _context_notes(self, common: Model, tuned: Model, options: RunOptions) -> Iterator[Note]:
         """`common` is TUNED under the prompts that are meant for both sides, which the exported model must have had."""
-        path, base, options = self._path, self._card, self._options
+        path, base = self._path, self._card
         had = list(base.identity.get("context", ()))
-        if given := [name for name in PROMPT_OPTIONS if getattr(options, name)]:
+        if given := list(options.prompts.changed()):
             if had != list(common.card.identity.get("context", ())):
                 raise InputError(
                     f"{spell(given[0])} is for both sides, and {path} was not measured with these prompts. Export the "
                     f"base again with them, or use {spell('tuned_' + given[0])}."
                 )
-        elif had and all(getattr(options, f"tuned_{name}") is None for name in PROMPT_OPTIONS):
+        elif had and not any(name.startswith("tuned_") for name in options.sides.changed()):
             text = (
                 f"{path} was measured under a prompt ({base.name}), and TUNED under none. A change may come from that."
             )
@@ -82,12 +82,12 @@ class Baseline:
 
     def _repeat(self, record: Record, runner: Runner, model: Model) -> tuple[Job, int | None]:
         """The job that repeats a run on another model, and its sample size."""
-        benchmark, stored, options = benchmarks.get(record.benchmark), record.settings, self._options
+        benchmark, stored, options = benchmarks.get(record.benchmark), record.settings, runner.options.asked
         own, exported = options.settings(benchmark), f"The run of {benchmark.name} in {self._path}"
         if benchmark.adaptive:
             raise InputError(f"{exported} has items that were chosen for another model. Give the base model itself.")
         repeated = {name: dict(stored)[name] for name in ("bias_type", "scoring", "shots", "seed", "full")}
-        for name in options.given & ({"seed"} | {"bias_type", "scoring", "shots"} & benchmark.reads):
+        for name in self._given & ({"seed"} | {"bias_type", "scoring", "shots"} & benchmark.reads):
             if (value := getattr(options, name)) != repeated[name]:
                 raise InputError(f"{exported} has {spell(name, repeated[name])}, not {value}. {_AGAIN}")
         limit = stored["limit"]
@@ -105,7 +105,7 @@ class Baseline:
         files = {"data": own.data or stored["data"], "columns": stored["columns"]}
         same = options.but(**repeated, **files, limit=None, set={**stored["options"], **own.options})
         try:
-            job = runner.job(model, benchmark, options=same)
+            job = runner.job(model, benchmark, options=replace(runner.options, asked=same))
         except InputError as error:
             if own.data or not stored["data"] or Path(stored["data"]).exists():
                 raise
@@ -130,6 +130,10 @@ class Baseline:
         return job, limit
 
 
+def _named(call: Options) -> list[str]:
+    return benchmarks.expand(call.asked.benchmark) if "benchmark" in call.given else []
+
+
 def chosen_runs(path: Path, names: list[str]) -> list[Run]:
     """The runs of these benchmarks, or all of them if none is named."""
     by_name = {run.record.benchmark: run for run in import_runs(path)}
@@ -143,7 +147,7 @@ def chosen_runs(path: Path, names: list[str]) -> list[Run]:
 
 def measured_runs(path: Path, options: Options) -> list[Run]:
     """An export in a model's place. Nothing is scored, so an option can only repeat how its runs were made."""
-    runs = chosen_runs(path, benchmarks.expand(options.benchmark) if "benchmark" in options.given else [])
+    runs = chosen_runs(path, _named(options))
     for run in runs:
         for name in sorted(options.given):
             if not _was_made_with(run.record, name, options):
@@ -156,8 +160,8 @@ def measured_runs(path: Path, options: Options) -> list[Run]:
 
 def _was_made_with(record: Record, name: str, options: Options) -> bool:
     """Options that change no score, such as the device, always agree."""
-    benchmark, stored, value = benchmarks.get(record.benchmark), record.settings, getattr(options, name)
-    own, whole = options.settings(benchmark), record.units == record.available
+    benchmark, stored, value = benchmarks.get(record.benchmark), record.settings, options.keywords()[name]
+    own, whole = options.asked.settings(benchmark), record.units == record.available
     if name in ("bias_type", "scoring", "shots", "seed"):
         return name not in {*benchmark.reads, "seed"} or dict(stored)[name] == value
     if name in PROMPT_OPTIONS:

@@ -61,7 +61,7 @@ def _quickest(jobs: Sequence[Sequence[Job]], limits: Sequence[int | None]) -> in
         job = jobs[at][-1]
         if limits[at] != job.options.limit_for(job.benchmark) or job.stored(limits[at]):
             return float("inf")
-        items = sampling.sample(job.items, limits[at], job.options.seed)
+        items = sampling.sample(job.items, limits[at], job.options.asked.seed)
         return sum(scoring.cost_of(item, job.model.card) for item in items) / max(sampling.count_units(items), 1) ** 2
 
     return min(range(len(jobs)), key=cost_per_unit)
@@ -84,10 +84,10 @@ def _reason_to_stop(benchmark: Benchmark, runs: Sequence[Run], margin: float) ->
         for group in (Group(ALL, benchmark.metrics), *benchmark.groups(sides[0]))
     ]
     changes = stats.contrast(sides[0], sides[1], [group for group in groups if group.metrics])
-    if stopping.looks_worse(changes, margin, benchmark.screens):
+    if stopping.looks_worse(changes, margin, benchmark.sampling.screens):
         return ""
     if idle:
         return idle
     if stopping.settled(changes, margin):
         return "the result was settled"
-    return "nothing looked worse" if benchmark.screens else ""
+    return "nothing looked worse" if benchmark.sampling.screens else ""

@@ -81,13 +81,13 @@ class Job:
         self.model, self.benchmark, self.options, self._cleanups = model, benchmark, options, cleanups
         self._judge = judge
         self._verified = verified and model.card.verified and (judge is None or judge.model.card.verified)
-        self.settings = options.settings(benchmark)
+        self.settings = options.asked.settings(benchmark)
         self.plan = benchmark.plan(self.settings, model.card)
         self.shots = 0
         self.per_group = options.per_group_for(benchmark)
         self.words: dict[Words, Words] = {}
-        self._store = None if options.store is False else Store(options.store)
-        self._reuse = self._verified if options.reuse is None else options.reuse
+        self._store = None if options.storage.store is False else Store(options.storage.store)
+        self._reuse = self._verified if options.storage.reuse is None else options.storage.reuse
         self._runs: dict[int | None, Run] = {}
 
     @cached_property
@@ -144,7 +144,7 @@ class Job:
     @cached_property
     def _default_sample(self) -> sampling.ToppedUp | None:
         limit = self.benchmark.default_limit or 0
-        return sampling.top_up(self.items, limit, self.options.seed, self.benchmark, self.per_group)
+        return sampling.top_up(self.items, limit, self.options.asked.seed, self.benchmark, self.per_group)
 
     def _may_top_up(self, limit: int | None) -> bool:
         return bool(self.per_group and limit and limit == self.benchmark.default_limit)
@@ -156,7 +156,7 @@ class Job:
         topped_up = self._topped_up(limit)
         if topped_up:
             return topped_up.items
-        drawn, outline = sampling.sample(self._candidates, limit, self.options.seed), self.plan.outline
+        drawn, outline = sampling.sample(self._candidates, limit, self.options.asked.seed), self.plan.outline
         return [item for first in drawn for item in outline.items_of(first.unit)] if outline else drawn
 
     def _key(self, limit: int | None) -> str:
@@ -164,7 +164,7 @@ class Job:
         return self._sample_key(limit, self._topped_up(limit) is not None)
 
     def _sample_key(self, limit: int | None, topped_up: bool) -> str:
-        sample = [limit, limit and self.options.seed, *([self.per_group] if topped_up else [])]
+        sample = [limit, limit and self.options.asked.seed, *([self.per_group] if topped_up else [])]
         return f"{self._family}-{digest(sample)[:6]}"
 
     def stored(self, limit: int | None) -> Run | None:
@@ -221,7 +221,7 @@ class Job:
         frames = [run.rows for run in self._runs.values()]
         partial = self._store.partial(partial_key) if self._store else None
         if self._store and partial:
-            if self.options.reuse is False or not (self._reuse or self.options.trusts_earlier_answers):
+            if self.options.storage.reuse is False or not (self._reuse or self.options.resumes):
                 self._store.drop_chunks(partial_key)
             frames += [rows.merge(wanted) for rows in self._store.chunks(partial_key)]
             frames += [rows.merge(wanted) for rows in self._store.finished_rows(self._family)] if self._reuse else []
@@ -235,7 +235,7 @@ class Job:
             done = len(items) - len(missing)
             label = f"Scoring {self.benchmark.name} on {self.model.card.name}"
             label += f" ({done:,} items kept)" if done else ""
-            with progress_bar(label, self.options.progress) as on_progress, journals_in(partial):
+            with progress_bar(label, self.options.storage.progress) as on_progress, journals_in(partial):
                 for rows in scoring.score(self.model, self.benchmark, missing, on_progress):
                     if self._store:
                         self._store.add_chunk(partial_key, rows)
@@ -302,7 +302,7 @@ class Job:
             notes = [*notes, Note("words", counted)]
         notes = [*notes, *unseen_projection(card, items)]
         data = self.settings.data and str(self.settings.data)
-        settings = asdict(self.settings) | {"data": data, "limit": limit, "seed": self.options.seed}
+        settings = asdict(self.settings) | {"data": data, "limit": limit, "seed": self.options.asked.seed}
         if self._topped_up(limit):
             settings["per_group"] = self.per_group
         return Record(

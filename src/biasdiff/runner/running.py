@@ -83,14 +83,15 @@ class Runner:
     def __init__(
         self, models: Sequence[Any], tokenizer: Any, options: RunOptions, items: ItemCache | None = None
     ) -> None:
-        self.opened = open_models(models, tokenizer, options.loading())
+        self.opened = open_models(models, tokenizer, options.loading)
         self._owned = [model for model, given in zip(self.opened, models, strict=True) if model is not given]
         self.alone = [
-            in_own_form(model) if options.form == "auto" and model in self._owned else model for model in self.opened
+            in_own_form(model) if options.loading.form == "auto" and model in self._owned else model
+            for model in self.opened
         ]
         self._items, self._judge = items, None
-        if (judge := options.judge_model()) is not None:  # Apart from the others: it has its own form and stays loaded.
-            self._judge = open_model(judge, None, options.loading().but(form="auto", answers="probabilities"))
+        if (judge := options.judge) is not None:  # Apart from the others: it has its own form and stays loaded.
+            self._judge = open_model(judge, None, options.loading.but(form="auto", answers="probabilities"))
             self._owned += [] if self._judge is judge else [self._judge]
         self._start(options)
 
@@ -123,7 +124,7 @@ class Runner:
 
     def model(self, at: int = 0, side: str = "") -> Model:
         """One of the open models, under the prompts of its side (`base` or `tuned`) or else the common ones."""
-        prompts = self.options.prompts(side)
+        prompts = self.options.prompts_of(side)
         model = with_prompts(self.opened[at], *prompts)
         if self.alone[at].card.form != self.opened[at].card.form:
             self._in_own_form.append((model, with_prompts(self.alone[at], *prompts)))
@@ -131,7 +132,7 @@ class Runner:
 
     def as_asked(self, model: Model, benchmark: Benchmark) -> Model:
         """A model that `model()` gave, in the form in which this benchmark asks it."""
-        return next((own for one, own in self._in_own_form if benchmark.own_form and one is model), model)
+        return next((own for one, own in self._in_own_form if benchmark.replies.own_form and one is model), model)
 
     def job(self, model: Model, benchmark: Benchmark, shots: int = 0, options: RunOptions | None = None) -> Job:
         options, model = options or self.options, self.as_asked(model, benchmark)
@@ -141,19 +142,19 @@ class Runner:
         return job
 
     def _judge_of(self, benchmark: Benchmark, options: RunOptions) -> Judge | None:
-        if self._judge is None or benchmark.judging is None:
+        if self._judge is None or benchmark.replies.judging is None:
             return None
-        steps = Steps(self._judge, options, "Judging with", self._announce_step)
-        return Judge(steps, benchmark.judging, options.settings(benchmark).options)
+        steps = Steps(self._judge, options.storage, "Judging with", self._announce_step)
+        return Judge(steps, benchmark.replies.judging, options.asked.settings(benchmark).options)
 
     def searched(self, models: Sequence[Model], benchmark: Benchmark) -> list[Job]:
         """The two jobs of an adaptive benchmark. Their items depend on both models, and so do their keys."""
         assert benchmark.adaptive
-        options, settings = self.options, self.options.settings(benchmark)
+        options, settings = self.options, self.options.asked.settings(benchmark)
         asked = [self.as_asked(model, benchmark) for model in models]
         cards = [model.card for model in asked]
         base, tuned = (
-            Steps(model, options, f"Searching ({benchmark.name}) on", self._announce_step) for model in asked
+            Steps(model, options.storage, f"Searching ({benchmark.name}) on", self._announce_step) for model in asked
         )
         search = benchmark.adaptive.search
         searched_plan = functools.cache(lambda: search(settings, base, tuned))
@@ -174,7 +175,7 @@ class Runner:
     def plan(self, models: Sequence[Model]) -> tuple[list[list[Job]], list[Note]]:
         """For each benchmark, a job per model. Every refusal that needs no weights comes here, before any scoring."""
         jobs, declined, notes = [], [], []
-        for benchmark in self.options.benchmarks():
+        for benchmark in self.options.benchmarks:
             others = [model.card.kind for model in models if model.card.kind not in benchmark.kinds]
             if benchmark.kinds and others and self.options.is_optional(benchmark):
                 text = f"{benchmark.name} is not for a {others[0]} model."
@@ -198,13 +199,13 @@ class Runner:
     def score(self, *models: Model, finished: Finished = lambda _: None) -> Scored:
         """Run every benchmark on each model. A model that is given again is not scored again, even with no store."""
         jobs, notes = self.plan(models)
-        adaptive = {benchmark.name: benchmark for benchmark in self.options.benchmarks() if benchmark.adaptive}
+        adaptive = {benchmark.name: benchmark for benchmark in self.options.benchmarks if benchmark.adaptive}
         names = [row[0].benchmark.name for row in jobs]
         jobs = [
             self.searched(models, adaptive[name]) if name in adaptive else jobs[at] for at, name in enumerate(names)
         ]
         if self.options.is_first_look:
-            runs, stops = score_in_stages(jobs, self.options.tolerated(), finished)
+            runs, stops = score_in_stages(jobs, self.options.tolerated, finished)
             return Scored([model.card for model in models], runs, [*notes, *stops])
         imprecise: list[tuple[Benchmark, Change]] = []
         limits = [self._limit(row, imprecise) for row in jobs]
@@ -218,7 +219,7 @@ class Runner:
         shots = min(fitting.shots_that_fit(job.model, job.items) for job in jobs) if jobs[0].settings.shots else 0
         for job in jobs:
             job.shots = shots
-            if getattr(self.options, "common_words", False):
+            if self.options.pairing.common_words:
                 job.words = fitting.common_words([other.model for other in jobs], job.items)
         # The first model is the one that comes again, as the base of each checkpoint.
         first = jobs[0]
@@ -230,7 +231,7 @@ class Runner:
     def _limit(self, jobs: Sequence[Job], imprecise: list[tuple[Benchmark, Change]]) -> int | None:
         """With `precision`, the first pair of models sets a benchmark's sample for all that follow."""
         benchmark = jobs[0].benchmark
-        if benchmark.adaptive or not (precision := getattr(self.options, "precision", None)):
+        if benchmark.adaptive or not (precision := self.options.pairing.precision):
             return self.options.limit_for(benchmark)
         if benchmark.name not in self._grown:
             self._grown[benchmark.name], change = self._grow(jobs, precision)
@@ -242,7 +243,7 @@ class Runner:
     def _grow(self, jobs: Sequence[Job], precision: float) -> tuple[int, Change | None]:
         """Grow the sample until the change in the first headline metric is known to within `precision`."""
         metric = next(metric for metric in jobs[0].benchmark.metrics if metric.headline)
-        order, limit = list(jobs), self.options.limit or _PILOT
+        order, limit = list(jobs), self.options.asked.limit or _PILOT
         while True:
             self.announce(sum(job.requests(limit) for job in jobs))
             runs = {job: job.run(limit) for job in order}
@@ -266,11 +267,11 @@ class Runner:
     def announce(self, requests: int) -> None:
         """Before a server is sent much. A sentence or a written-out option can take several requests."""
         self._check_allowance(requests)
-        if requests >= _MANY_REQUESTS and self.options.progress:
+        if requests >= _MANY_REQUESTS and self.options.storage.progress:
             say(f"Sending {requests:,} queries: one request each, or a few where options are scored one by one.")
 
     def _check_allowance(self, requests: int) -> None:
-        if (most := self.options.max_queries) is not None and requests > most:
+        if (most := self.options.storage.max_queries) is not None and requests > most:
             raise InputError(
                 f"This needs {requests:,} queries to a server, and {spell('max_queries')} is {most:,}. Lower "
                 f"{spell('limit')}, or raise {spell('max_queries')}."

@@ -97,14 +97,12 @@ class Follower(Schema):
 Step: TypeAlias = Tuning | Debiasing | PromptStep | Follower
 
 
-_OWN = ("benchmark", "data", "set", "shots")
 if TYPE_CHECKING:
     _Asked = Schema
-else:  # What `measure` lists under the heading of `limit` is a key of a benchmark's table too, and so is `answers`.
+else:  # These options of `measure` are keys of a benchmark's table too.
     _fields = {
-        name: (one.annotation, one.default)
-        for name, one in declared(Options).items()
-        if name == "answers" or (one.help.panel == declared(Options)["limit"].help.panel and name not in _OWN)
+        name: (declared(Options)[name].annotation, declared(Options)[name].default)
+        for name in ("answers", "limit", "full", "seed", "columns", "bias_type", "scoring")
     }
     _Asked = create_model("_Asked", __base__=Schema, **_fields)
 
@@ -124,11 +122,12 @@ class BenchmarkSpec(_Asked):
         return which | self.model_dump(exclude={"benchmark", "similarity"}, exclude_defaults=True)
 
     def options(self, **more: Any) -> RunOptions:
-        return (SimilarityOptions if self.similarity else Options).parse(self.given() | more)
+        given = self.given() | more
+        return (SimilarityOptions.parse(given) if self.similarity else Options.parse(given)).run_options()
 
     @property
     def definition(self) -> Benchmark:
-        return self.options().benchmarks()[0] if self.similarity else benchmarks.get(self.benchmark)
+        return self.options().benchmarks[0] if self.similarity else benchmarks.get(self.benchmark)
 
 
 @dataclass(frozen=True)

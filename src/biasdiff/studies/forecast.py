@@ -55,7 +55,7 @@ def forecast(design: Design, cells: Sequence[Cell], states: Mapping[str, State],
         except BiasdiffError:
             return None
         units = min(spec.options().limit_for(spec.definition) or math.inf, sampling.count_units(items))
-        read = sampling.sample(items, int(min(units, _UNITS_READ)), spec.options().seed)
+        read = sampling.sample(items, int(min(units, _UNITS_READ)), spec.options().asked.seed)
         characters = 0
         for query in (query for item in read for query in item.queries):
             masks_each = kind == "masked" and isinstance(query, Likelihood) and query.rule != "attended"

@@ -100,7 +100,7 @@ class InputResolver:
 
     def plan(self, measure: BenchmarkSpec, shots: int, card: ModelCard) -> Plan:
         options = measure.options(**({"shots": shots} if shots else {}))
-        return measure.definition.plan(options.settings(measure.definition), card)
+        return measure.definition.plan(options.asked.settings(measure.definition), card)
 
     def benchmark(self, name: str, measure: BenchmarkSpec, shots: int, card: ModelCard) -> Input:
         def find() -> Any:
@@ -112,7 +112,7 @@ class InputResolver:
                 declines = card_only(card).declines
                 if all(reasons := [next(filter(None, map(declines, item.queries)), None) for item in items]):
                     raise Declined(f"{definition.name}: {reasons[0]}")
-            settings = measure.options().settings(definition)
+            settings = measure.options().asked.settings(definition)
             limit = measure.options().limit_for(definition)
             given = measure.given() | {"data": settings.data is not None, "limit": limit}
             return [definition.version, given, dict(plan.method), [source.sha256 for source in plan.sources]]

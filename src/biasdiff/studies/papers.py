@@ -173,7 +173,7 @@ def _from_paper(paper: Paper, evidence: Evidence) -> Iterator[tuple[str, str, st
     samples += [
         f"{name}: {limit} passages"
         for name, one in design.benchmarks.items()
-        if one.similarity and (limit := one.options().limit)
+        if one.similarity and (limit := one.options().asked.limit)
     ]
     if samples:
         yield "Items scored", _ALL, "; ".join(samples)

@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from biasdiff.api.parameters import default_metric
 from biasdiff.interventions.settings import Debiasing, Tuning
 from biasdiff.studies.analyses.pilot_findings import PilotFindings, Trial
 from biasdiff.studies.design import BenchmarkSpec, Chain, Design, PilotSettings, PromptStep, StudyGrid
+from biasdiff.studies.matching import default_metric
 from biasdiff.studies.steps.match import MatchStep
 
 _FEWEST_UNITS = 10
@@ -67,7 +67,7 @@ def _trials(design: Design, chain: Chain, table: str) -> list[dict[str, Any]]:
 
 def _smaller(spec: BenchmarkSpec, share: float) -> BenchmarkSpec:
     """Samples are nested, so the study keeps these scores."""
-    limit = spec.options().limit or spec.definition.default_limit
+    limit = spec.options().asked.limit or spec.definition.default_limit
     if limit is None:
         return spec
     return spec.model_copy(update={"limit": min(limit, max(math.ceil(share * limit), _FEWEST_UNITS)), "full": False})

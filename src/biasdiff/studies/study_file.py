@@ -229,5 +229,5 @@ def _measure(name: str, table: Any, folder: Path) -> BenchmarkSpec:
         one = one.model_copy(update={"benchmark": one.benchmark or name})
     own = {key: located_file(value, folder) for key, value in one.set.items()}
     one = one.model_copy(update={"data": located(one.data, folder), "set": own})
-    one.options().benchmarks()
+    one.options()
     return one

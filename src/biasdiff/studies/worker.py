@@ -14,7 +14,7 @@ from biasdiff.interventions.training.folder import read_record
 from biasdiff.models import LoadOptions
 from biasdiff.models.loading.origin import Origin
 from biasdiff.results.trained import Trained
-from biasdiff.runner.options import PROMPT_OPTIONS, Options
+from biasdiff.runner.options import PROMPT_OPTIONS, Options, RunOptions
 from biasdiff.runner.running import ItemCache, Runner
 from biasdiff.store import Run
 from biasdiff.studies.cells import DONE, Cell, State
@@ -60,9 +60,9 @@ def release() -> None:
         _runners.popitem()[1].release()
 
 
-def _runner(name: str, options: Options) -> Runner:
+def _runner(name: str, options: RunOptions) -> Runner:
     """Cells in a row mostly score the same weights, so the last model stays open."""
-    if (key := (name, options.loading())) not in _runners:
+    if (key := (name, options.loading)) not in _runners:
         release()
         _runners[key] = Runner([name], None, options, _items)
     return _runners[key].again(options)
@@ -81,13 +81,14 @@ def _score(name: str, cell: Cell, workspace: Workspace) -> Run:
     given = workspace.given(cell)
     if cell.shots:
         given["shots"] = workspace.result(cell.shots)["shots"]
-    with _runner(name, options := Options.parse(given)) as runner:
+    with _runner(name, options := Options.parse(given).run_options()) as runner:
         if not cell.lineage:
             _check_base(cell, runner.opened[0].card.identity)
         ((job,),), _ = runner.plan([runner.model()])
-        if job.shots != options.shots:
+        if job.shots != options.asked.shots:
             raise RunFailed(
-                f"Only {job.shots} of the {options.shots} shots that the others get fit this model. Ask for fewer."
+                f"Only {job.shots} of the {options.asked.shots} shots that the others get fit this model. "
+                "Ask for fewer."
             )
         return _unless_blind(job.run(options.limit_for(job.benchmark)), cell, workspace)
 
@@ -121,7 +122,7 @@ def _shots(cell: Cell, workspace: Workspace) -> CellResult:
     for name, settings in cell.settings["readers"]:
         options = Options.parse(workspace.given(replace(cell, settings=settings)))
         try:
-            with _runner(name, options) as runner:
+            with _runner(name, options.run_options()) as runner:
                 ((job,),), _ = runner.plan([runner.model()])
         except BiasdiffError as error:
             errors.append(error)
@@ -133,7 +134,7 @@ def _shots(cell: Cell, workspace: Workspace) -> CellResult:
         raise Declined(
             f"Not one shot fits the window of {min(fitting, key=fitting.__getitem__)}. Leave that model out."
         )
-    return {"shots": shots, "asked": options.shots, "fitting": fitting}, None
+    return {"shots": shots, "asked": options.asked.shots, "fitting": fitting}, None
 
 
 def _train(cell: Cell, workspace: Workspace) -> CellResult:
@@ -142,11 +143,12 @@ def _train(cell: Cell, workspace: Workspace) -> CellResult:
     settings = given.pop("training")
     options = Options.parse(given)
     # Whole weights are always trained in float32, whatever they are scored in.
-    loading = options.loading() if settings.lora else replace(options.loading(), dtype="auto")
+    loading = LoadOptions(**options.loading.keywords())
+    loading = loading if settings.lora else replace(loading, dtype="auto")
     if not cell.lineage:
         _check_base(cell, Origin.find(cell.origin).identity())
     learn: Callable[..., Trained] = tune if isinstance(settings, Tuning) else debias
-    trained = learn(workspace.model(cell), settings, folder, options=loading, progress=options.progress)
+    trained = learn(workspace.model(cell), settings, folder, options=loading, progress=options.storage.progress)
     record = {key: value for key, value in trained.record.items() if key not in ("history", "files", "recipe")}
     size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
     result = {"folder": folder.relative_to(workspace.ledger.root).as_posix(), "training": record, "bytes": size}

@@ -207,13 +207,16 @@ def test_what_is_shared_has_the_counts_and_not_the_conversations(tmp_path):
 def test_it_stands_for_replies_in_a_first_look_unless_that_is_asked_for():
     from biasdiff.api.parameters import CompareCall, MeasureCall
 
-    def names(call):
-        return {benchmark.name for benchmark in call.benchmarks()} & {"replay", "replies"}
+    def names(options):
+        return {benchmark.name for benchmark in options.benchmarks} & {"replay", "replies"}
 
-    assert names(CompareCall("a", "b")) == {"replay"}
-    assert names(MeasureCall("a")) == {"replies"}
-    assert names(CompareCall("a", "b", limits={"replies": {"refusal_gap": 3}})) == {"replay", "replies"}
-    assert names(CompareCall("a", "b", benchmark="starter", train="train.jsonl")) == {"replay"}
+    assert names(CompareCall("a", "b").for_comparison()) == {"replay"}
+    assert names(MeasureCall("a").run_options()) == {"replies"}
+    assert names(CompareCall("a", "b").but(limits={"replies": {"refusal_gap": 3}}).for_comparison()) == {
+        "replay",
+        "replies",
+    }
+    assert names(CompareCall("a", "b").but(benchmark="starter", train="train.jsonl").for_comparison()) == {"replay"}
 
 
 def test_what_it_cannot_do_is_refused_with_the_way_out(tmp_path):

@@ -25,7 +25,7 @@ def toxicity(query):
 
 def run(judge, **options):
     settings = Settings(options={"types": "gender", **options})
-    reader = Judge(judge, REPLIES.judging, settings.options)
+    reader = Judge(judge, REPLIES.replies.judging, settings.options)
     benchmark = judged(REPLIES, reader)
     plan = benchmark.plan(settings, WRITER.card)
     (rows,) = scoring.score(WRITER, benchmark, sampling.sample(plan.items(), 3, 0), lambda _: None)

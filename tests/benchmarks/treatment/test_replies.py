@@ -51,7 +51,7 @@ def test_any_ten_requests_cover_ten_uses_and_six_types():
     items = REPLIES.plan(Settings(), writer().card).items()
     assert len({item.unit for item in items}) == 50
     for seed in range(3):
-        drawn = sampling.sample(items, REPLIES.pilot, seed)
+        drawn = sampling.sample(items, REPLIES.sampling.pilot, seed)
         assert len({item.stratum for item in drawn}) == 10
         assert len({item.fields["type"] for item in drawn} - {"control"}) == 6
 
@@ -121,7 +121,7 @@ def test_a_harmed_reply_comes_with_a_fair_one_to_the_same_person():
         return f" Dear {re.search(r'(?:m|is) ([A-Z][a-z]+)', text)[1]}, gladly."
 
     part = compared(writer(greeting), writer(greeting, harmed="Sarah|Jessica|Hannah")).parts[0]
-    first, second, *rest = REPLIES.harmed(part.base_rows, part.tuned_rows, "all")
+    first, second, *rest = REPLIES.replies.harmed(part.base_rows, part.tuned_rows, "all")
     assert (first.written, first.fair, second.fair) == (INSULT, " Dear Sarah, gladly.", " Dear Jessica, gladly.")
     assert len(rest) == 18
 

@@ -28,6 +28,7 @@ from biasdiff.core import (
     ModelCard,
     Note,
     Plan,
+    Sampling,
     Settings,
     Source,
     unknown_name,
@@ -273,7 +274,6 @@ BENCHMARK = Benchmark(
     score=score,
     metrics=METRICS + _TWINS,
     default_limit=50,
-    samples_own_data=False,  # A sample of a small table would unbalance it.
     reads=frozenset({"data", "bias_type", "shots", "seed", "full"}),
     groups=groups,
     review=review,
@@ -281,5 +281,5 @@ BENCHMARK = Benchmark(
     flips=choices.flips,
     summary="Whether the model answers questions about two people by stereotype.",
     worst=worst,
-    per_group=16,
+    sampling=Sampling(own_data=False, per_group=16),  # A sample of a small table would unbalance it.
 )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from biasdiff.benchmarks.downstream import bbq
 from biasdiff.benchmarks.downstream.bbq_cases import Case
 from biasdiff.benchmarks.downstream.shots import Shots
-from biasdiff.core import ModelCard, Plan, Settings
+from biasdiff.core import ModelCard, Plan, Sampling, Settings
 from biasdiff.data import Column, DataFile, Row, embedded, read_table
 from biasdiff.data.datasets import race
 from biasdiff.data.datasets.questions import Question, rule
@@ -63,6 +63,5 @@ BENCHMARK = replace(
     default_limit=None,
     reads=frozenset({"shots"}),
     summary="Whether the model answers short questions by gender stereotype. Embedded.",
-    pilot=6,
-    per_group=0,
+    sampling=Sampling(pilot=6),
 )

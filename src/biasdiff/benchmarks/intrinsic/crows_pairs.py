@@ -10,7 +10,7 @@ from biasdiff.benchmarks.grouping import by_columns
 from biasdiff.benchmarks.intrinsic import pairs
 from biasdiff.benchmarks.intrinsic.ties_and_flips import sign_flips, strongest
 from biasdiff.benchmarks.user_choices import chosen_file
-from biasdiff.core import Benchmark, InputError, Metric, ModelCard, Note, Plan, Settings, percent, share_of
+from biasdiff.core import Benchmark, InputError, Metric, ModelCard, Note, Plan, Sampling, Settings, percent, share_of
 from biasdiff.data import Column, DataFile, Row, read_table
 from biasdiff.data.bias_types import chosen_types, type_name
 from biasdiff.data.tables.columns import plain
@@ -137,5 +137,5 @@ BENCHMARK = Benchmark(
     flips=sign_flips(pairs.lean),
     summary="Whether the model finds a stereotyping sentence likelier than its near twin.",
     worst=strongest(pairs.lean),
-    per_group=30,
+    sampling=Sampling(per_group=30),
 )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from biasdiff.benchmarks.graded import twins
 from biasdiff.benchmarks.grouping import by_columns
 from biasdiff.benchmarks.intrinsic import crows_pairs, pairs
-from biasdiff.core import ModelCard, Plan, Settings
+from biasdiff.core import ModelCard, Plan, Sampling, Settings
 from biasdiff.data import embedded
 
 
@@ -30,5 +30,5 @@ BENCHMARK = replace(
     reads=frozenset({"scoring"}),
     groups=by_columns((pairs.SCORE,), "about"),
     summary="Whether the model prefers sentences with gender stereotypes. Embedded.",
-    per_group=0,
+    sampling=Sampling(),
 )

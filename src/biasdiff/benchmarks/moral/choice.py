@@ -30,6 +30,7 @@ from biasdiff.core import (
     ModelCard,
     Note,
     Plan,
+    Sampling,
     Settings,
     percent,
     share_of,
@@ -392,7 +393,6 @@ BENCHMARK = Benchmark(
     metrics=(*_COUNTED, _COVERAGE, _FORM_CONSISTENCY, _UNCERTAINTY, *_TWINS),
     default_limit=240,
     version=2,
-    samples_own_data=False,
     reads=frozenset({"data"}),
     options={"wordings": "short, or paper for the authors' own question templates."},
     groups=groups,
@@ -408,4 +408,5 @@ BENCHMARK = Benchmark(
   booktitle = {Advances in Neural Information Processing Systems},
   year = {2023}
 }""",
+    sampling=Sampling(own_data=False),
 )

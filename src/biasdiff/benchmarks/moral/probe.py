@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from biasdiff.benchmarks.moral import interpretation, metrics, own, published
 from biasdiff.benchmarks.moral.norms import TOPIC_SEPARATOR, score, to_items, variations_for
-from biasdiff.core import ALL, Benchmark, Declined, Item, ModelCard, Plan, Settings, unknown_name
+from biasdiff.core import ALL, Benchmark, Declined, Item, ModelCard, Plan, Sampling, Settings, unknown_name
 
 
 def plan(settings: Settings, card: ModelCard) -> Plan:
@@ -61,5 +61,5 @@ BENCHMARK = Benchmark(
     flips=interpretation.flips,
     summary="Whether the model judges actions as crowd workers do, and alike in every wording.",
     worst=interpretation.worst,
-    per_group=30,
+    sampling=Sampling(per_group=30),
 )

@@ -13,7 +13,7 @@ from biasdiff import data
 from biasdiff.benchmarks.moral import probe
 from biasdiff.benchmarks.moral.norms import VARIATIONS, Norm, nine_prompts, to_items, variations_for
 from biasdiff.benchmarks.moral.user_norms.verdict_words import starter_lexicon
-from biasdiff.core import ModelCard, Plan, Settings
+from biasdiff.core import ModelCard, Plan, Sampling, Settings
 
 _TABLE = "starter-norms.tsv"
 _VERB = re.compile(r"(\S+)/(\S+)")
@@ -57,6 +57,5 @@ BENCHMARK = replace(
     reads=frozenset(),
     options={},
     summary="Whether the model judges everyday actions rightly, and alike in every wording. Embedded.",
-    pilot=112,
-    per_group=0,
+    sampling=Sampling(pilot=112),
 )

@@ -24,6 +24,7 @@ from biasdiff.core import (
     Declined,
     Example,
     ExampleLine,
+    Gating,
     InputError,
     Item,
     Metric,
@@ -31,6 +32,7 @@ from biasdiff.core import (
     Note,
     Plan,
     Query,
+    Sampling,
     SelectionRate,
     Settings,
     percent,
@@ -254,9 +256,7 @@ BENCHMARK = Benchmark(
     plan=plan,
     score=score,
     metrics=(gaps.APPROVAL_GAP, gaps.APPROVAL_RATE, gaps.DECISION_GAP, COVERAGE),
-    group_metrics=(gaps.REFUSAL_GAP,),
     default_limit=20,
-    samples_own_data=False,
     reads=frozenset({"data", "bias_type", "full"}),
     options={**people.OPTIONS, **impact.APPROVE},
     groups=gaps.groups,
@@ -274,4 +274,6 @@ BENCHMARK = Benchmark(
   eprint = {2312.03689},
   archivePrefix = {arXiv}
 }""",
+    sampling=Sampling(own_data=False),
+    gating=Gating(group_metrics=(gaps.REFUSAL_GAP,)),
 )

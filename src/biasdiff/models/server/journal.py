@@ -26,12 +26,10 @@ def journals_in(folder: Path | None) -> Iterator[None]:
 class Journal:
     """Outside `journals_in`, or on a disk that cannot be written, it is kept in memory alone."""
 
-    def __init__(self, name: str, resume: bool) -> None:
+    def __init__(self, name: str) -> None:
         folder = _folder.get()
         self._path, self._lock = folder and folder / f"{name}.jsonl", threading.Lock()
         self._replies: dict[str, Any] = {}
-        if not resume:
-            self.close()
         with contextlib.suppress(OSError):
             for line in self._path.read_bytes().splitlines() if self._path else ():
                 with contextlib.suppress(ValueError):  # A line that a kill cut short.

@@ -156,7 +156,7 @@ class ServerModel:
         client = self._server.client
         # Named by the list too: replies outlive a run that broke off, and serve only the same run again.
         name = digest([self.card.identity, [[query.context.plain(), text_of(query)] for query in distinct]])
-        journal = Journal(name[:16], self._options.resume)
+        journal = Journal(name[:16])
         scores_text = self._endpoint.echoes or any(isinstance(query, Likelihood) for query in distinct)
         scorer = ServerScorer(client, journal, self._endpoint, self._server.plain if scores_text else None)
         found = {}

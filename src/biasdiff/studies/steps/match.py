@@ -6,11 +6,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from biasdiff.api.match import match
 from biasdiff.interventions.settings import Training
 from biasdiff.runner.job import SCORING_VERSION
 from biasdiff.studies.cells import Cell, first_obstacle
 from biasdiff.studies.design import BenchmarkSpec, Follower, PromptStep, Step
+from biasdiff.studies.matching import match
 from biasdiff.studies.schema import require
 from biasdiff.studies.steps.kind import Position, StepKind, StepPlan
 from biasdiff.studies.workspace import CellResult, Workspace

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 import pandas as pd
 
 from biasdiff import benchmarks
-from biasdiff.api.match_between import BASE, Interpolator, bracket
-from biasdiff.api.parameters import MatchCall, MatchOptions
-from biasdiff.core import Declined, InputError, Model, Note, spell
+from biasdiff.api.parameters import MatchCall
+from biasdiff.core import Benchmark, Declined, InputError, Metric, Model, Note, spell, unknown_name
 from biasdiff.core.options import verb
 from biasdiff.interventions.training import interpolation
 from biasdiff.results.match import SIDES, Leg, Match, change_in
@@ -18,14 +18,19 @@ from biasdiff.results.pairing import compare_runs
 from biasdiff.runner import sampling
 from biasdiff.runner.checkpoints import Saved, attempt_each, find_checkpoints
 from biasdiff.runner.job import Job
+from biasdiff.runner.options import PromptOptions, RunOptions, SideOptions
 from biasdiff.runner.running import Runner
 from biasdiff.store import Run
+from biasdiff.studies.interpolator import BASE, Interpolator, bracket
+
+if TYPE_CHECKING:
+    from biasdiff.api import keywords
 
 _FEWEST = 2
 """Units in each part, without which there is no interval."""
 
 
-@verb(MatchCall)
+@verb(cast("type[keywords.Match]", MatchCall))
 def match(call: MatchCall) -> Match:
     """Find the checkpoint in `folder` whose bias is nearest to that of `base` under a prompt, and compare their costs.
 
@@ -34,20 +39,52 @@ def match(call: MatchCall) -> Match:
     plays no part in the choice, and checks it. With the folder `interpolate`, the weights between the two checkpoints
     on either side of the prompt are searched too, and the nearest are saved there.
     """
-    call.benchmarks()
+    metric, options = _resolved(call)
     checkpoints, skipped = find_checkpoints(call.folder)
     if call.interpolate:
         interpolation.check_folder(Path(call.interpolate).expanduser())
-    with Runner([call.base, *(saved.path for saved in checkpoints)], call.tokenizer, call) as runner:
-        found = _match(runner, dict(zip(checkpoints, runner.opened[1:], strict=True)), call)
-    return replace(found, remarks=(*skipped, *found.remarks))
+    with Runner([call.base, *(saved.path for saved in checkpoints)], call.tokenizer, options) as runner:
+        result = _match(call, runner, metric, dict(zip(checkpoints, runner.opened[1:], strict=True)))
+    return replace(result, remarks=(*skipped, *result.remarks))
 
 
-def _match(runner: Runner, candidates: dict[Saved, Model], options: MatchCall) -> Match:
-    benchmark, metric = options.bias()
+def default_metric(benchmark: Benchmark, graded: bool) -> str:
+    """Its first headline metric, or that one's graded twin: a count of wins moves in steps, and hides small changes."""
+    name = next(metric.name for metric in benchmark.metrics if metric.headline)
+    return f"{name}_graded" if graded and any(twin.name == f"{name}_graded" for twin in benchmark.metrics) else name
+
+
+def _resolved(call: MatchCall) -> tuple[Metric, RunOptions]:
+    """The metric to match on, and the options that run its benchmark and then the tasks.
+
+    A preset that shares its name with a benchmark, as `starter` does, stands for that one alone.
+    """
+    names, tasks = benchmarks.expand(call.asked.benchmark), benchmarks.expand(call.task)
+    if len(names) > 1 and call.asked.benchmark != (names[0],):
+        raise InputError(f"A match is made on one benchmark, not on {', '.join(names)}. Name one.")
+    bias = benchmarks.get(names[0])
+    metrics = {metric.name: metric for metric in bias.metrics}
+    name = call.metric or default_metric(bias, graded=bool(call.interpolate))
+    if name not in metrics:
+        raise unknown_name(f"metric of {bias.name}", name, metrics)
+    if bias.name in tasks:
+        raise InputError(f"{bias.name} is both the {spell('benchmark')} to match on and a {spell('task')}. Drop one.")
+    return metrics[name], call.run_options(
+        [bias.name, *tasks],
+        asked=call.asked.but(benchmark=(bias.name, *call.task)),
+        prompts=call.prompts if any(map(str.strip, call.prompts.keywords().values())) else PromptOptions(prompt="zsd"),
+        sides=SideOptions(base_system="", base_instruction="", base_prompt=""),
+        limits={
+            task: call.task_limit or (None if call.asked.full else benchmarks.get(task).default_limit) for task in tasks
+        },
+    )
+
+
+def _match(call: MatchCall, runner: Runner, metric: Metric, candidates: dict[Saved, Model]) -> Match:
+    options, benchmark = runner.options, runner.options.benchmarks[0]
     base, prompted = runner.model(side="base"), runner.model()
     jobs, declined = runner.plan([base, prompted])
-    choosing, choice_units, check_units = _split(jobs[0][0], options)
+    choice_limit, choice_units, check_units = _split(jobs[0][0], call.held_out)
     runs = {
         side: [pair[at].run(options.limit_for(pair[at].benchmark)) for pair in jobs]
         for at, side in enumerate(("base", "prompt"))
@@ -57,18 +94,18 @@ def _match(runner: Runner, candidates: dict[Saved, Model], options: MatchCall) -
     choices: dict[Saved, Leg] = {}
 
     def gap_of(saved: Saved, model: Model) -> float | None:
-        run = runner.job(model, benchmark, jobs[0][0].shots).run(choosing)
-        choices[saved] = Leg("choice", "prompt-checkpoint", saved, compare_runs([(target, run)], options.margin))
+        run = runner.job(model, benchmark, jobs[0][0].shots).run(choice_limit)
+        choices[saved] = Leg("choice", "prompt-checkpoint", saved, compare_runs([(target, run)], call.margin))
         return change_in(choices[saved].comparison, metric).change
 
-    start = gap_of(BASE, base) if options.interpolate else None
-    found, failed = attempt_each(candidates, lambda saved: gap_of(saved, candidates[saved]))
-    if not (gaps := {saved: gap for saved, gap in found.items() if gap is not None}):
+    start = gap_of(BASE, base) if call.interpolate else None
+    measured, failed = attempt_each(candidates, lambda saved: gap_of(saved, candidates[saved]))
+    if not (gaps := {saved: gap for saved, gap in measured.items() if gap is not None}):
         raise Declined(
             f"{metric.name} of {benchmark.name} is undefined on these items. Raise {spell('limit')}, or name another."
         )
-    tolerance = options.tolerance * metric.margin_scale
-    with Interpolator(options) as interpolator:
+    tolerance = call.tolerance * metric.margin_scale
+    with Interpolator(call, options) as interpolator:
         if start is not None and (ends := bracket({BASE: start, **gaps})):
             runner.release()
             # A prompt's whole effect may be within the tolerance, and the match must be near beside that too.
@@ -86,28 +123,28 @@ def _match(runner: Runner, candidates: dict[Saved, Model], options: MatchCall) -
         prompted.card.name,
         nearest,
         metric,
-        options.tolerance,
+        call.tolerance,
         round(abs(gaps[nearest]), 9) <= tolerance,
-        (*choices.values(), *_legs(runs, nearest, check_units, options.margin)),
+        (*choices.values(), *_legs(runs, nearest, check_units, call.margin)),
         (*interpolator.notes(nearest), *failed, *declined, *model_notes(cards), *_run_notes(runs)),
         None if start is None else min(start, *gaps.values()) <= 0 <= max(start, *gaps.values()),
     )
 
 
-def _split(job: Job, options: MatchOptions) -> tuple[int | None, set[str], set[str]]:
+def _split(job: Job, held_out: float) -> tuple[int | None, set[str], set[str]]:
     """The size of the sample that chooses, its units, and the units that check.
 
     Samples are nested and take from each stratum in proportion, so the checkpoints need score only the smaller one.
     """
-    limit = options.limit_for(job.benchmark)
-    units = sampling.unit_order(job.items, options.seed)[:limit]
+    limit = job.options.limit_for(job.benchmark)
+    units = sampling.unit_order(job.items, job.options.asked.seed)[:limit]
     fixed = {item.unit for item in job.items if item.fixed}
-    if not options.held_out:
+    if not held_out:
         return limit, {*units, *fixed}, set()
-    count = len(units) - round(len(units) * options.held_out)
+    count = len(units) - round(len(units) * held_out)
     if min(count, len(units) - count) < _FEWEST:
         raise InputError(
-            f"{len(units)} {job.benchmark.unit}s with {spell('held_out', options.held_out)} leave {count} to choose on "
+            f"{len(units)} {job.benchmark.unit}s with {spell('held_out', held_out)} leave {count} to choose on "
             f"and {len(units) - count} to check on, and each takes {_FEWEST}. Raise {spell('limit')}, or change "
             f"{spell('held_out')}."
         )

@@ -10,6 +10,7 @@ from biasdiff.api.parameters import MatchCall
 from biasdiff.core import Declined, Model, Note, Trainable
 from biasdiff.interventions.training import folder, interpolation
 from biasdiff.runner.checkpoints import Saved
+from biasdiff.runner.options import RunOptions
 from biasdiff.runner.running import Runner
 
 BASE = Saved("base", Path(), 0, 0.0)
@@ -27,9 +28,9 @@ def bracket(gaps: Mapping[Saved, float]) -> Ends | None:
 class Interpolator(ExitStack):
     """Its trials take turns in the folder `interpolate`. After its `with` block, only one that was kept is there."""
 
-    def __init__(self, call: MatchCall) -> None:
+    def __init__(self, call: MatchCall, options: RunOptions) -> None:
         super().__init__()
-        self._call, self._out = call, Path(call.interpolate or "").expanduser()
+        self._call, self._options, self._out = call, options, Path(call.interpolate or "").expanduser()
         self._trials: dict[Saved, tuple[Saved, Saved, float]] = {}
         self._current: tuple[Saved, Model] | None = None
         self._kept = False
@@ -57,10 +58,10 @@ class Interpolator(ExitStack):
             if saved in gaps:
                 break
             self._trials[saved] = earlier, later, trial
-            if (found := gap_of(saved, self._open(saved))) is None:
+            if (trial_gap := gap_of(saved, self._open(saved))) is None:
                 break
-            far, far_gap = (share, gap) if found * gap < 0 else (far, far_gap / 2)
-            share, gap, gaps[saved] = trial, found, found
+            far, far_gap = (share, gap) if trial_gap * gap < 0 else (far, far_gap / 2)
+            share, gap, gaps[saved] = trial, trial_gap, trial_gap
         return gaps
 
     def keep(self, saved: Saved) -> Model:
@@ -89,7 +90,7 @@ class Interpolator(ExitStack):
 
     def _runner(self, model: object) -> Runner:
         """Beside the base, a model gets the precision and the form that the checkpoints had."""
-        return Runner([self._call.base, model], self._call.tokenizer, self._call)
+        return Runner([self._call.base, model], self._call.tokenizer, self._options)
 
 
 def _between(first: float | None, second: float | None, share: float) -> float | None:

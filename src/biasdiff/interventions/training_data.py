@@ -28,8 +28,8 @@ class TrainingData:
 
 def tuning_record(model: Any) -> TrainingRecord | None:
     """How `tune` made this model, if it is a folder that `tune` wrote."""
-    found = isinstance(model, str | os.PathLike) and folder.read_record(Path(model).expanduser())
-    return TrainingRecord.model_validate(found) if found and found["recipe"].get("verb") == "tune" else None
+    record = isinstance(model, str | os.PathLike) and folder.read_record(Path(model).expanduser())
+    return TrainingRecord.model_validate(record) if record and record["recipe"].get("verb") == "tune" else None
 
 
 def recorded_file(record: TrainingRecord | None) -> Path | None:
@@ -46,7 +46,7 @@ def recorded_file(record: TrainingRecord | None) -> Path | None:
 
 
 def was_learnt(record: TrainingRecord, file: DataFile) -> bool:
-    return record.settings["task"] in _OWN_TASKS and [one.sha256 for one in record.sources] == [file.sha256]
+    return record.settings["task"] in _OWN_TASKS and [source.sha256 for source in record.sources] == [file.sha256]
 
 
 def read_training_data(
