@@ -7,7 +7,6 @@ from typing import Annotated, Any, TypeAlias
 from annotated_types import Ge, Lt, MinLen
 
 from biasdiff import benchmarks
-from biasdiff.benchmarks import FIRST_LOOK, REPLAY, REPLIES
 from biasdiff.core import InputError, spell, unknown_name
 from biasdiff.core.options import Count, OptionSet, Place, Points, panel
 from biasdiff.models import LoadOptions, ModelLike
@@ -94,21 +93,21 @@ def with_replay(
     In a first look it stands for `replies`. `train` becomes its data.
     """
     names = benchmarks.expand(asked.benchmark)
-    in_preset = REPLIES in benchmarks.expand(set(asked.benchmark) & benchmarks.PRESETS.keys())
+    in_preset = benchmarks.REPLIES in benchmarks.expand(set(asked.benchmark) & benchmarks.PRESETS.keys())
     if in_preset and not _names_replies(asked, limits):
-        names.remove(REPLIES)
-    if (train or in_preset) and REPLAY not in names:
-        names.append(REPLAY)
+        names.remove(benchmarks.REPLIES)
+    if (train or in_preset) and benchmarks.REPLAY not in names:
+        names.append(benchmarks.REPLAY)
     if not train:
         return asked, names
     data = asked.data or {}
-    others = [name for name in names if name != REPLAY]
-    if data and (not others or (isinstance(data, Mapping) and REPLAY in data)):
+    others = [name for name in names if name != benchmarks.REPLAY]
+    if data and (not others or (isinstance(data, Mapping) and benchmarks.REPLAY in data)):
         raise InputError(f"{spell('train')} and {spell('data')} both give replay's conversations. Drop one.")
     if not isinstance(data, Mapping):
         asked.check_data("benchmark", others, others)
         data = {others[0]: data}
-    return asked.but(data={**data, REPLAY: train}), names
+    return asked.but(data={**data, benchmarks.REPLAY: train}), names
 
 
 def _names_replies(asked: BenchmarkOptions, limits: Place | Mapping[str, Any] | None) -> bool:
@@ -117,9 +116,9 @@ def _names_replies(asked: BenchmarkOptions, limits: Place | Mapping[str, Any] | 
 
     stated = read_limits(limits or {})
     named = {key[0] for key in (*stated.metrics, *stated.groups)}
-    named |= {*benchmarks.expand(set(asked.benchmark) - {FIRST_LOOK})}
+    named |= {*benchmarks.expand(set(asked.benchmark) - {benchmarks.FIRST_LOOK})}
     named |= {key.partition(".")[0] for key in (*asked.set, *(asked.data if isinstance(asked.data, Mapping) else ()))}
-    return REPLIES in named
+    return benchmarks.REPLIES in named
 
 
 @dataclass(frozen=True)
