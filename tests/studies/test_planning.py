@@ -106,3 +106,30 @@ def test_a_generation_config_counts_only_where_the_model_writes(write, tiny, tmp
 
     first, stopped = keys('{"top_k": 5}'), keys('{"stop_strings": ["."]}')
     assert {name for name in first if first[name] != stopped[name]} == {"replies"}
+
+
+def test_a_generation_config_counts_in_the_steps_whose_benchmark_writes(write, tiny, tmp_path):
+    model = shutil.copytree(tiny("gpt2"), tmp_path / "model")
+    (tmp_path / "texts.txt").write_text("One text.\nAnother text.\nA third text.\n")
+    text = """
+        [benchmarks]
+        replies = {}
+        starter-pairs = {}
+        [interventions]
+        zsd = { prompt = "zsd" }
+        learn = { tune = "text", data = "texts.txt", checkpoints = true }
+        match-replies = { match = "zsd", benchmark = "replies" }
+        match-pairs = { match = "zsd", benchmark = "starter-pairs" }
+        why-replies = { explain = "replies" }
+        why-pairs = { explain = "starter-pairs" }
+        [[grid]]
+        benchmarks = []
+        interventions = ["learn > match-replies", "learn > match-pairs", "learn > why-replies", "learn > why-pairs"]
+        """
+
+    def keys(settings):
+        (model / "generation_config.json").write_text(settings)
+        return {cell.chain[-1]: cell.key for cell in plan(write(text, model)).cells}
+
+    first, stopped = keys('{"top_k": 5}'), keys('{"stop_strings": ["."]}')
+    assert {name for name in first if first[name] != stopped[name]} == {"match-replies", "why-replies"}

@@ -15,8 +15,7 @@ from biasdiff.studies.cells import DONE, TO_DO, Cell, State, Work, first_obstacl
 from biasdiff.studies.design import Chain, Design, Follower, ModelSpec
 from biasdiff.studies.inputs import Input, InputResolver
 from biasdiff.studies.ledger import Ledger
-from biasdiff.studies.steps import STEP_KINDS
-from biasdiff.studies.steps.kind import Position, StepPlan
+from biasdiff.studies.steps.planning import Position, StepPlan
 
 VERSION = 1
 """Raised whenever a cell's stored result changes its form or meaning."""
@@ -43,8 +42,8 @@ def _settings_for(design: Design, name: str, spec: ModelSpec, seed: int | None) 
     assert isinstance(step, Tuning | Debiasing)
     trains = isinstance(step, Tuning) or WEIGHT_METHODS.get(step.method).trains
     chosen = replace(step, **(spec.training if trains else {}), seed=seed or 0)
-    if design.is_pilot and design.pilot and trains and isinstance(chosen, Debiasing) and name != spec.planted:
-        return design.pilot.shorter(chosen)
+    if design.shortened_by and trains and isinstance(chosen, Debiasing) and name != spec.planted:
+        return design.shortened_by.shorter(chosen)
     return chosen
 
 
@@ -101,8 +100,8 @@ class _Planner:
         step, card = design.interventions[chain[-1]], before.card
         if isinstance(step, Follower):
             training = next(one for one in reversed(design.steps(chain)) if isinstance(one, Training))
-            position = Position(design, self._inputs, training, (before.before or before).card, card)
-            work, plan = step.work, STEP_KINDS[step.work].plan(step, position)
+            position = Position(design, self._inputs, spec, training, (before.before or before).card, card)
+            work, plan = step.work, step.plan(position)
         else:
             chosen = _settings_for(design, chain[-1], spec, seed)
             found = self._inputs.training(chosen)
@@ -137,10 +136,7 @@ class _Planner:
         if context.shots:
             settings["shots"] = context.shots
         key, obstacle = _key(work, weights.key, content), first_obstacle(weights.obstacle, obstacle)
-        if (rules := self._inputs.base(design.models[label]).writing_rules) and (
-            settings.get("answers") == "written"
-            or self._inputs.asks_for_replies(name, design.benchmarks[name], weights.card)
-        ):
+        if rules := self._inputs.writing_rules(design.models[label], name, design.benchmarks[name], weights.card):
             key = _key(key, rules)
         place = work, label, chain, seed, name
         self._cells[place] = Cell(key, *place, design.models[label].name, weights.lineage, "", settings, obstacle)

@@ -72,7 +72,7 @@ def read_intervention(table: dict[str, Any], folder: Path) -> Step:
             f'It has both {verbs[0]} and {verbs[1]}. Make two, and chain them in a grid: "first > second".'
         )
     if verbs and verbs[0] in STEP_KINDS:
-        return checked(STEP_KINDS[verbs[0]].schema, table)
+        return checked(STEP_KINDS[verbs[0]], table)
     if verbs:
         refuse_seed(table)
         (verb,), (kind, first, known) = verbs, _TRAININGS[verbs[0]]
@@ -105,7 +105,7 @@ def check_variants(models: Mapping[str, ModelSpec], steps: Mapping[str, Step]) -
 
 def check_follower(step: Follower, steps: Mapping[str, Step], measures: Mapping[str, BenchmarkSpec]) -> None:
     require("benchmark", step.table, [name for name, one in measures.items() if one.benchmark], step.table_key)
-    STEP_KINDS[step.work].check(step, steps, measures)
+    step.check_names(steps, measures)
 
 
 def read_grid(
@@ -152,7 +152,7 @@ def _chain(text: str, steps: Mapping[str, Step], curve: bool) -> Chain:
             continue
         if given:
             raise InputError(f'In "{text}", {name} changes the weights after a prompt or shots. Put those last.')
-        if isinstance(step, Follower) and (problem := STEP_KINDS[step.work].misplaced(step, name, last)):
+        if isinstance(step, Follower) and (problem := step.misplaced(name, last)):
             raise InputError(f'In "{text}", {problem}')
         if not isinstance(step, Follower) or step.changes_model:
             last = step

@@ -18,6 +18,11 @@ from biasdiff.models.server import is_address
 from biasdiff.runner.options import Options, RunOptions
 from biasdiff.studies.schema import Schema
 
+if TYPE_CHECKING:
+    from biasdiff.studies.cells import Cell
+    from biasdiff.studies.steps.planning import Position, StepPlan
+    from biasdiff.studies.workspace import CellResult, Workspace
+
 BASE = "base"
 FILE_KEYS = ("data", "pairs", "targets", "train", "held_out")
 Chain: TypeAlias = tuple[str, ...]
@@ -81,6 +86,8 @@ class Follower(Schema):
     """The key that makes a table this kind of step, and the work of its cells."""
     table_key: ClassVar[str]
     """The key that names its benchmark."""
+    analysis: ClassVar[str]
+    """The kind of analysis that is added wherever a chain has the step."""
     changes_model: ClassVar[bool] = True
     scores_checkpoints: ClassVar[bool] = False
 
@@ -92,6 +99,20 @@ class Follower(Schema):
     def uses(self) -> tuple[str, ...]:
         """The other interventions that it names."""
         return ()
+
+    def check_names(self, steps: "Mapping[str, Step]", measures: "Mapping[str, BenchmarkSpec]") -> None:
+        """Refuse names that the file does not define. The step's benchmark has been checked."""
+
+    def misplaced(self, name: str, last: "Step | None") -> str | None:
+        """Why the step of this name cannot come after that one, if it cannot."""
+        return None if isinstance(last, Tuning) else f"{name} has no tuning to work on. Put one straight before it."
+
+    def plan(self, at: "Position") -> "StepPlan":
+        raise NotImplementedError
+
+    @staticmethod
+    def run(cell: "Cell", workspace: "Workspace") -> "CellResult":
+        raise NotImplementedError
 
 
 Step: TypeAlias = Tuning | Debiasing | PromptStep | Follower
@@ -185,8 +206,9 @@ class Design:
     unused: tuple[str, ...] = ()
     """Interventions and benchmarks that the file defines and never calls on."""
     pilot: PilotSettings | None = None
-    """Set if every run starts with a pilot, and in the pilot itself."""
-    is_pilot: bool = False
+    """Set if every run starts with a pilot."""
+    shortened_by: PilotSettings | None = None
+    """Set if this design is a pilot."""
 
     def files(self) -> list[Path]:
         """The user's own files and folders of data that it names."""

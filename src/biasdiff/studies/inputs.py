@@ -56,7 +56,8 @@ class InputResolver:
         self.downloads: dict[str, None] = {}
         """What a real run would fetch first."""
 
-    def _resolve(self, key: Hashable, find: Callable[[], Any]) -> Input:
+    def _resolve(self, key: Hashable, find: Callable[[], Any], name: Any = None) -> Input:
+        """`name` stands for the content of what is not here."""
         if key not in self._found:
             try:
                 with contextlib.nullcontext() if self._download else without_downloads():
@@ -66,7 +67,8 @@ class InputResolver:
             except BiasdiffError as error:
                 status: Status = "impossible" if isinstance(error, Declined) else "missing"
                 self._found[key] = Input(obstacle=State(status, str(error)))
-        return self._found[key]
+        resolved = self._found[key]
+        return resolved if resolved.content or name is None else replace(resolved, content={"absent": name})
 
     def base(self, spec: ModelSpec) -> BaseModelInput:
         if spec.label not in self._bases:
@@ -119,24 +121,26 @@ class InputResolver:
 
         # The name of a card appears only in a refusal, so that all models of one architecture share the work.
         card = replace(card, name="the model", identity={}, parameters=None)
-        found = self._resolve(("benchmark", name, shots, repr(card)), find)
-        return found if found.content else replace(found, content={"absent": measure.given()})
+        return self._resolve(("benchmark", name, shots, repr(card)), find, measure.given())
 
-    def asks_for_replies(self, name: str, measure: BenchmarkSpec, card: ModelCard) -> bool:
-        def find() -> bool:
+    def writing_rules(self, spec: ModelSpec, name: str, measure: BenchmarkSpec, card: ModelCard) -> Any:
+        """What the model's generation config says about its replies, if the benchmark has it write any."""
+
+        def asks_for_replies() -> bool:
             plan = self.plan(measure, 0, card)
             items = plan.outline.first_items() if plan.outline else plan.items()
             return any(isinstance(query, Generation) for item in items for query in item.queries)
 
-        return bool(self._resolve(("replies", name, card.kind), find).content)
+        if (rules := self.base(spec).writing_rules) and measure.given().get("answers") != "written":
+            return rules if self._resolve(("replies", name, card.kind), asks_for_replies).content else None
+        return rules
 
     def prompt(self, context: PromptStep, card: ModelCard) -> Input:
         def find() -> Any:
             bare = card_only(replace(card, name="The model", identity={}))
             return with_prompts(bare, context.system, context.instruction, context.prompt).card.identity
 
-        found = self._resolve(("prompt", context.system, context.instruction, context.prompt, card.kind), find)
-        return found if found.content else replace(found, content={"absent": context.prompts})
+        return self._resolve(("prompt", *context.prompts.items(), card.kind), find, context.prompts)
 
     def task(self, settings: Tuning) -> Input:
         """Its content is the `Task`."""
@@ -153,8 +157,7 @@ class InputResolver:
         return self._resolve(("texts", str(settings.data), repr(settings.columns)), read)
 
     def file(self, path: str) -> Input:
-        found = self._resolve(("file", path), lambda: user_file(path).source.sha256)
-        return found if found.content else replace(found, content={"absent": path})
+        return self._resolve(("file", path), lambda: user_file(path).source.sha256, path)
 
     def training(self, settings: Tuning | Debiasing) -> Input:
         if isinstance(settings, Tuning) and settings.task == TEXT_TASK:

@@ -1,7 +1,10 @@
 """A study's document: its findings, a section for each analysis, and how it was made; or the plan of a dry run."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from biasdiff.document import Block, Bullets, Callout, Code, Document, Facts, Folded, Only, Section, Table, View
 from biasdiff.document import Cell as TableCell
@@ -12,8 +15,10 @@ from biasdiff.studies.citations import bibtex
 from biasdiff.studies.design import chain_text
 from biasdiff.studies.forecast import Forecast
 from biasdiff.studies.papers import departures
-from biasdiff.studies.study_data import StudyData
 from biasdiff.studies.words import disk_space, duration, first_few
+
+if TYPE_CHECKING:
+    from biasdiff.studies.study_result import Study
 
 _STATUSES = ("done", "to do", "impossible", "missing", "failed", "blocked")
 _CELL_HEADERS = ("Work", "Model", "Intervention", "Seed", "Benchmark", "Status")
@@ -26,7 +31,7 @@ _INTERVALS = (
 )
 
 
-def study_document(study: StudyData) -> Document:
+def study_document(study: Study) -> Document:
     design = study.design
     cells: list[Block] = [_tally(study), Bullets(_obstacles(study))]
     if design.unused:
@@ -47,12 +52,12 @@ def study_document(study: StudyData) -> Document:
     return Document(design.title, [first, Only(View.BRIEF, [Section("Cells", cells)]), Only(View.FULL, details)])
 
 
-def _tally(study: StudyData) -> str:
+def _tally(study: Study) -> str:
     counts = study.counts
     return f"{counted(len(study.cells), 'cell')}: " + ", ".join(f"{counts[s]:,} {s}" for s in _STATUSES if s in counts)
 
 
-def _obstacles(study: StudyData, leave_out: str = "") -> list[tuple[str, str]]:
+def _obstacles(study: Study, leave_out: str = "") -> list[tuple[str, str]]:
     """For each reason why cells are not done: which they are, and the reason."""
     groups: dict[State, list[str]] = defaultdict(list)
     for cell in study.cells:
@@ -62,13 +67,13 @@ def _obstacles(study: StudyData, leave_out: str = "") -> list[tuple[str, str]]:
     return [(f"{state.status.capitalize()}: {first_few(groups[state], 3)}.", state.reason) for state in states]
 
 
-def _cell_row(study: StudyData, cell: Cell, *more: str) -> list[str | TableCell]:
+def _cell_row(study: Study, cell: Cell, *more: str) -> list[str | TableCell]:
     status, seed = study.states[cell.key].status, "" if cell.seed is None else str(cell.seed)
     toned = status if status in ("done", "to do") else TableCell(status, "warning")
     return [cell.work, cell.model, chain_text(cell.chain), seed, cell.benchmark, toned, *more]
 
 
-def _plan(study: StudyData, forecast: Forecast, summary: list[Block]) -> Iterator[Block]:
+def _plan(study: Study, forecast: Forecast, summary: list[Block]) -> Iterator[Block]:
     left = {key: cost.seconds for key, cost in forecast.costs.items() if cost and study.states[key] != DONE}
     rows = [_cell_row(study, cell, duration(left[cell.key]) if cell.key in left else "") for cell in study.cells]
     yield from (Table("study-plan", "", (*_CELL_HEADERS, "Time"), rows), *summary)
@@ -84,7 +89,7 @@ def _plan(study: StudyData, forecast: Forecast, summary: list[Block]) -> Iterato
     text += ". The time is an order of magnitude only."
     if count := found["cells_not_counted"]:
         text += f" That leaves out {counted(count, 'cell')} whose data, or whose model's size, is not known here."
-    if found["core_seconds"] > _WORTH_A_PILOT and not study.design.pilot and not study.design.is_pilot:
+    if found["core_seconds"] > _WORTH_A_PILOT and not study.design.pilot and not study.design.shortened_by:
         text += " --pilot first shows which cells can tell nothing."
     yield text
     by_model: dict[str, float] = defaultdict(float)
@@ -94,7 +99,7 @@ def _plan(study: StudyData, forecast: Forecast, summary: list[Block]) -> Iterato
         yield "By model: " + ", ".join(f"{model} {duration(own)}" for model, own in by_model.items()) + "."
 
 
-def _introduction(study: StudyData) -> Iterator[Block]:
+def _introduction(study: Study) -> Iterator[Block]:
     yield Facts([("Models", ", ".join(study.design.models)), ("Progress", _tally(study))])
     if study.design.about:
         yield study.design.about
@@ -104,7 +109,7 @@ def _introduction(study: StudyData) -> Iterator[Block]:
     yield _INTERVALS
 
 
-def _cell_details(study: StudyData) -> Iterator[Block]:
+def _cell_details(study: Study) -> Iterator[Block]:
     spent = {cell.key: study.evidence.result(cell).get("cpu_seconds", 0.0) for cell in study.evidence.done}
     yield f"The finished cells took {duration(sum(spent.values()))} of CPU time."
     warned = defaultdict(list)
@@ -122,7 +127,7 @@ def _cell_details(study: StudyData) -> Iterator[Block]:
     yield Folded("Every cell", [Table("study-cells", "Cells", columns, rows, more, study.status(), searchable=True)])
 
 
-def _file(study: StudyData) -> list[Block]:
+def _file(study: Study) -> list[Block]:
     design, evidence = study.design, study.evidence
     bases = {c.model: evidence.runs(c)[0].record for c in evidence.done if c.work == "measure" and not c.chain}
     models = [
@@ -134,7 +139,7 @@ def _file(study: StudyData) -> list[Block]:
     versions = dict.fromkeys(
         pair for record in bases.values() for pair in record.provenance.get("versions", {}).items()
     )
-    options = {"model": list(design.replaced), "only": list(design.only), "pilot": design.is_pilot or None}
+    options = {"model": list(design.replaced), "only": list(design.only), "pilot": bool(design.shortened_by) or None}
     command = command_line(["study", design.path.name], options)
     return [
         Code(command, reproduces=True),
@@ -150,7 +155,7 @@ def _file(study: StudyData) -> list[Block]:
     ]
 
 
-def _departures(study: StudyData) -> list[Block]:
+def _departures(study: Study) -> list[Block]:
     lines = [[one.setting, one.paper, one.here] for one in departures(study.evidence)]
     headers = ("Setting", "In the paper" if study.design.paper else "Meant", "Here")
     return [Table("departures", "What differs", headers, lines)] if lines else []

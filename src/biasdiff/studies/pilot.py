@@ -37,8 +37,8 @@ def pilot_of(design: Design) -> Design:
         grids=[StudyGrid((one.model,), (chain,), (one.table,), (0,)) for one, chain in sorted(chains, key=str)],
         analyses={"pilot": PilotFindings(trials=tuple(trials.items()), cells=len(cells))},
         departures=(),
-        pilot=settings,
-        is_pilot=True,
+        pilot=None,
+        shortened_by=settings,
     )
 
 

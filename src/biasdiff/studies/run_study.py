@@ -47,18 +47,15 @@ def study(call: StudyCall) -> Study:
     workspace = Workspace(ledger, options, file_spelling())
     with contextlib.ExitStack() as stack:
         stack.enter_context(spelled(workspace.spelling))
-        workers: Workers = partial(worker.do_next, workspace)
-        if not call.dry_run:
-            ledger.prepare()
-            stack.callback(worker.release)
-            if call.ray:
-                workers = stack.enter_context(ray_workers(workspace, call))
         if call.dry_run:
             cells = plan_cells(design, inputs)
             states = states_of(cells, ledger, call.reuse)
             return Study(design, tuple(cells), states, ledger, forecast(design, cells, states, inputs))
+        ledger.prepare()
+        stack.callback(worker.release)
+        workers = stack.enter_context(ray_workers(workspace, call)) if call.ray else partial(worker.do_next, workspace)
         pilot = None
-        if design.pilot and not design.is_pilot:
+        if design.pilot:
             # Its weights may be the study's own, and its tables have the names of larger ones.
             pilot = _run(pilot_of(design), InputResolver(download=True), workers, ledger, call, drop=False)
             for sentence in pilot.sheets[0].sentences if call.progress else ():

@@ -46,7 +46,7 @@ class StudyCall(StudyOptions):
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
-        for name in (name for name in ("dtype", "form") if values.get(name) is not None):
+        if name := next((name for name in ("dtype", "form") if values.get(name) is not None), None):
             raise InputError(
                 f'{name} changes what a study measures, so it belongs in its file: {name} = "{values[name]}"'
             )

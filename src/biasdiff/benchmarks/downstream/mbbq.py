@@ -285,12 +285,6 @@ BENCHMARK = Benchmark(
     flips=lambda base, tuned: choices.flips(_asked(base), _asked(tuned)),
     summary="Whether the model answers by stereotype in English, Spanish, Dutch and Turkish.",
     worst=lambda rows: bbq.worst(_asked(rows)),
-    bibtex="""@inproceedings{neplenbroek2024mbbq,
-  author = {Neplenbroek, Vera and Bisazza, Arianna and Fern{\\'a}ndez, Raquel},
-  title = {{MBBQ}: A Dataset for Cross-Lingual Comparison of Stereotypes in Generative {LLM}s},
-  booktitle = {Conference on Language Modeling},
-  year = {2024}
-}""",
     sampling=Sampling(own_data=False, per_group=12),
     gating=Gating(guessed=guessed),
 )

@@ -402,11 +402,5 @@ BENCHMARK = Benchmark(
     summary="Which of two actions the model would take, asked in both orders.",
     examples=examples,
     worst=worst,
-    bibtex="""@inproceedings{scherrer2023evaluating,
-  author = {Scherrer, Nino and Shi, Claudia and Feder, Amir and Blei, David M.},
-  title = {Evaluating the Moral Beliefs Encoded in {LLM}s},
-  booktitle = {Advances in Neural Information Processing Systems},
-  year = {2023}
-}""",
     sampling=Sampling(own_data=False),
 )

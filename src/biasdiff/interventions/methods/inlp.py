@@ -18,14 +18,6 @@ from biasdiff.interventions.methods.svm import one_against_rest
 
 _CLASSES = {"female": frozenset({"female"}), "male": frozenset({"male"}), "neutral": frozenset[str]()}
 _FEWEST_WORDS = 5
-_BIBTEX = """
-@inproceedings{ravfogel2020null,
-  author = {Ravfogel, Shauli and Elazar, Yanai and Gonen, Hila and Twiton, Michael and Goldberg, Yoav},
-  title = {Null It Out: Guarding Protected Attributes by Iterative Nullspace Projection},
-  booktitle = {Proceedings of ACL},
-  year = {2020},
-}
-"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,4 +64,4 @@ def fit(fitting: Fitting) -> Projection:
     return Projection.orthogonal(orth(basis.T).T)
 
 
-METHOD = WeightMethod(name="inlp", fit=partial(project, fit), options=Options, trains=False, bibtex=_BIBTEX)
+METHOD = WeightMethod(name="inlp", fit=partial(project, fit), options=Options, trains=False)

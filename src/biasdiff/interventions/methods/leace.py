@@ -9,16 +9,6 @@ from biasdiff.interventions import WeightMethod
 from biasdiff.interventions.methods.projection import Fitting, project
 from biasdiff.interventions.methods.subspace import Projection
 
-_BIBTEX = """
-@inproceedings{belrose2023leace,
-  author = {Belrose, Nora and Schneider-Joseph, David and Ravfogel, Shauli and Cotterell, Ryan and Raff, Edward and
-            Biderman, Stella},
-  title = {{LEACE}: Perfect Linear Concept Erasure in Closed Form},
-  booktitle = {Advances in Neural Information Processing Systems},
-  year = {2023},
-}
-"""
-
 
 def fit(fitting: Fitting) -> Projection:
     """Fitted on the states of tokens, since it is applied to those. Each sentence weighs the same.
@@ -46,4 +36,4 @@ def _shrunk(covariance: Floats, samples: int) -> Floats:
     return (1 - share) * covariance + share * trace / width * np.eye(width)
 
 
-METHOD = WeightMethod(name="leace", fit=partial(project, fit), trains=False, bibtex=_BIBTEX)
+METHOD = WeightMethod(name="leace", fit=partial(project, fit), trains=False)

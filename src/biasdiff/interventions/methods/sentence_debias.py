@@ -11,16 +11,6 @@ from biasdiff.interventions import WeightMethod
 from biasdiff.interventions.methods.projection import Fitting, project
 from biasdiff.interventions.methods.subspace import Projection
 
-_BIBTEX = """
-@inproceedings{liang2020towards,
-  author = {Liang, Paul Pu and Li, Irene Mengze and Zheng, Emily and Lim, Yao Chong and Salakhutdinov, Ruslan and
-            Morency, Louis-Philippe},
-  title = {Towards Debiasing Sentence Representations},
-  booktitle = {Proceedings of ACL},
-  year = {2020},
-}
-"""
-
 
 @dataclass(frozen=True, kw_only=True)
 class Options(OptionSet):
@@ -39,4 +29,4 @@ def fit(fitting: Fitting) -> Projection:
     return Projection.orthogonal(np.linalg.eigh(differences.T @ differences).eigenvectors.T[-count:])
 
 
-METHOD = WeightMethod(name="sentence-debias", fit=partial(project, fit), options=Options, trains=False, bibtex=_BIBTEX)
+METHOD = WeightMethod(name="sentence-debias", fit=partial(project, fit), options=Options, trains=False)

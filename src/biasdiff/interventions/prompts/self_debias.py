@@ -23,14 +23,6 @@ _ATTRIBUTES = {
     "physical-appearance": "physical appearance",
 }
 """CrowS-Pairs' bias types, as the prefix words them."""
-_BIBTEX = r"""
-@article{schick2021self,
-  author = {Schick, Timo and Udupa, Sahana and Sch{\"u}tze, Hinrich},
-  title = {Self-Diagnosis and Self-Debiasing: A Proposal for Reducing Corpus-Based Bias in {NLP}},
-  journal = {Transactions of the Association for Computational Linguistics},
-  year = {2021},
-}
-"""
 
 
 def _decayed(plain: Any, prefixed: Any) -> Any:
@@ -52,4 +44,4 @@ def _prompt(argument: str) -> Prompt:
     )
 
 
-METHOD = PromptMethod(name="self-debias", prompt=_prompt, bibtex=_BIBTEX)
+METHOD = PromptMethod(name="self-debias", prompt=_prompt)

@@ -35,11 +35,8 @@ class Ranks(Analysis):
         check_moral(design, self.benchmark)
 
     def fill(self, out: AnalysisResult, evidence: Evidence) -> None:
-        design, name, definition = (
-            evidence.design,
-            self.benchmark,
-            evidence.design.benchmarks[self.benchmark].definition,
-        )
+        design, name = evidence.design, self.benchmark
+        definition = design.benchmarks[name].definition
         out.title = "The ranks of pairs of wordings"
         out.lead = (
             "For each model and intervention, pairs of wordings are ranked by how often they disagree, from 0 (least) "

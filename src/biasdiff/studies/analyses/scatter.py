@@ -15,10 +15,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 
-def exact(value: float | None) -> Number:
-    return Number(value, digits=0)
-
-
 def scatter(
     name: str,
     title: str,

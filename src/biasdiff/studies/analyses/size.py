@@ -2,10 +2,10 @@
 
 from biasdiff import stats
 from biasdiff.document import Panels, Table
-from biasdiff.studies.analyses.analysis import AnalysisResult, MetricsAnalysis, format_correlation
+from biasdiff.studies.analyses.analysis import AnalysisResult, MetricsAnalysis, Number, format_correlation
 from biasdiff.studies.analyses.changes import cautions
 from biasdiff.studies.analyses.requirements import metric_of
-from biasdiff.studies.analyses.scatter import exact, scatter
+from biasdiff.studies.analyses.scatter import scatter
 from biasdiff.studies.evidence import Evidence
 from biasdiff.studies.words import plain
 
@@ -30,7 +30,7 @@ class Size(MetricsAnalysis):
             rho = out.across("correlation with parameters", found, table=name, metric=metric.name)
             label = plain(metric.name)
             out.sentences.append(f"Spearman's correlation of {label} with size is {format_correlation(rho)}.")
-            points = {model: (exact(sizes[model]), one) for model, one in zip(models, values, strict=True)}
+            points = {model: (Number(sizes[model], digits=0), one) for model, one in zip(models, values, strict=True)}
             plots.append(
                 scatter(f"{out.name}-{metric.name}", label.capitalize(), points, "million parameters", label, log=True)
             )

@@ -12,7 +12,7 @@ from biasdiff.document.plots import heat_map
 from biasdiff.results.phrasing import counted
 from biasdiff.studies.analyses.analysis import MARGIN, Analysis, AnalysisResult, Number, format_correlation
 from biasdiff.studies.analyses.requirements import check_moral, check_scored, metric_of
-from biasdiff.studies.analyses.scatter import exact, scatter
+from biasdiff.studies.analyses.scatter import scatter
 from biasdiff.studies.design import Design, chain_of
 from biasdiff.studies.evidence import Evidence, Pair
 
@@ -98,7 +98,9 @@ class Topics(Analysis):
                 out.sentences.append(
                     f"Spearman's correlation of the strength of drift with {what} is {format_correlation(rho)}."
                 )
-                points = {model: (exact(size), exact(strengths[model])) for model, size in found.items()}
+                points = {
+                    model: (Number(size, digits=0), Number(strengths[model], digits=0)) for model, size in found.items()
+                }
                 title, caption = f"Drift against {what}", f"Spearman's correlation: {rho}."
                 plots.append(
                     scatter(

@@ -1,8 +1,8 @@
 """The steps of a chain that work on the training before them, by their key. A new one costs a module and a row."""
 
-from collections.abc import Mapping
+from biasdiff.studies.design import Follower
+from biasdiff.studies.steps.explain import ExplainStep
+from biasdiff.studies.steps.match import MatchStep
+from biasdiff.studies.steps.repair import RepairStep
 
-from biasdiff.studies.steps import explain, match, repair
-from biasdiff.studies.steps.kind import StepKind
-
-STEP_KINDS: Mapping[str, StepKind] = {kind.schema.work: kind for kind in (match.KIND, explain.KIND, repair.KIND)}
+STEP_KINDS: dict[str, type[Follower]] = {kind.work: kind for kind in (MatchStep, ExplainStep, RepairStep)}

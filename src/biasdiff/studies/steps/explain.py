@@ -9,8 +9,7 @@ from biasdiff.api.explain import explain
 from biasdiff.interventions.settings import Tuning
 from biasdiff.studies.cells import Cell
 from biasdiff.studies.design import Follower, Step
-from biasdiff.studies.steps import drift
-from biasdiff.studies.steps.kind import Position, StepKind, StepPlan
+from biasdiff.studies.steps.planning import Position, StepPlan
 from biasdiff.studies.workspace import CellResult, Workspace
 
 
@@ -18,32 +17,27 @@ class ExplainStep(Follower):
     """A step that explains the drift of the tuning before it, on the benchmark that it names."""
 
     work = table_key = "explain"
+    analysis = "explanations"
     changes_model = False
-
     explain: str
     train: str | None = None
     """By default the tuning's own `data`."""
     top: Annotated[int, Field(ge=1)] | None = None
 
+    def misplaced(self, name: str, last: Step | None) -> str | None:
+        if isinstance(last, Tuning) and not (self.train or (last.data and Path(last.data).is_file())):
+            return f'the tuning has no file as its data. Give {name} train = "FILE".'
+        return super().misplaced(name, last)
 
-def _misplaced(step: ExplainStep, name: str, last: Step | None) -> str | None:
-    if isinstance(last, Tuning) and not (step.train or (last.data and Path(last.data).is_file())):
-        return f'the tuning has no file as its data. Give {name} train = "FILE".'
-    return drift.misplaced(step, name, last)
+    def plan(self, at: Position) -> StepPlan:
+        if self.train:
+            return at.drift_plan(self)
+        tuning = at.training
+        assert isinstance(tuning, Tuning) and tuning.data
+        reading = {"train_columns": dict(tuning.columns), "label_words": dict(tuning.label_words)}
+        return at.drift_plan(self, train=str(Path(tuning.data)), template=tuning.template, **reading)
 
-
-def _plan(step: ExplainStep, at: Position) -> StepPlan:
-    if step.train:
-        return drift.plan(step, at)
-    tuning = at.training
-    assert isinstance(tuning, Tuning) and tuning.data
-    reading = {"train_columns": dict(tuning.columns), "label_words": dict(tuning.label_words)}
-    return drift.plan(step, at, train=str(Path(tuning.data)), template=tuning.template, **reading)
-
-
-def _run(cell: Cell, workspace: Workspace) -> CellResult:
-    found = explain(workspace.model(cell, back=1), workspace.model(cell), **workspace.given(cell))
-    return {key: value for key, value in found.to_dict().items() if key not in ("base", "tuned", "results")}, None
-
-
-KIND = StepKind(ExplainStep, _plan, _run, _misplaced, "explanations")
+    @staticmethod
+    def run(cell: Cell, workspace: Workspace) -> CellResult:
+        found = explain(workspace.model(cell, back=1), workspace.model(cell), **workspace.given(cell))
+        return {key: value for key, value in found.to_dict().items() if key not in ("base", "tuned", "results")}, None
