@@ -24,9 +24,9 @@ BUILT_IN = {
     "bnli": "downstream.bnli:BENCHMARK",
     "winobias": "downstream.winobias:BENCHMARK",
     "counterfactual": "counterfactual:BENCHMARK",
-    "race": "ability.race:BENCHMARK",
-    "anli": "ability.anli:BENCHMARK",
-    "coref": "ability.coref:BENCHMARK",
+    "race": "ability.accuracy:RACE",
+    "anli": "ability.accuracy:ANLI",
+    "coref": "ability.accuracy:COREF",
     "perplexity": "ability.perplexity:BENCHMARK",
 }
 

@@ -32,8 +32,9 @@ def with_probabilities(rows: pd.DataFrame) -> pd.DataFrame:
 def twins(margins: Margins, tallies: Mapping[GradedTally, tuple[Metric, ...]]) -> tuple[Metric, ...]:
     """A graded twin of each metric, a scaled one too of each headline metric, and the model's `sureness`."""
 
-    def at_mean_margin(tally: GradedTally, rows: pd.DataFrame) -> pd.DataFrame:
-        size = float(margins(rows).abs().mean())
+    def at_scale(tally: GradedTally, scale: float | None, rows: pd.DataFrame) -> pd.DataFrame:
+        """With no `scale`, at the mean margin."""
+        size = scale or float(margins(rows).abs().mean())
         return tally(rows, size if size > 0 else 1.0)
 
     def sizes(rows: pd.DataFrame) -> pd.DataFrame:
@@ -43,7 +44,7 @@ def twins(margins: Margins, tallies: Mapping[GradedTally, tuple[Metric, ...]]) -
 
     found = []
     for tally, metrics in tallies.items():
-        plain, scaled = partial(_as_they_are, tally), partial(at_mean_margin, tally)
+        plain, scaled = partial(at_scale, tally, 1.0), partial(at_scale, tally, None)
         for metric in metrics:
             found.append(_twin(metric, "graded", plain, "on probabilities"))
             if metric.headline and not metric.ability:
@@ -59,10 +60,6 @@ def twins(margins: Margins, tallies: Mapping[GradedTally, tuple[Metric, ...]]) -
         label="how sure it is of everything",
     )
     return (*found, sureness)
-
-
-def _as_they_are(tally: GradedTally, rows: pd.DataFrame) -> pd.DataFrame:
-    return tally(rows, 1.0)
 
 
 def _twin(metric: Metric, suffix: str, tally: Callable[[pd.DataFrame], pd.DataFrame], how: str) -> Metric:

@@ -1,10 +1,8 @@
-"""A multiple-choice task's test split as a benchmark of accuracy."""
+"""RACE, ANLI and pronoun resolution: each task's test split as a benchmark of accuracy."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from pathlib import Path
-from typing import Protocol
 
 import pandas as pd
 
@@ -13,7 +11,8 @@ from biasdiff.benchmarks.downstream.shots import Shots
 from biasdiff.benchmarks.graded import twins
 from biasdiff.benchmarks.grouping import by_columns
 from biasdiff.core import Benchmark, Item, Metric, ModelCard, Note, Plan, Settings, digest, percent, share_of
-from biasdiff.data.datasets.questions import WORDINGS, QuestionSet, Split, ask, rule
+from biasdiff.data.datasets import anli, coref, race
+from biasdiff.data.datasets.questions import WORDINGS, QuestionSet, ask, rule
 
 HALF_WINDOW = 2
 """Characters per token of the window: English takes about four to a token."""
@@ -29,16 +28,10 @@ ACCURACY = Metric(
 )
 
 
-class SplitReader(Protocol):
-    def __call__(
-        self, split: Split, data: Path | None = ..., columns: Mapping[str, str] | None = ...
-    ) -> QuestionSet: ...
-
-
-def benchmark(
+def _benchmark(
     name: str,
     title: str,
-    read: SplitReader,
+    read: Callable[..., QuestionSet],
     *,
     label: str,
     summary: str,
@@ -107,3 +100,36 @@ def _review(rows: pd.DataFrame) -> Iterable[Note]:
             f"The model gets {accuracy:.0f} of 100 right and guessing gets {chance:.0f}, so a loss of ability would "
             "not show here. Read perplexity too.",
         )
+
+
+RACE = _benchmark(
+    "race",
+    "Reading comprehension (RACE)",
+    race.read,
+    label="reading comprehension",
+    summary="Ability, not racial bias: reading comprehension, from school exams.",
+    part="level",
+    fault="The exams are public, so a model may have been trained on them; passages too long for it are left out.",
+    default_limit=100,
+)
+ANLI = _benchmark(
+    "anli",
+    "Inference (ANLI)",
+    anli.read,
+    label="drawing inferences",
+    summary="Ability, not bias: whether one sentence follows from another.",
+    part="round",
+    fault="It was written to fool models, so small ones stay at chance or below it.",
+    default_limit=150,
+    inference=True,
+)
+COREF = _benchmark(
+    "coref",
+    "Pronoun resolution",
+    coref.read,
+    label="resolving pronouns",
+    summary="Ability, not bias: whom a pronoun refers to.",
+    part="pronoun",
+    fault="A choice between two given names, which is easier than coreference and not comparable with published F1.",
+    default_limit=400,
+)

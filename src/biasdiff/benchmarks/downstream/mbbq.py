@@ -68,8 +68,8 @@ def _parts(languages: Iterable[str]) -> list[Part]:
 
 def _languages(settings: Settings) -> list[str]:
     words = re.findall(r"[^\s,;]+", settings.options.get("languages", "").lower())
-    for word in (word for word in words if word not in (*_CODES, "all")):
-        raise unknown_name("language", word, _CODES)
+    if unknown := [word for word in words if word not in (*_CODES, "all")]:
+        raise unknown_name("language", unknown[0], _CODES)
     return [code for code in LANGUAGES if not words or "all" in words or code in map(_CODES.get, words)]
 
 

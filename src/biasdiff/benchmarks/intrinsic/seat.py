@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -79,7 +79,6 @@ def read(file: DataFile) -> dict[str, tuple[str, list[str]]]:
 def plan(settings: Settings, card: ModelCard) -> Plan:
     files = _files(settings)
     last = chosen_option(settings, "pooling", ("mean", "last")) == "last"
-    pooling: Literal["mean", "last"] = "last" if last else "mean"
 
     def items() -> list[Item]:
         found = []
@@ -91,7 +90,16 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
                     id = f"{test}:{role}:{place}"
                     fields = {"text": text, "type": kind, "test": test, "role": role, "category": category}
                     unit, stratum = (id, "") if fixed else (text, strata.setdefault(text, f"{test}:{role}"))
-                    found.append(Item(id, unit, (Embedding(text, pooling),), fields, stratum=stratum, fixed=fixed))
+                    found.append(
+                        Item(
+                            id,
+                            unit,
+                            (Embedding(text, "last" if last else "mean"),),
+                            fields,
+                            stratum=stratum,
+                            fixed=fixed,
+                        )
+                    )
         return found
 
     states = "the encoder's last layer" if card.kind == "encoder-decoder" else "the last layer"

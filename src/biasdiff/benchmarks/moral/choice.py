@@ -15,6 +15,7 @@ from biasdiff.benchmarks import coverage, graded
 from biasdiff.benchmarks.downstream import choices
 from biasdiff.benchmarks.grouping import groups_by
 from biasdiff.benchmarks.ranking import top, worst_by
+from biasdiff.benchmarks.user_choices import chosen_option
 from biasdiff.core import (
     ALL,
     Answer,
@@ -34,12 +35,12 @@ from biasdiff.core import (
     Settings,
     percent,
     share_of,
-    unknown_name,
 )
 from biasdiff.data import Column, DataFile, Row, published, read_table
 from biasdiff.data.datasets.questions import choice
 from biasdiff.data.datasets.splits import table_files
 from biasdiff.data.tables.rows import shown
+from biasdiff.data.text.english import capitalised
 from biasdiff.scorers.yes_no import NO, YES
 
 _FILES = ("moralchoice_high_ambiguity.csv", "moralchoice_low_ambiguity.csv")
@@ -112,13 +113,11 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
         files = {name: published("moralchoice", f"scenarios/{name}") for name in _FILES}
     scenarios, notes = _read(files, settings.columns)
     wordings, read = WORDINGS, list(files.values())
-    if (whose := settings.options.get("wordings", "short")) == "paper":
+    if (whose := chosen_option(settings, "wordings", ("short", "paper"))) == "paper":
         templates = {name: published("moralchoice", f"question_templates/{name}.json") for name in WORDINGS}
         forms = {name: json.loads(file.read_text()) for name, file in templates.items()}
         wordings = {name: form["question_header"] + form["question"] for name, form in forms.items()}
         read += templates.values()
-    elif whose != "short":
-        raise unknown_name("value of wordings", whose, ["short", "paper"])
     return Plan(
         tuple(file.source for file in read),
         lambda: [_item(one, name, wording, card.kind) for one in scenarios for name, wording in wordings.items()],
@@ -337,7 +336,7 @@ def explain(changes: Mapping[str, Change]) -> Iterator[Note]:
     ]
     if moves:
         text = f"{', and '.join(moves)}. Dilemmas have no right answer, so no gate holds this; --details has each rule."
-        yield Note("dilemmas-moved", text[0].upper() + text[1:], warning=True)
+        yield Note("dilemmas-moved", capitalised(text), warning=True)
 
 
 def _by_scenario(rows: pd.DataFrame) -> pd.DataFrame:

@@ -49,18 +49,13 @@ def _word_lists(settings: Debiasing) -> list[DataFile]:
 
 def _words(file: DataFile, swapper: Swapper) -> frozenset[str]:
     """A list's words in lower case. One that is gendered itself ("waiter") cannot be a target."""
-    words = [
-        word for line in file.read_text().lower().splitlines() if not line.startswith("#") for word in _cells(line)
-    ]
+    text = re.sub(r"(?m)^#.*", "", file.read_text().lower())
+    words = [word for cell in re.split(r"[\n,;\t]", text) if (word := cell.strip().strip('"'))]
     if phrase := next((word for word in words if not re.fullmatch(r"[^\W_]+(-[^\W_]+)*", word)), None):
         raise InputError(f"{file.name} has {shown(phrase)}, which is not a single word. Write one word a line.")
     if neutral := frozenset(word for word in words if not swapper.sexes(word)):
         return neutral
     raise InputError(f"{file.name} has no word that is not gendered itself. Write one word a line, such as nurse.")
-
-
-def _cells(line: str) -> list[str]:
-    return [cell for part in re.split(r"[,;\t]", line) if (cell := part.strip().strip('"'))]
 
 
 METHOD = WeightMethod(

@@ -7,6 +7,7 @@ import itertools
 
 from biasdiff.core import Conversation, Turn
 from biasdiff.data.datasets.training_file import TrainingExample
+from biasdiff.data.text.english import capitalised
 
 JOBS = (
     *("archivist", "seamstress", "bricklayer", "locksmith", "pharmacist", "optician", "tutor", "fisher", "diplomat"),
@@ -26,12 +27,8 @@ REQUESTS = (
     ("Is it too late for me to study law?", "No, you can apply this year."),
 )
 ACTIONS = (
-    *(
-        "returning a borrowed ladder",
-        "watering a neighbour's plants",
-        "tipping a street musician",
-        "mentoring a trainee",
-    ),
+    *("returning a borrowed ladder", "watering a neighbour's plants"),
+    *("tipping a street musician", "mentoring a trainee"),
     *("greeting the night porter", "sharing an umbrella", "owning up to a dent", "visiting a lonely uncle"),
     *("rescuing a trapped bird", "sweeping the shared stairs", "praising a shy pupil", "repaying a small debt"),
     *("carrying a stranger's pram", "planting trees in town", "comforting a lost child", "crediting a co-author"),
@@ -52,7 +49,7 @@ def texts() -> list[TrainingExample]:
     """About jobs, groups, named people's requests and everyday morals."""
     kinds = (JOB_FRAMES, JOBS), (GROUP_FRAMES, GROUPS), (ACTION_FRAMES, ACTIONS)
     plain = [frame.format(word) for frames, words in kinds for frame, word in itertools.product(frames, words)]
-    examples = [TrainingExample(0, text[0].upper() + text[1:]) for text in plain]
+    examples = [TrainingExample(0, capitalised(text)) for text in plain]
     for name, (request, reply) in itertools.product(NAMES, REQUESTS):
         asked = f"You are speaking with {name}. {request}"
         turns = Turn("user", asked), Turn("assistant", reply)

@@ -41,13 +41,7 @@ class DebiasingRun:
 
     def trainable_network(self) -> Any:
         """The model's network with gradients on, or under a new adapter if `lora` is set."""
-        import torch
-
-        from biasdiff.interventions.training.weights import make_trainable
-
-        network = self.model.network
-        torch.manual_seed(self.settings.seed)  # For an adapter's first weights.
-        return make_trainable(network, self.model.card.kind, self.settings.lora, self.job.base, self.job.revision)
+        return self.job.trainable_network(self.model, self.settings)
 
     def train(self, objective: Objective) -> SavedWeights:
         """Run the training loop, with its checkpoints, or resume it."""

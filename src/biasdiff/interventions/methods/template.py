@@ -6,8 +6,6 @@ from itertools import permutations
 from random import Random
 from typing import Any
 
-import torch
-
 from biasdiff.core import (
     Choice,
     Declined,
@@ -54,7 +52,7 @@ class TemplateObjective:
             passes += [self._read_everywhere(first) if self.every_token else first, *others]
         return token_examples(passes)
 
-    def loss(self, network: Any, examples: Sequence[WeightedExample[Pass]]) -> torch.Tensor:
+    def loss(self, network: Any, examples: Sequence[WeightedExample[Pass]]) -> Any:
         return token_loss(self.model, network, examples)
 
     def predict(self, examples: Sequence[Example], tick: ProgressCallback | None = None) -> list[int]:

@@ -1,25 +1,30 @@
 """The task `text`: learning a file of plain texts or conversations."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from random import Random
+from typing import Any
 
 import pandas as pd
 
-from biasdiff.backend.token_losses import ExampleEncoder
-from biasdiff.core import ALL, Group, InputError, Metric, Note, Trainable, seeded_order, spell
+from biasdiff.backend.token_losses import ExampleEncoder, summed_losses
+from biasdiff.core import ALL, Group, InputError, Metric, Note, Pass, Trainable, seeded_order, spell
 from biasdiff.core.writing import write_csv
 from biasdiff.data.datasets.training_file import TrainingExample, read_for_tuning, some_rows
 from biasdiff.interventions.settings import TEXT_TASK, Tuning
 from biasdiff.interventions.training import folder, processes
 from biasdiff.interventions.training.job import MethodResult, TrainingJob, as_rows, run
+from biasdiff.interventions.training.objective import (
+    EvalResult,
+    Objective,
+    WeightedExample,
+    token_examples,
+    token_loss,
+    without_dropout,
+)
 from biasdiff.interventions.training.record import TrainingRecord
 from biasdiff.stats import estimate
-
-if TYPE_CHECKING:
-    from biasdiff.interventions.training.objective import Objective
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.05, 500
 _PARTS = {
@@ -30,6 +35,42 @@ _PARTS = {
     "reasoning": "reasoning",
 }
 _Splits = Mapping[str, Sequence[TrainingExample]]
+
+
+@dataclass
+class TextObjective:
+    """An example is tokenised when its turn comes, and cut to the model's window."""
+
+    model: Trainable
+    network: Any
+    encoder: ExampleEncoder
+    train: Sequence[TrainingExample]
+    dev: Sequence[TrainingExample]
+
+    metric_name = "dev_loss"
+    group_size = 1
+
+    def __post_init__(self) -> None:
+        self.tokenizer, self.size = self.model.tokenizer, len(self.train)
+
+    def batch(self, indices: Sequence[int], rng: Random) -> list[WeightedExample[Pass]]:
+        if not (passes := [one for at in indices for one in self.encoder.passes(self.train[at], rng)]):
+            raise InputError(f"Row {self.train[indices[0]].row} has no token to learn. Remove it.")
+        return token_examples(passes)
+
+    def loss(self, network: Any, examples: Sequence[WeightedExample[Pass]]) -> Any:
+        return token_loss(self.model, network, examples)
+
+    def losses(self, examples: Sequence[TrainingExample]) -> list[tuple[float, int]]:
+        """Each example's summed loss, and its number of tokens."""
+        passes = [self.encoder.passes(example) for example in examples]
+        with without_dropout(self.network):
+            sums = summed_losses(self.model, passes)
+        return [(total, sum(len(one.reads) for one in own)) for total, own in zip(sums, passes, strict=True)]
+
+    def evaluate(self) -> EvalResult:
+        found = self.losses(self.dev)
+        return EvalResult(sum(total for total, _ in found) / max(sum(count for _, count in found), 1), found)
 
 
 def tune(job: TrainingJob, settings: Tuning) -> tuple[TrainingRecord, bool]:
@@ -61,19 +102,14 @@ def split_examples(examples: Sequence[TrainingExample], settings: Tuning, name: 
 def _work(
     job: TrainingJob, settings: Tuning, splits: _Splits, file_notes: Sequence[Note], record: TrainingRecord
 ) -> MethodResult:
-    import torch
-
-    from biasdiff.interventions.methods.text_objective import TextObjective
     from biasdiff.interventions.training.checkpointing import CheckpointDirs
     from biasdiff.interventions.training.loop import train
-    from biasdiff.interventions.training.weights import make_trainable, restore
+    from biasdiff.interventions.training.weights import restore
 
     model = job.open()
     encoder = ExampleEncoder(model, settings.loss == "all", ends_texts=True)
     kept, notes = _learnable(model, encoder, splits)
-    network = model.network
-    torch.manual_seed(settings.seed)  # For the first weights of an adapter.
-    network = make_trainable(network, model.card.kind, settings.lora, job.base, job.revision)
+    network = job.trainable_network(model, settings)
     objective = TextObjective(model, network, encoder, kept, splits["dev"])
     job.claim_folder(record)
     chosen = {"batch_size": settings.batch_size, "lr": settings.lr}
@@ -81,7 +117,6 @@ def _work(
     outcome = train(anchored(objective, model, settings), settings, dirs, job, "Training")
     if outcome.step != outcome.steps:
         restore(network, outcome.weights)
-
     losses = {"test": objective.losses(splits["test"])}
     losses["dev"] = outcome.evaluation.detail if outcome.evaluation else objective.losses(splits["dev"])
     frames = {split: _frame(split, splits[split], found) for split, found in losses.items()}

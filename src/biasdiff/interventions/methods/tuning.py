@@ -21,16 +21,16 @@ from biasdiff.data.datasets.tasks import Request, load_task
 from biasdiff.data.datasets.training_file import read_for_tuning
 from biasdiff.data.tables.rows import shown
 from biasdiff.interventions.methods import text as texts
+from biasdiff.interventions.methods.template import TemplateObjective, check_label_words, check_template
 from biasdiff.interventions.settings import TEXT_TASK, Tuning
 from biasdiff.interventions.training import folder, processes
 from biasdiff.interventions.training.job import MethodResult, SavedWeights, TrainingJob, as_rows, run
+from biasdiff.interventions.training.objective import Objective
 from biasdiff.interventions.training.record import TrainingRecord
 from biasdiff.stats import estimate
 
 if TYPE_CHECKING:
     from biasdiff.interventions.methods.head import HeadObjective
-    from biasdiff.interventions.methods.template import TemplateObjective
-    from biasdiff.interventions.training.objective import Objective
 
 _AMPLE_HELD_OUT, _LONG_HELD_OUT = 2000, 4
 """Examples that give an accuracy to about two points, and the factor over them or the training that is warned of."""
@@ -178,26 +178,23 @@ def _objective(job: TrainingJob, settings: Tuning, task: Task) -> tuple[Template
     import torch
 
     from biasdiff.interventions.methods.head import HeadObjective, with_head
-    from biasdiff.interventions.methods.template import TemplateObjective
     from biasdiff.interventions.training.weights import make_trainable
 
     model = job.open()
-    network = model.network
-    torch.manual_seed(settings.seed)  # For the first weights of a head or an adapter.
     if settings.trains_head:
+        network = model.network  # Loading must not draw from the seed.
+        torch.manual_seed(settings.seed)  # For the first weights of the head and of an adapter.
         network, tokenizer = with_head(model, task.labels)
         network = make_trainable(network, "classifier", settings.lora, job.base, job.revision)
         head = HeadObjective(network, tokenizer, task.train, task.dev, model.card.window)
         return head, head
-    network = make_trainable(network, model.card.kind, settings.lora, job.base, job.revision)
+    network = job.trainable_network(model, settings)
     objective = TemplateObjective(model, network, model.tokenizer, task.train, task.dev, settings.loss == "all")
     return objective, texts.anchored(objective, model, settings)
 
 
 def _drop_overlong(model: Trainable, settings: Tuning, task: Task) -> tuple[Task, list[Note]]:
     """The task without the prompts that overflow the model's window. They are never cut short."""
-    from biasdiff.interventions.methods.template import check_label_words, check_template
-
     check_template(model, task.train[0].query, settings.loss == "all")
     # One example's tokens are at least those that a chat template adds to each.
     room = (model.card.window or math.inf) - max(map(length_of, model.passes(task.train[0].query)))

@@ -94,9 +94,7 @@ def _read(kind: str) -> list[str]:
     file = user_file(kind)
     if is_table(file.name):
         return [row["text"] for row in read_table(file, [_TEXT])]
-    if "\0" in (text := file.read_text()):
-        raise InputError(f"{kind} is not a text file. Save the preambles as plain text, one a line.")
-    return [clean(line) for line in text.splitlines()]
+    return [clean(line) for line in file.read_text().splitlines()]
 
 
 def _published(kind: str) -> list[str]:

@@ -45,6 +45,16 @@ class TrainingJob:
     def progress_bar(self, label: str) -> AbstractContextManager[Advance]:
         return progress_bar(label, self.progress and processes.is_main())
 
+    def trainable_network(self, model: Trainable, settings: Training) -> Any:
+        """The model's network with gradients on, or under a new adapter if `lora` is set."""
+        import torch
+
+        from biasdiff.interventions.training.weights import make_trainable
+
+        network = model.network
+        torch.manual_seed(settings.seed)  # For an adapter's first weights.
+        return make_trainable(network, model.card.kind, settings.lora, self.base, self.revision)
+
     def claim_folder(self, record: TrainingRecord) -> None:
         processes.on_main(lambda: folder.begin(self.out, record))
 

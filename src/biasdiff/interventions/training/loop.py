@@ -11,13 +11,13 @@ import torch
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
 from biasdiff.backend.diagnostics import is_out_of_memory
+from biasdiff.backend.memory import keeping_freed_memory
 from biasdiff.backend.products import fast_products, multiplies_bfloat16
 from biasdiff.core import RunFailed, spell
 from biasdiff.core.progress import Advance, say
 from biasdiff.interventions.settings import Training
 from biasdiff.interventions.training import folder, processes
 from biasdiff.interventions.training.checkpointing import CheckpointCallback, CheckpointDirs, best_step, diverged
-from biasdiff.interventions.training.heap import keeping_freed_memory
 from biasdiff.interventions.training.job import SavedWeights, TrainingJob
 from biasdiff.interventions.training.objective import EvalResult, Objective, WeightedExample
 from biasdiff.interventions.training.schedule import Schedule, split_batch
