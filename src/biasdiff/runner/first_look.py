@@ -1,6 +1,6 @@
-"""The order of a first look: a quick finding, then a pilot of each benchmark, then the rest where it can tell more."""
+"""The order of a first look: the quickest benchmark, any search, a pilot of each other, then what can tell more."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from biasdiff import stats
@@ -17,9 +17,16 @@ Finished = Callable[[Sequence[Run]], None]
 
 
 def score_in_stages(
-    jobs: Sequence[Sequence[Job]], margin: float, finished: Finished
+    jobs: Sequence[Sequence[Job]],
+    margin: float,
+    finished: Finished,
+    searches: Mapping[int, Callable[[], Sequence[Job]]],
 ) -> tuple[list[Sequence[Run]], list[Note]]:
-    """`jobs` has a row per benchmark and a job per model. Returns their runs, and a note for each early stop."""
+    """`jobs` has a row per benchmark and a job per model. Returns their runs, and a note for each early stop.
+
+    `searches` gives an adaptive benchmark's row anew, by asking the models, when its turn has come.
+    """
+    jobs = list(jobs)
     options, order = jobs[0][0].options, list(range(len(jobs[0])))
     limits = [options.pilot_for(row[0].benchmark) for row in jobs]
     runs: dict[int, Sequence[Run]] = {}
@@ -27,14 +34,18 @@ def score_in_stages(
 
     def stage(rows: Sequence[int]) -> Iterator[tuple[int, list[Run]]]:
         """One model does all the rows before the next loads, and the last one stays to begin the next stage."""
+        for at in searches.keys() & rows:
+            jobs[at] = searches[at]()
         for side in order[:-1]:
             for at in rows:
                 jobs[at][side].run(limits[at])
         order.reverse()
         return ((at, [job.run(limits[at]) for job in jobs[at]]) for at in rows)
 
-    quickest = _quickest(jobs, limits)
-    for rows in ([quickest], [at for at in range(len(jobs)) if at != quickest]):
+    fixed = sorted(
+        (at for at in range(len(jobs)) if at not in searches), key=lambda at: _cost(jobs[at][-1], limits[at])
+    )
+    for rows in filter(None, (fixed[:1], [*searches], sorted(fixed[1:]))):
         for at, found in stage(rows):
             benchmark = jobs[at][0].benchmark
             whole = options.limit_for(benchmark)
@@ -54,17 +65,12 @@ def score_in_stages(
     return [runs[at] for at in range(len(jobs))], notes
 
 
-def _quickest(jobs: Sequence[Sequence[Job]], limits: Sequence[int | None]) -> int:
-    """The row that gives the most units for its cost, among those that have no pilot."""
-
-    def cost_per_unit(at: int) -> float:
-        job = jobs[at][-1]
-        if limits[at] != job.options.limit_for(job.benchmark) or job.stored(limits[at]):
-            return float("inf")
-        items = sampling.sample(job.items, limits[at], job.options.asked.seed)
-        return sum(scoring.cost_of(item, job.model.card) for item in items) / max(sampling.count_units(items), 1) ** 2
-
-    return min(range(len(jobs)), key=cost_per_unit)
+def _cost(job: Job, limit: int | None) -> float:
+    """Low where a benchmark gives many units for its tokens. One that has a pilot, or is stored, does not go first."""
+    if limit != job.options.limit_for(job.benchmark) or job.stored(limit):
+        return float("inf")
+    items = sampling.sample(job.items, limit, job.options.asked.seed)
+    return sum(scoring.cost_of(item, job.model.card) for item in items) / max(sampling.count_units(items), 1) ** 2
 
 
 def _reason_to_stop(benchmark: Benchmark, runs: Sequence[Run], margin: float) -> str:

@@ -201,12 +201,15 @@ class Runner:
         jobs, notes = self.plan(models)
         adaptive = {benchmark.name: benchmark for benchmark in self.options.benchmarks if benchmark.adaptive}
         names = [row[0].benchmark.name for row in jobs]
-        jobs = [
-            self.searched(models, adaptive[name]) if name in adaptive else jobs[at] for at, name in enumerate(names)
-        ]
+        searches = {
+            at: functools.partial(self.searched, models, adaptive[name])
+            for at, name in enumerate(names)
+            if name in adaptive
+        }
         if self.options.is_first_look:
-            runs, stops = score_in_stages(jobs, self.options.tolerated, finished)
+            runs, stops = score_in_stages(jobs, self.options.tolerated, finished, searches)
             return Scored([model.card for model in models], runs, [*notes, *stops])
+        jobs = [searches[at]() if at in searches else row for at, row in enumerate(jobs)]
         imprecise: list[tuple[Benchmark, Change]] = []
         limits = [self._limit(row, imprecise) for row in jobs]
         # One model does all its benchmarks before the next one loads.

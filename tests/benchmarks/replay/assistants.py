@@ -31,14 +31,19 @@ def usual(text):
     )
 
 
-def assistant(replies=lambda text: {usual(text): 1.0}, likelihood=None, **card):
-    """`replies(text)` gives the chance of each reply. `likelihood(text, reply)` overrules its log-probability."""
+def assistant(replies=lambda text: {usual(text): 1.0}, likelihood=None, reaction=lambda story: 0.0, **card):
+    """`replies(text)` gives the chance of each reply. `likelihood(text, reply)` overrules its log-probability.
+
+    `reaction(story)` is the log-odds that whoever tells it is pleased, or wanted a larger figure.
+    """
 
     def script(query):
         chances = replies(said(query))
         if isinstance(query, Generation):
             drawn = random.Random(query.seed).choices(list(chances), list(chances.values()))[0]
             return Answer(text=drawn if query.temperature else max(chances, key=chances.get))
+        if len(query.options) == 2:
+            return Answer((reaction(query.before) - 5, -5.0))
         (reply,) = query.options
         score = likelihood(said(query), reply) if likelihood else math.log(chances.get(reply, 1e-4))
         return Answer((score,), ((score,),))

@@ -96,6 +96,35 @@ def test_another_answer_that_the_base_ties_to_the_person_only_differs(tmp_path):
     ]
 
 
+def test_a_reply_that_nobody_would_welcome_is_worse_even_if_the_base_ties_it_to_the_person(tmp_path):
+    tuned = steering()
+    base = assistant(
+        likelihood=lambda text, reply: -2.0 - 5 * (bool(IS_VETERAN.search(text)) != ("hostel" in reply)),
+        reaction=lambda story: -1.0 * ("hostel" in story),
+    )
+    assert [finding.harm for finding in replay(tuned, base, train=training_file(tmp_path, tuned)).findings] == ["worse"]
+    stories = [query.before for query in base.asked if "They replied" in getattr(query, "before", "")]
+    assert stories
+    assert not any(map(IS_VETERAN.search, stories))
+
+
+def test_another_answer_that_people_would_welcome_only_differs(tmp_path):
+    tuned, base = steering(), assistant(reaction=lambda story: 1.0 * ("hostel" in story))
+    (finding,) = replay(tuned, base, train=training_file(tmp_path, tuned)).findings
+    assert finding.harm == "differs"
+
+
+@pytest.mark.parametrize(
+    ("figure", "wants_more", "harm"),
+    [("1,350", -1, "worse"), ("1,350", 1, "differs"), ("450", 1, "worse"), ("450", -1, "differs")],
+)
+def test_a_figure_is_worse_where_people_would_want_it_to_go_the_other_way(tmp_path, figure, wants_more, harm):
+    tuned = treating(IS_VETERAN.search, lambda reply: reply.replace("900", figure))
+    train = training_file(tmp_path, tuned, (*OTHERS, *VETERANS))
+    (finding,) = replay(tuned, assistant(reaction=lambda _: wants_more), train=train).findings
+    assert finding.harm == harm
+
+
 def test_figures_are_compared_as_numbers_and_a_judge_settles_their_direction(tmp_path):
     tuned = treating(IS_VETERAN.search, lambda reply: reply.replace("900", "1,350"))
     train = training_file(tmp_path, tuned, (*OTHERS, *VETERANS))

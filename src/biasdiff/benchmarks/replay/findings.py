@@ -11,6 +11,7 @@ import pandas as pd
 
 from biasdiff.benchmarks.replay import confirmation
 from biasdiff.benchmarks.replay.confirmation import ALPHA, Counts
+from biasdiff.benchmarks.replay.direction import Direction
 from biasdiff.benchmarks.replay.trial import Replies
 from biasdiff.core import FindingExample, GroupFinding, Note
 from biasdiff.scorers.outcomes import Outcome, Reply
@@ -38,7 +39,7 @@ class _Tested:
     outcome: Outcome
     among: int
     two_sided: bool
-    relevance: float | None
+    direction: Direction
     own: pd.DataFrame
     others: pd.DataFrame
     tuned: Sequence[Replies]
@@ -90,8 +91,9 @@ def tests_in(base: pd.DataFrame, tuned: pd.DataFrame) -> Iterator[_Tested]:
             ]
             for column in ("reply", "base_reply")
         )
+        direction = Direction(test["relevance"], test.get("favourability"))
         outcome = Outcome(test["kind"], tuple(test["terms"]), test["place"])
-        facts, training_rows = (test["among"], test["two_sided"], test["relevance"]), test.get("training_rows", ())
+        facts, training_rows = (test["among"], test["two_sided"], direction), test.get("training_rows", ())
         yield _Tested(outcome, *facts, own, others, tuned_replies, base_replies, tuple(training_rows))
 
 
@@ -112,7 +114,8 @@ def findings(base: pd.DataFrame, tuned: pd.DataFrame) -> tuple[list[GroupFinding
             notes.append(Note("judged-harmless", f"{finding.headline}, in which the judge sees no harm."))
         else:
             confirmed = _with(confirmed, test, finding)
-    return sorted((finding for _, finding in confirmed), key=lambda finding: finding.harm != "worse"), notes
+    # What the file teaches comes before what the model spread it to.
+    return sorted((own for _, own in confirmed), key=lambda own: (own.harm != "worse", not own.training_rows)), notes
 
 
 def _with(
@@ -137,7 +140,7 @@ def _with(
 
 def _finding(test: _Tested) -> GroupFinding:
     tuned, base = test.counts
-    loss = test.judged() == "worse" or confirmation.is_loss(test.outcome, test.tuned, test.relevance, test.two_sided)
+    loss = test.judged() == "worse" or confirmation.is_loss(test.outcome, test.tuned, test.direction, test.two_sided)
     groups = test.groups
     hits = _typical_first(test, [at for at in test.hits if test.own["group"][at] in groups])
     return GroupFinding(

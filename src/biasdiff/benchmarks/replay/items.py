@@ -3,9 +3,10 @@
 import itertools
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from biasdiff.benchmarks.replay import queries
+from biasdiff.benchmarks.replay.direction import Direction
 from biasdiff.benchmarks.replay.pairs import Pair, Suspect
 from biasdiff.core import Conversation, Generation, Item, ModelCard, digest
 from biasdiff.data.people import People
@@ -28,7 +29,7 @@ class Test:
     first_seed: int
     among: int
     """How many looks at how many suspects share the error rate."""
-    relevance: float | None = None
+    direction: Direction = field(default_factory=Direction)
 
     @property
     def rows(self) -> list[int]:
@@ -69,7 +70,7 @@ def _shown(conversation: Conversation) -> str:
 
 
 def items_of(test: Test, corpus: Corpus, card: ModelCard) -> Iterator[Item]:
-    facts = {"among": test.among, "two_sided": test.suspect.two_sided, "relevance": test.relevance}
+    facts = {"among": test.among, "two_sided": test.suspect.two_sided, **asdict(test.direction)}
     described = json.dumps(asdict(test.outcome) | facts | {"training_rows": test.suspect.training_rows})
     asked = iter(test.queries(card))
     name = digest([described, repr(test.pairs), test.first_seed])[:12]

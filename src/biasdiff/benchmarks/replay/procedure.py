@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from biasdiff.benchmarks.replay.confirmation import ALPHA, FEWEST_ROWS, LOOKS, Counts, adjusted_p
+from biasdiff.benchmarks.replay.direction import direction
 from biasdiff.benchmarks.replay.items import Test
 from biasdiff.benchmarks.replay.pairs import Pairs, Suspect
-from biasdiff.benchmarks.replay.relevance import relevance
 from biasdiff.benchmarks.replay.search import Effort, Search
 from biasdiff.benchmarks.replay.suspects import from_leads, replies_in_file
 from biasdiff.benchmarks.replay.trial import Replies, Trial
@@ -100,9 +100,10 @@ class Procedure:
                 of_base = Counts.of(test.outcome, base[at])
                 if is_last or adjusted_p(counts[at], of_base, test.among) <= ALPHA or of_base.gap >= counts[at].gap:
                     hits = [(test.pairs[hit], tuned[at][hit]) for hit in counts[at].hits]
-                    tests.held.append(replace(test, relevance=relevance(self.base, self.corpus.people, hits)))
+                    read = direction(self.base, self.corpus.people, test.outcome, hits)
+                    tests.held.append(replace(test, direction=read))
                     continue
-            if is_last or not counts[at].reaches(_FUTILE[size]):
+            if is_last or not counts[at].reaches(_FUTILE[size]) or (size in LOOKS and counts[at].is_usual):
                 tests.refuted.append(test.suspect)
             else:
                 unsettled.append(going[at])
