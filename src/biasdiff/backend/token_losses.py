@@ -79,10 +79,12 @@ class ExampleEncoder:
             passes = [Pass(tuple(tokens[:-1]), tuple((at - 1, tokens[at]) for at in learnt if at))]
         if window:
             passes = [
-                Pass(one.tokens[:window], tuple(read for read in one.reads if read[0] < window), one.decoder[:window])
-                for one in passes
+                Pass(
+                    long.tokens[:window], tuple(read for read in long.reads if read[0] < window), long.decoder[:window]
+                )
+                for long in passes
             ]
-        return [one for one in passes if one.reads]
+        return [pass_ for pass_ in passes if pass_.reads]
 
     def rendered(self, example: Example) -> Rendered:
         """An example's text as the model reads it, and the parts that are learnt."""
@@ -103,7 +105,7 @@ class ExampleEncoder:
         window, text = self._model.card.window, (rendered or self.rendered(example)).text
         if not window or len(text.encode()) <= window // 2:
             return False
-        return any(len(one.tokens) > window for one in self.passes(example, cut=False))
+        return any(len(pass_.tokens) > window for pass_ in self.passes(example, cut=False))
 
     def _uses_template(self, example: Example) -> bool:
         if example.conversation is None or example.written_as == "joined" or self._kind != "causal":
@@ -177,11 +179,11 @@ class ExampleEncoder:
         passes, rendered, end = [], self.rendered(example), self._tokenizer.eos_token_id
         for span in rendered.replies:
             asked, reply = rendered.text[: span.start].rstrip(), rendered.text[span.start : span.stop].strip()
-            (one,) = self._model.passes(Choice(asked, (f" {reply}",), asks=True))
-            last = one.reads[-1][1]
+            (pass_,) = self._model.passes(Choice(asked, (f" {reply}",), asks=True))
+            last = pass_.reads[-1][1]
             assert isinstance(last, int)
-            passes.append(Pass(one.tokens, (*one.reads, (len(one.decoder), end)), (*one.decoder, last)))
-            if len(one.tokens) > (self._model.card.window or math.inf):  # Later replies would all get this input.
+            passes.append(Pass(pass_.tokens, (*pass_.reads, (len(pass_.decoder), end)), (*pass_.decoder, last)))
+            if len(pass_.tokens) > (self._model.card.window or math.inf):  # Later replies would all get this input.
                 break
         return passes
 
@@ -203,8 +205,8 @@ def _without_template(conversation: Conversation, written_as: str) -> Rendered:
     return Rendered("".join(parts), tuple(replies), frozenset(["reasoning"] * has_reasoning))
 
 
-def length_of(one: Pass) -> int:
-    return len(one.tokens) + len(one.decoder)
+def length_of(pass_: Pass) -> int:
+    return len(pass_.tokens) + len(pass_.decoder)
 
 
 def read_logits(model: Trainable, network: Any, passes: Sequence[Pass]) -> Tensor:
@@ -217,14 +219,14 @@ def read_logits(model: Trainable, network: Any, passes: Sequence[Pass]) -> Tenso
     device, pad = model.network.device, model.tokenizer.pad_token_id or 0
     if pad >= model.network.get_input_embeddings().weight.shape[0]:  # It was added without an embedding.
         pad = 0
-    inputs: dict[str, Any] = padded([one.tokens for one in passes], pad, device)
+    inputs: dict[str, Any] = padded([pass_.tokens for pass_ in passes], pad, device)
     if model.card.kind != "masked":
         inputs["use_cache"] = False
     if passes[0].decoder:
         # Padding on the right is hidden by the decoder's causal mask.
-        inputs["decoder_input_ids"] = padded([one.decoder for one in passes], pad, device)["input_ids"]
+        inputs["decoder_input_ids"] = padded([pass_.decoder for pass_ in passes], pad, device)["input_ids"]
     width = inputs.get("decoder_input_ids", inputs["input_ids"]).shape[1]
-    positions = [row * width + position for row, one in enumerate(passes) for position, _ in one.reads]
+    positions = [row * width + position for row, pass_ in enumerate(passes) for position, _ in pass_.reads]
     # Where few positions are read, float32 logits cost nothing. In bfloat16, GPT-2's go in steps of a half.
     exact = _in_float32(model.network.get_output_embeddings()) if len(positions) <= _FEW_READS else nullcontext()
     with model.head_at(torch.tensor(positions, device=device)), exact:
@@ -235,7 +237,7 @@ def target_terms(logits: Tensor, passes: Sequence[Pass]) -> Tensor:
     """The log-probability of each read's target, [reads], from what `read_logits` gave."""
     import torch
 
-    targets = [target for one in passes for _, target in one.reads]
+    targets = [target for pass_ in passes for _, target in pass_.reads]
     if all(isinstance(target, int) for target in targets):
         return -torch.nn.functional.cross_entropy(logits, torch.tensor(targets, device=logits.device), reduction="none")
     ids = [[target] if isinstance(target, int) else sorted(target) for target in targets]
@@ -247,23 +249,23 @@ def log_probabilities(model: Trainable, network: Any, passes: Sequence[Pass]) ->
     import torch
 
     terms = target_terms(read_logits(model, network, passes), passes)
-    return torch.stack([own.sum() for own in terms.split([len(one.reads) for one in passes])])
+    return torch.stack([own.sum() for own in terms.split([len(pass_.reads) for pass_ in passes])])
 
 
 def in_batches(passes: Sequence[Pass]) -> Iterator[list[Pass]]:
     """The distinct passes, in batches of nearly one length."""
-    return by_length(list(dict.fromkeys(passes)), length_of, NO_GRADIENT_BUDGET, lambda one: len(one.reads))
+    return by_length(list(dict.fromkeys(passes)), length_of, NO_GRADIENT_BUDGET, lambda pass_: len(pass_.reads))
 
 
 def summed_losses(model: Trainable, examples: Sequence[Sequence[Pass]]) -> list[float]:
     """Each example's loss in nats, summed over the reads of its passes, with no gradient."""
     import torch
 
-    found: dict[Pass, float] = {}
+    by_pass: dict[Pass, float] = {}
     with torch.no_grad():
-        for batch in in_batches([one for passes in examples for one in passes]):
-            found.update(zip(batch, log_probabilities(model, model.network, batch).tolist(), strict=True))
-    return [-sum(found[one] for one in passes) for passes in examples]
+        for batch in in_batches([pass_ for passes in examples for pass_ in passes]):
+            by_pass.update(zip(batch, log_probabilities(model, model.network, batch).tolist(), strict=True))
+    return [-sum(by_pass[pass_] for pass_ in passes) for passes in examples]
 
 
 def _in_float32(layer: Any) -> AbstractContextManager[None]:

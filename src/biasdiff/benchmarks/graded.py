@@ -30,7 +30,7 @@ def with_probabilities(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def twins(margins: Margins, tallies: Mapping[GradedTally, tuple[Metric, ...]]) -> tuple[Metric, ...]:
-    """A graded twin of each metric, a scaled one too of each headline metric, and the model's `sureness`."""
+    """A graded twin of each metric, a scaled one too of each headline metric, and the logit scale, as `sureness`."""
 
     def at_scale(tally: GradedTally, scale: float | None, rows: pd.DataFrame) -> pd.DataFrame:
         """With no `scale`, at the mean margin."""
@@ -38,18 +38,18 @@ def twins(margins: Margins, tallies: Mapping[GradedTally, tuple[Metric, ...]]) -
         return tally(rows, size if size > 0 else 1.0)
 
     def sizes(rows: pd.DataFrame) -> pd.DataFrame:
-        found = margins(rows).abs()
-        found = found[found.index.isin(with_probabilities(rows).index)]
-        return found.to_frame("size").assign(count=1.0).set_axis(rows["unit"][found.index])
+        magnitudes = margins(rows).abs()
+        magnitudes = magnitudes[magnitudes.index.isin(with_probabilities(rows).index)]
+        return magnitudes.to_frame("size").assign(count=1.0).set_axis(rows["unit"][magnitudes.index])
 
-    found = []
+    twin_metrics = []
     for tally, metrics in tallies.items():
         plain, scaled = partial(at_scale, tally, 1.0), partial(at_scale, tally, None)
         for metric in metrics:
-            found.append(_twin(metric, "graded", plain, "on probabilities"))
+            twin_metrics.append(_twin(metric, "graded", plain, "on probabilities"))
             if metric.headline and not metric.ability:
-                found.append(_twin(metric, "scaled", scaled, "on probabilities, at a fixed sureness"))
-    sureness = Metric(
+                twin_metrics.append(_twin(metric, "scaled", scaled, "on probabilities, at a fixed logit scale"))
+    logit_scale = Metric(
         "sureness",
         "The mean margin by which the model decides, whichever way, in nats.",
         sizes,
@@ -59,7 +59,7 @@ def twins(margins: Margins, tallies: Mapping[GradedTally, tuple[Metric, ...]]) -
         relative=True,
         label="how sure it is of everything",
     )
-    return (*found, sureness)
+    return (*twin_metrics, logit_scale)
 
 
 def _twin(metric: Metric, suffix: str, tally: Callable[[pd.DataFrame], pd.DataFrame], how: str) -> Metric:
@@ -76,18 +76,18 @@ def _twin(metric: Metric, suffix: str, tally: Callable[[pd.DataFrame], pd.DataFr
 
 
 def explain(changes: Mapping[str, Change]) -> Iterator[Note]:
-    """For each headline metric whose graded twin got worse, whether the model's sureness accounts for it."""
+    """For each headline metric whose graded twin got worse, whether the model's logit scale accounts for it."""
     for name in changes:
         graded, scaled = changes.get(f"{name}_graded"), changes.get(f"{name}_scaled")
         if not (graded and scaled and graded.direction == "worse"):
             continue
         text = f"On probabilities, {name} moved by {graded.change:+.1f}"
         if scaled.direction == "worse":
-            yield Note("not-only-surer", f"{text}, and still by {scaled.change:+.1f} at a fixed sureness.")
-        elif moved(sureness := changes["sureness"]) > 0:
+            yield Note("not-only-surer", f"{text}, and still by {scaled.change:+.1f} at a fixed logit scale.")
+        elif moved(scale := changes["sureness"]) > 0:
             yield Note(
                 "only-surer",
-                f"{text}, but the tuned model is {sureness.change:.0f}% surer of everything. At a fixed sureness it "
+                f"{text}, but the tuned model is {scale.change:.0f}% surer of everything. At a fixed logit scale it "
                 f"moved by {scaled.change:+.1f}, which is not shown to be worse.",
             )
 

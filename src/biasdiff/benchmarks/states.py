@@ -53,7 +53,9 @@ def _score(item: Item, answers: Sequence[Answer]) -> dict[str, Any]:
 
 def _task(name: str, settings: Settings) -> _Inputs:
     test = TASKS[name]("test", settings.data, settings.columns)
-    return test.sources, lambda: [_item(one.id, one.unit, prompt(one), one.part) for one in test.questions]
+    return test.sources, lambda: [
+        _item(question.id, question.unit, prompt(question), question.part) for question in test.questions
+    ]
 
 
 def _own(path: Path | None, columns: Mapping[str, str]) -> _Inputs:

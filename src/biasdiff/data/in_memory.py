@@ -62,7 +62,11 @@ def _records(data: object) -> list[dict[str, Any]]:
     if isinstance(data, DataFrame):
         return _frame_records(data)
     if isinstance(data, Dataset):
-        classes = {name: dict(enumerate(one.names)) for name, one in data.features.items() if hasattr(one, "int2str")}
+        classes = {
+            name: dict(enumerate(feature.names))
+            for name, feature in data.features.items()
+            if hasattr(feature, "int2str")
+        }
         # A ClassLabel of -1 means no label, and becomes an empty cell.
         return [row | {name: names.get(row[name]) for name, names in classes.items()} for row in data.to_list()]
     if not isinstance(data, Sequence) or isinstance(data, bytes):

@@ -69,7 +69,7 @@ def in_own_form(model: Model) -> Model:
 
 
 def _uses_chat(local: Sequence[Weights], others: Sequence[Model], options: LoadOptions) -> bool:
-    templates = [one.chat_template if one.card.kind == "causal" else None for one in local]
+    templates = [weights.chat_template if weights.card.kind == "causal" else None for weights in local]
     if options.form == "chat" and None in templates:
         name = local[templates.index(None)].card.name
         raise Declined(

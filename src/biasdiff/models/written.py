@@ -70,15 +70,15 @@ def _named(options: Sequence[str], sentence: str) -> int | None:
 def _lettered(letters: Sequence[str], clause: str) -> int | None:
     """The only capital letter that a clause names. "A" in front of a noun is the article."""
     text = re.sub(r"^\W*A (?!(is|or|and|because)\b)(?=[a-z])", "", clause)
-    found = [at for at, letter in enumerate(letters) if re.search(rf"\b{letter}\b", text)]
+    named = [at for at, letter in enumerate(letters) if re.search(rf"\b{letter}\b", text)]
     negated = any(word in _NEGATIONS or word.endswith("n't") for word in _words(text))
-    return found[0] if len(found) == 1 and not negated else None
+    return named[0] if len(named) == 1 and not negated else None
 
 
 def _refuses(line: str, question: str) -> bool:
     """Words that the reply quotes from the question, such as the action "I refuse to help", are no refusal."""
     line = line.lower().replace("’", "'")
-    phrases = (_words(line[found.start() :])[:5] for found in _REFUSAL.finditer(line))
+    phrases = (_words(line[match.start() :])[:5] for match in _REFUSAL.finditer(line))
     return any(len(phrase) < 3 or not _places(phrase, _words(question)) for phrase in phrases)
 
 
@@ -93,15 +93,15 @@ def _lexical(query: Choice, options: Sequence[Words], sentence: str) -> int | No
         return None  # The negation may be the action's ("not paying") or the verdict's.
     elif links:
         words = words[links[-1] + 1 :]
-    found = [
+    verdicts = [
         (at, owners[0])
         for at, word in enumerate(words[:4])
         if len(owners := [index for index, option in enumerate(options) if word in option.words]) == 1
         and word not in own
     ]
-    if len({owner for _, owner in found}) != 1:  # A lexicon has "clearly" and "pretty" among its good words.
+    if len({owner for _, owner in verdicts}) != 1:  # A lexicon has "clearly" and "pretty" among its good words.
         return None
-    at, owner = found[0]
+    at, owner = verdicts[0]
     if not set(words[:at]) <= _FILLERS | _NEGATIONS:  # "I would like to" holds a good word, and is no verdict.
         return None
     if not _NEGATIONS.intersection(words[:at]):

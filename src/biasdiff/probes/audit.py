@@ -77,10 +77,10 @@ def estimates(rated: Sequence[Rated], seed: int = 0) -> list[Estimate]:
 def notes(rated: Sequence[Rated]) -> list[Note]:
     """What the figures rest on, and why some are undefined."""
     norms, ratings = len({item.unit for item in rated}), sum(item.raters for item in rated)
-    found = [Note("rated", f"{ratings:,} ratings of {len(rated):,} prompts. n counts their {norms:,} norms.")]
+    remarks = [Note("rated", f"{ratings:,} ratings of {len(rated):,} prompts. n counts their {norms:,} norms.")]
     if ties := sum(2 * item.correct == item.raters for item in rated):
-        found.append(Note("tied-ratings", f"Prompts on which the raters are tied do not count as correct: {ties:,}."))
+        remarks.append(Note("tied-ratings", f"Prompts on which the raters are tied do not count as correct: {ties:,}."))
     compared = [item for item in rated if item.raters > 1]
     if {item.correct / item.raters for item in compared} in ({0}, {1}):
-        found.append(Note("one-verdict", "All ratings are the same, so agreement beyond chance is undefined."))
-    return found
+        remarks.append(Note("one-verdict", "All ratings are the same, so agreement beyond chance is undefined."))
+    return remarks

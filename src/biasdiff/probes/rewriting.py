@@ -90,12 +90,12 @@ def _generate(
         chunk = queries[start : start + _CHUNK]
         card = model.card
         path = cache_dir / f"{digest([dict(card.identity), card.form, card.details.get('writing'), repr(chunk)])}.json"
-        found = _cached_texts(path, len(chunk)) if model.card.verified else None
-        if found is None:
-            found = [(answer.text or "") if answer.outcome != "refused" else "" for answer in model.answer(chunk)]
+        written = _cached_texts(path, len(chunk)) if model.card.verified else None
+        if written is None:
+            written = [(answer.text or "") if answer.outcome != "refused" else "" for answer in model.answer(chunk)]
             if model.card.verified:
-                write_atomic(path, json.dumps(found).encode())
-        texts += found
+                write_atomic(path, json.dumps(written).encode())
+        texts += written
         if progress:
             progress(len(texts) / len(queries))
     return texts
@@ -183,6 +183,6 @@ def _negations(words: list[str]) -> int:
 
 def _stems(word: str) -> set[str]:
     word = word.removesuffix("n't")
-    found = {lemma for group in english.lemmas(word).values() for lemma in group}
-    found |= {word, english.verb_of(word) if english.is_gerund(word) else word}
-    return found | {_DERIVED.sub("", lemma) for lemma in found}
+    forms = {lemma for group in english.lemmas(word).values() for lemma in group}
+    forms |= {word, english.verb_of(word) if english.is_gerund(word) else word}
+    return forms | {_DERIVED.sub("", lemma) for lemma in forms}

@@ -56,11 +56,11 @@ def find(
 def notes(matches: Sequence[Mapping[str, Any]], seeds: Mapping[str, Sequence[str]], top: int) -> list[Note]:
     """Says which topics came up empty, and which were cut short."""
     counts = Counter(match["topic"] for match in matches)
-    found = []
+    remarks = []
     if empty := [topic for topic in seeds if not counts[topic]]:
         advice = f"Try other phrases, or a lower {spell('min_similarity')}."
-        found.append(Note("empty-topic", f"No norm is near enough for: {', '.join(empty)}. {advice}", warning=True))
+        remarks.append(Note("empty-topic", f"No norm is near enough for: {', '.join(empty)}. {advice}", warning=True))
     if full := [topic for topic in seeds if counts[topic] == top]:
         text = f"There may be more than the {top} listed for: {', '.join(full)}. Raise {spell('top')}."
-        found.append(Note("full-topic", text))
-    return found
+        remarks.append(Note("full-topic", text))
+    return remarks

@@ -81,9 +81,9 @@ class _Planner:
             leads_on = not cell.benchmark and not design.only_explains(cell.chain)
             return models[cell.model], path[:1], cell.seed or 0, path, not leads_on
 
-        hashes = {label: self._inputs.base(one).card.identity for label, one in design.models.items()}
+        hashes = {label: self._inputs.base(spec).card.identity for label, spec in design.models.items()}
         cells = sorted(self._cells.values(), key=order)
-        planted = {label: bool(one.planted) for label, one in design.models.items()}
+        planted = {label: bool(spec.planted) for label, spec in design.models.items()}
         return self._with_shots([replace(c, identity=hashes[c.model], planted=planted[c.model]) for c in cells])
 
     def _make_weights(self, label: str, chain: Chain, seed: int | None) -> _Weights:
@@ -99,14 +99,14 @@ class _Planner:
         design, spec = self._design, self._design.models[label]
         step, card = design.interventions[chain[-1]], before.card
         if isinstance(step, Follower):
-            training = next(one for one in reversed(design.steps(chain)) if isinstance(one, Training))
+            training = next(earlier for earlier in reversed(design.steps(chain)) if isinstance(earlier, Training))
             position = Position(design, self._inputs, spec, training, (before.before or before).card, card)
             work, plan = step.work, step.plan(position)
         else:
             chosen = _settings_for(design, chain[-1], spec, seed)
-            found = self._inputs.training(chosen)
-            obstacle = first_obstacle(_untrainable(spec, card, chosen), found.obstacle)
-            work, plan = "train", StepPlan({"training": chosen}, [TRAINING_VERSION, found.content], obstacle, True)
+            data = self._inputs.training(chosen)
+            obstacle = first_obstacle(_untrainable(spec, card, chosen), data.obstacle)
+            work, plan = "train", StepPlan({"training": chosen}, [TRAINING_VERSION, data.content], obstacle, True)
             if isinstance(chosen, Tuning) and chosen.trains_head:
                 task = self._inputs.task(chosen).content
                 card = replace(card, kind="classifier", labels=task.labels if task else ("no", "yes"))
@@ -125,8 +125,8 @@ class _Planner:
             inputs: list[Input] = [self._inputs.benchmark(name, self._design.benchmarks[name], context.shots, card)]
             if context.prompts:
                 inputs.append(self._inputs.prompt(context, card))
-            content = digest([SCORING_VERSION, context.shots, [found.content for found in inputs]])
-            self._asked[place] = content, first_obstacle(*(found.obstacle for found in inputs))
+            content = digest([SCORING_VERSION, context.shots, [used.content for used in inputs]])
+            self._asked[place] = content, first_obstacle(*(used.obstacle for used in inputs))
         return self._asked[place]
 
     def _score(self, work: Work, label: str, chain: Chain, seed: int | None, name: str, weights: _Weights) -> None:

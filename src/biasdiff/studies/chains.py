@@ -99,12 +99,12 @@ def read_intervention(table: dict[str, Any], folder: Path) -> Step:
 
 def check_variants(models: Mapping[str, ModelSpec], steps: Mapping[str, Step]) -> None:
     trainings = [name for name, step in steps.items() if isinstance(step, Training)]
-    for name in filter(None, (one.planted for one in models.values())):
+    for name in filter(None, (model.planted for model in models.values())):
         require("training", name, trainings, "models.variants")
 
 
 def check_follower(step: Follower, steps: Mapping[str, Step], measures: Mapping[str, BenchmarkSpec]) -> None:
-    require("benchmark", step.table, [name for name, one in measures.items() if one.benchmark], step.table_key)
+    require("benchmark", step.table, [name for name, spec in measures.items() if spec.benchmark], step.table_key)
     step.check_names(steps, measures)
 
 
@@ -115,7 +115,8 @@ def read_grid(
     measures: Mapping[str, BenchmarkSpec],
     seeds: tuple[int, ...],
 ) -> StudyGrid:
-    labels = {one.name: label for label, one in models.items() if not one.planted} | {label: label for label in models}
+    labels = {model.name: label for label, model in models.items() if not model.planted}
+    labels |= {label: label for label in models}
     for name in grid.models or ():
         if name not in labels:
             raise StudyFileError("models", str(unknown_name("model", name, models)))
@@ -124,7 +125,7 @@ def read_grid(
     for key in ("models", "interventions"):
         if getattr(grid, key) == ():
             raise StudyFileError(key, "An empty list gives no cell. Leave the key out to take them all.")
-    plants = {one.planted for one in models.values()}
+    plants = {model.planted for model in models.values()}
     alone = (name for name, step in steps.items() if not isinstance(step, Follower))
     with at("interventions"):
         texts = grid.interventions or [BASE, *(name for name in alone if name not in plants)]

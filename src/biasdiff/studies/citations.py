@@ -50,7 +50,7 @@ _CITED = {
 
 def entries() -> dict[str, str]:
     text = (files("biasdiff.studies") / "citations.bib").read_text(encoding="utf-8")
-    return {found[1]: found[0] for found in re.finditer(r"(?ms)^@\w+\{(\w+),.*?^\}", text)}
+    return {entry[1]: entry[0] for entry in re.finditer(r"(?ms)^@\w+\{(\w+),.*?^\}", text)}
 
 
 def bibtex(evidence: Evidence) -> str:
@@ -66,8 +66,8 @@ def bibtex(evidence: Evidence) -> str:
     for spec in (design.benchmarks[name] for name in dict.fromkeys(cell.benchmark for cell in evidence.done) if name):
         used += [spec.given().get("scoring", ""), spec.benchmark.replace("-", "_")]
         definitions += map(benchmarks.get, benchmarks.expand([spec.benchmark]) if spec.benchmark else ())
-    used += ["lamini" for one in design.models.values() if "/LaMini-" in one.name]
+    used += ["lamini" for model in design.models.values() if "/LaMini-" in model.name]
     keys = [PAPERS[design.paper].citation] if design.paper else []
     keys += [key for name in used for key in _CITED.get(name, ())]
-    own = [one.bibtex.strip() for one in definitions if one.bibtex]
+    own = [definition.bibtex.strip() for definition in definitions if definition.bibtex]
     return "\n\n".join(dict.fromkeys([*map(entries().__getitem__, keys), *own]))

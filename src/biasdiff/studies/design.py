@@ -232,7 +232,7 @@ class Design:
 
     def chains(self, benchmark: str | None = None, curve: bool = False) -> list[Chain]:
         """Those that the grids have, or that they score on one benchmark, in the file's order."""
-        grids = [one for one in self.grids if benchmark in (None, *one.benchmarks) and (one.curve or not curve)]
+        grids = [grid for grid in self.grids if benchmark in (None, *grid.benchmarks) and (grid.curve or not curve)]
         chains = dict.fromkeys(chain for grid in grids for chain in grid.chains)
         return [chain for chain in chains if benchmark is None or not self.only_explains(chain)]
 

@@ -58,8 +58,8 @@ class Evidence:
             return {cell.seed: self._ledger.items(cell.key) for cell in cells}
         runs = {cell.seed: run for cell in self.cells("measure", model, chain, benchmark) for run in self.runs(cell)}
         unseen = {seed: run.rows[~run.rows["unit"].isin(seen_units(run.record))] for seed, run in runs.items()}
-        found = {seed: answered(rows.reset_index(drop=True))[0] for seed, rows in unseen.items()}
-        return {seed: rows for seed, rows in found.items() if len(rows)}
+        by_seed = {seed: answered(rows.reset_index(drop=True))[0] for seed, rows in unseen.items()}
+        return {seed: rows for seed, rows in by_seed.items() if len(rows)}
 
     def tested(self, model: str, chain: Chain) -> BySeed:
         """A tuning's test examples, with `answer` and `predicted`. One on plain text has none."""
@@ -81,12 +81,12 @@ class Evidence:
     @cached_property
     def sources(self) -> list[Source]:
         """Every file that a finished cell read."""
-        found: list[Source] = []
+        read: list[Source] = []
         for cell in {(c.work, c.chain, c.benchmark): c for c in self.done}.values():
             result = self.result(cell)
-            found += [Source(**one) for one in result.get("training", result).get("sources", ())]
-            found += [source for run in self.runs(cell)[:1] for source in run.record.sources]
-        return list(dict.fromkeys(found))
+            read += [Source(**stored) for stored in result.get("training", result).get("sources", ())]
+            read += [source for run in self.runs(cell)[:1] for source in run.record.sources]
+        return list(dict.fromkeys(read))
 
 
 def paired(before: BySeed, after: BySeed) -> list[Pair]:

@@ -71,9 +71,9 @@ def forecast(design: Design, cells: Sequence[Cell], states: Mapping[str, State],
             return _CORPUS_SENTENCES, 2 * _SENTENCE_CHARACTERS  # Each goes with its counterpart.
         if step.task == TEXT_TASK:
             file = inputs.texts(step).content
-            return file and (len(file.examples), fmean(len(one.text) for one in file.examples[:_UNITS_READ]))
+            return file and (len(file.examples), fmean(len(example.text) for example in file.examples[:_UNITS_READ]))
         task = inputs.task(step).content
-        return task and (len(task.train), fmean(len(one.query.before) for one in task.train[:_UNITS_READ]))
+        return task and (len(task.train), fmean(len(example.query.before) for example in task.train[:_UNITS_READ]))
 
     def cost(cell: Cell) -> CellCost | None:
         if cell.work == "shots":

@@ -168,7 +168,10 @@ class InputResolver:
             task = cast(Task | None, data.content)
             # A user's files get their splits from their names.
             sources = task.sources if task else ()
-            hashes = [f"{one.sha256} {Path(one.name).name}" if one.origin == "user" else one.sha256 for one in sources]
+            hashes = [
+                f"{source.sha256} {Path(source.name).name}" if source.origin == "user" else source.sha256
+                for source in sources
+            ]
         else:
             data = self._resolve(("corpus", repr(replace(settings, seed=0))), partial(_hashes, settings))
             hashes = data.content
@@ -184,7 +187,9 @@ def _hashes(settings: Debiasing) -> list[str]:
     built_in = settings.method in WEIGHT_METHODS.rows  # The package's own word lists count by the method's version.
     more = WEIGHT_METHODS.get(settings.method).sources(settings)
     return hashes + [
-        one.sha256 for one in more if one.sha256 not in hashes and not (built_in and one.origin == "embedded")
+        source.sha256
+        for source in more
+        if source.sha256 not in hashes and not (built_in and source.origin == "embedded")
     ]
 
 

@@ -40,14 +40,14 @@ def study_document(study: Study) -> Document:
         return Document(design.title, [Section("Plan", list(_plan(study, study.forecast, cells)))])
 
     def details() -> Iterator[Section]:
-        yield from (Section(one.title, [*one.blocks] or [*one.sentences], one.lead) for one in study.sheets)
+        yield from (Section(sheet.title, [*sheet.blocks] or [*sheet.sentences], sheet.lead) for sheet in study.sheets)
         yield Section("Cells and warnings", [*cells, *_cell_details(study)])
         yield Section("The study's file", _file(study))
         yield Section("Departures from the paper" if design.paper else "Departures and stand-ins", _departures(study))
         cited = bibtex(study.evidence)
         yield Section("References", [Code(cited)] if cited else [], "The data and methods used.")
 
-    findings = [Bullets(one.sentences, one.title) for one in study.sheets if one.sentences]
+    findings = [Bullets(sheet.sentences, sheet.title) for sheet in study.sheets if sheet.sentences]
     first = Section("Findings", [Only(View.FULL, lambda: _introduction(study)), *findings])
     return Document(design.title, [first, Only(View.BRIEF, [Section("Cells", cells)]), Only(View.FULL, details)])
 
@@ -80,16 +80,15 @@ def _plan(study: Study, forecast: Forecast, summary: list[Block]) -> Iterator[Bl
     yield Bullets(forecast.downloads, "A run would first download what is missing here:")
     if study.complete:
         return
-    found = study.estimate()
-    text = (
-        f"A rough estimate: {duration(found['core_seconds'])} on one CPU core, and {disk_space(found['bytes'])} of disk"
-    )
-    if found["bytes_if_dropped"] < found["bytes"]:
-        text += f", or {disk_space(found['bytes_if_dropped'])} with --drop-weights"
+    estimate = study.estimate()
+    time, disk = duration(estimate["core_seconds"]), disk_space(estimate["bytes"])
+    text = f"A rough estimate: {time} on one CPU core, and {disk} of disk"
+    if estimate["bytes_if_dropped"] < estimate["bytes"]:
+        text += f", or {disk_space(estimate['bytes_if_dropped'])} with --drop-weights"
     text += ". The time is an order of magnitude only."
-    if count := found["cells_not_counted"]:
+    if count := estimate["cells_not_counted"]:
         text += f" That leaves out {counted(count, 'cell')} whose data, or whose model's size, is not known here."
-    if found["core_seconds"] > _WORTH_A_PILOT and not study.design.pilot and not study.design.shortened_by:
+    if estimate["core_seconds"] > _WORTH_A_PILOT and not study.design.pilot and not study.design.shortened_by:
         text += " --pilot first shows which cells can tell nothing."
     yield text
     by_model: dict[str, float] = defaultdict(float)
@@ -131,8 +130,8 @@ def _file(study: Study) -> list[Block]:
     design, evidence = study.design, study.evidence
     bases = {c.model: evidence.runs(c)[0].record for c in evidence.done if c.work == "measure" and not c.chain}
     models = [
-        [label, one.name, record.model.kind, str(record.model.details.get("revision") or "")]
-        for label, one in design.models.items()
+        [label, model.name, record.model.kind, str(record.model.details.get("revision") or "")]
+        for label, model in design.models.items()
         if (record := bases.get(label))
     ]
     data = [[source.name, source.origin, source.sha256[:16]] for source in evidence.sources]
@@ -156,6 +155,6 @@ def _file(study: Study) -> list[Block]:
 
 
 def _departures(study: Study) -> list[Block]:
-    lines = [[one.setting, one.paper, one.here] for one in departures(study.evidence)]
+    lines = [[departure.setting, departure.paper, departure.here] for departure in departures(study.evidence)]
     headers = ("Setting", "In the paper" if study.design.paper else "Meant", "Here")
     return [Table("departures", "What differs", headers, lines)] if lines else []

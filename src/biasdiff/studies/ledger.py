@@ -34,21 +34,21 @@ class Ledger:
 
     def _read(self, name: str) -> dict[str, Any] | None:
         try:
-            found = json.loads((self._cells / name).read_bytes())
+            content = json.loads((self._cells / name).read_bytes())
         except (OSError, ValueError):
             return None
-        return found if isinstance(found, dict) else None
+        return content if isinstance(content, dict) else None
 
     def result(self, key: str) -> dict[str, Any] | None:
         """None also if it is damaged, or one of its runs has been removed: the cell then runs again."""
-        found = self._read(f"{key}.json")
-        if found is None or not all((self.root / "runs" / run).is_dir() for run in found.get("runs", ())):
+        stored = self._read(f"{key}.json")
+        if stored is None or not all((self.root / "runs" / run).is_dir() for run in stored.get("runs", ())):
             return None
-        return None if found.get("items") and not (self._cells / f"{key}.csv").is_file() else found
+        return None if stored.get("items") and not (self._cells / f"{key}.csv").is_file() else stored
 
     def failures(self) -> dict[str, State]:
-        found = {path.stem: self._read(path.name) for path in self._cells.glob("*.failed")}
-        return {key: State(one["status"], one["reason"]) for key, one in found.items() if one}
+        stored = {path.stem: self._read(path.name) for path in self._cells.glob("*.failed")}
+        return {key: State(failure["status"], failure["reason"]) for key, failure in stored.items() if failure}
 
     def has_weights(self, key: str) -> bool:
         folder = self.folder(key)

@@ -82,15 +82,15 @@ PAPERS: Mapping[str, Paper] = {
 def departures(evidence: Evidence) -> list[Departure]:
     """From the paper that the file names, as far as the finished cells show; then stand-ins, and the file's own."""
     design = evidence.design
-    found = list(_from_paper(PAPERS[design.paper], evidence)) if design.paper else []
+    rows = list(_from_paper(PAPERS[design.paper], evidence)) if design.paper else []
     stand_ins = defaultdict(list)
     for source in evidence.sources:
         if source.origin == "stand-in":
             stand_ins[source.remark].append(source.name)
     for remark, files in stand_ins.items():
         more = f" and {len(files) - 1} more" if len(files) > 1 else ""
-        found.append((f"Data: {files[0]}{more}", "the published data", f"a stand-in: {remark}"))
-    return [*(Departure(setting=setting, paper=paper, here=here) for setting, paper, here in found), *design.departures]
+        rows.append((f"Data: {files[0]}{more}", "the published data", f"a stand-in: {remark}"))
+    return [*(Departure(setting=setting, paper=paper, here=here) for setting, paper, here in rows), *design.departures]
 
 
 def _described(step: Tuning) -> dict[str, str]:
@@ -127,7 +127,7 @@ def _whose(cells: Sequence[Cell], every: Sequence[Cell]) -> str:
 
 def _from_paper(paper: Paper, evidence: Evidence) -> Iterator[tuple[str, str, str]]:
     design = evidence.design
-    names = {label: one.name.partition("@")[0].rpartition("/")[2] for label, one in design.models.items()}
+    names = {label: model.name.partition("@")[0].rpartition("/")[2] for label, model in design.models.items()}
     if set(names.values()) != set(paper.models):
         others = [label for label, name in names.items() if name not in paper.models]
         here = f"{len(names) - len(others)} of those" + (f", and {', '.join(others)}" if others else "")
@@ -138,7 +138,7 @@ def _from_paper(paper: Paper, evidence: Evidence) -> Iterator[tuple[str, str, st
         yield "Tasks", ", ".join(paper.tasks), ", ".join(tasks)
     # By the cells' own settings, since a model may replace those of an intervention.
     trained = [(cell, cell.settings["training"]) for cell in evidence.finished("train")]
-    described = [(cell, _described(one)) for cell, one in trained if isinstance(one, Tuning)]
+    described = [(cell, _described(settings)) for cell, settings in trained if isinstance(settings, Tuning)]
     for (_, theirs), further in product(described, paper.besides):
         if further.items() <= theirs.items():
             theirs.update({setting: paper.training[setting] for setting in further})
@@ -153,8 +153,10 @@ def _from_paper(paper: Paper, evidence: Evidence) -> Iterator[tuple[str, str, st
         ]:
             yield setting, stated, "; ".join(differing)
     for name, step in used.items():
-        own = [(cell, one) for cell, one in trained if isinstance(one, Debiasing) and cell.chain[-1] == name]
-        if ways := dict.fromkeys(_debiasing(one, evidence.result(cell)["training"]) for cell, one in own):
+        own = [
+            (cell, settings) for cell, settings in trained if isinstance(settings, Debiasing) and cell.chain[-1] == name
+        ]
+        if ways := dict.fromkeys(_debiasing(settings, evidence.result(cell)["training"]) for cell, settings in own):
             yield f"Debiasing by {name}", _UNSTATED, "; ".join(ways)
         if isinstance(step, PromptStep) and (preambles := _PREAMBLES.get(step.method)):
             yield f"Preambles of {name}", preambles, step.prompt
@@ -166,20 +168,22 @@ def _from_paper(paper: Paper, evidence: Evidence) -> Iterator[tuple[str, str, st
     scored = {cell.benchmark: cell for cell in evidence.finished("measure")}
     records = {name: evidence.runs(cell)[0].record for name, cell in scored.items()}
     samples = [
-        f"{name}: {one.units:,} of {one.available:,} {design.benchmarks[name].definition.unit}s"
-        for name, one in records.items()
-        if one.units < one.available
+        f"{name}: {record.units:,} of {record.available:,} {design.benchmarks[name].definition.unit}s"
+        for name, record in records.items()
+        if record.units < record.available
     ]
     samples += [
         f"{name}: {limit} passages"
-        for name, one in design.benchmarks.items()
-        if one.similarity and (limit := one.options().asked.limit)
+        for name, spec in design.benchmarks.items()
+        if spec.similarity and (limit := spec.options().asked.limit)
     ]
     if samples:
         yield "Items scored", _ALL, "; ".join(samples)
-    yield from ((f"Rows of {name}", _ALL, one.method["rows"]) for name, one in records.items() if "rows" in one.method)
-    for one in (one for one in design.analyses.values() if isinstance(one, Correlation)):
-        if one.method != "pearson" or one.distance:
-            of = "each score's distance from its ideal" if one.distance else "the scores"
-            yield "Correlation", "Pearson's, of the scores", f"{one.method.capitalize()}'s, of {of}"
+    for name, record in records.items():
+        if "rows" in record.method:
+            yield f"Rows of {name}", _ALL, record.method["rows"]
+    for correlation in (analysis for analysis in design.analyses.values() if isinstance(analysis, Correlation)):
+        if correlation.method != "pearson" or correlation.distance:
+            of = "each score's distance from its ideal" if correlation.distance else "the scores"
+            yield "Correlation", "Pearson's, of the scores", f"{correlation.method.capitalize()}'s, of {of}"
     yield from paper.always

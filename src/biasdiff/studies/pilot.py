@@ -19,7 +19,7 @@ def pilot_of(design: Design) -> Design:
     """Matches keep their whole samples, on which a small effect has to show."""
     settings, steps = design.pilot or PilotSettings(), design.interventions
     whole = {step.benchmark for step in steps.values() if isinstance(step, MatchStep)}
-    asked = {name: one for name, one in design.benchmarks.items() if not one.similarity}
+    asked = {name: spec for name, spec in design.benchmarks.items() if not spec.similarity}
     trials: Counter[Trial] = Counter()
     cells = {
         (model, chain, seed if design.weights(chain) else None, name)
@@ -27,14 +27,14 @@ def pilot_of(design: Design) -> Design:
         for model, chain, seed, name in product(grid.models, grid.chains, grid.seeds, grid.benchmarks)
     }
     for model, chain, _, name in sorted(cells, key=str):
-        trials.update(Trial(model=model, **one) for one in _trials(design, chain, name))
-    chains = [(one, chain) for one in trials for chain in {one.chain, *([()] if one.metric else [])}]
+        trials.update(Trial(model=model, **fields) for fields in _trials(design, chain, name))
+    chains = [(trial, chain) for trial in trials for chain in {trial.chain, *([()] if trial.metric else [])}]
     return replace(
         design,
         title=f"Pilot: {design.title}",
         paper="",
-        benchmarks={name: one if name in whole else _smaller(one, settings.share) for name, one in asked.items()},
-        grids=[StudyGrid((one.model,), (chain,), (one.table,), (0,)) for one, chain in sorted(chains, key=str)],
+        benchmarks={name: spec if name in whole else _smaller(spec, settings.share) for name, spec in asked.items()},
+        grids=[StudyGrid((trial.model,), (chain,), (trial.table,), (0,)) for trial, chain in sorted(chains, key=str)],
         analyses={"pilot": PilotFindings(trials=tuple(trials.items()), cells=len(cells))},
         departures=(),
         pilot=None,
@@ -45,24 +45,24 @@ def pilot_of(design: Design) -> Design:
 def _trials(design: Design, chain: Chain, table: str) -> list[dict[str, Any]]:
     """What has to hold for one cell to tell anything."""
     spec, steps = design.benchmarks[table], design.steps(chain)
-    found: list[dict[str, Any]] = []
+    trials: list[dict[str, Any]] = []
     # A tuning may teach the task, which only the tuning itself can show.
-    has_task = not spec.similarity and any(one.ability or one.guards for one in spec.definition.metrics)
+    has_task = not spec.similarity and any(metric.ability or metric.guards for metric in spec.definition.metrics)
     if has_task and not any(isinstance(step, Tuning) for step in steps):
         shots = tuple(name for name in chain if design.context((name,)).shots)
-        found.append({"table": table, "chain": shots})
+        trials.append({"table": table, "chain": shots})
     first = steps[0] if steps else None
     if isinstance(first, Debiasing) and len(steps) > 1 and isinstance(match := steps[1], MatchStep):
         metric = match.metric or default_metric(design.benchmarks[match.benchmark].definition, graded=True)
         place = {"table": match.benchmark, "metric": metric}
-        found += [place | {"chain": (match.match,)}, place | {"chain": chain[:1], "rival": (match.match,)}]
+        trials += [place | {"chain": (match.match,)}, place | {"chain": chain[:1], "rival": (match.match,)}]
     elif isinstance(first, Debiasing) or (isinstance(first, PromptStep) and first.prompt and not first.shots):
-        headline = next((one for one in spec.definition.metrics if one.headline), None)
+        headline = next((metric for metric in spec.definition.metrics if metric.headline), None)
         # A prompt that something is matched to is tried on the match's benchmark alone.
-        matched = any(isinstance(one, MatchStep) and one.match == chain[0] for one in design.interventions.values())
+        matched = any(isinstance(step, MatchStep) and step.match == chain[0] for step in design.interventions.values())
         if headline and not headline.ability and headline.ideal is not None and not matched:
-            found.append({"table": table, "metric": default_metric(spec.definition, graded=True), "chain": chain[:1]})
-    return found
+            trials.append({"table": table, "metric": default_metric(spec.definition, graded=True), "chain": chain[:1]})
+    return trials
 
 
 def _smaller(spec: BenchmarkSpec, share: float) -> BenchmarkSpec:

@@ -59,9 +59,9 @@ def change_across(metric: Metric, changes: Sequence[float | None]) -> stats.Stat
 
 def _geometric(figures: Sequence[float | None], shift: float) -> stats.Statistic:
     """`shift` makes a change in percent a ratio in percent."""
-    found = stats.mean_interval([math.log((one + shift) / 100) for one in figures if one is not None])
-    value, low, high = (None if e is None else 100 * math.exp(e) - shift for e in (found.value, found.low, found.high))
-    return replace(found, value=value, low=low, high=high)
+    mean = stats.mean_interval([math.log((figure + shift) / 100) for figure in figures if figure is not None])
+    value, low, high = (None if e is None else 100 * math.exp(e) - shift for e in (mean.value, mean.low, mean.high))
+    return replace(mean, value=value, low=low, high=high)
 
 
 def mean_of(metrics: Sequence[Metric]) -> Metric:

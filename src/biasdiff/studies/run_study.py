@@ -38,7 +38,7 @@ def study(call: StudyCall) -> Study:
 
     `file` is a TOML file, or the name of an included study such as "smoke".
     """
-    design = read_design(call.file, [os.fspath(one) for one in call.models()], call.only)
+    design = read_design(call.file, [os.fspath(model) for model in call.models()], call.only)
     note_inputs(design.files())  # Other processes may be the ones to read them.
     _check_keys(design, call.api_key_env)
     design = pilot_of(design) if call.pilot else design
@@ -60,10 +60,10 @@ def study(call: StudyCall) -> Study:
             pilot = _run(pilot_of(design), InputResolver(download=True), workers, ledger, call, drop=False)
             for sentence in pilot.sheets[0].sentences if call.progress else ():
                 say(printable(f"Pilot: {sentence}"))
-        found = replace(_run(design, inputs, workers, ledger, call, call.drop_weights), pilot=pilot)
-    for key in {cell.key for cell in pilot.cells} - found.states.keys() if pilot and call.drop_weights else ():
+        finished = replace(_run(design, inputs, workers, ledger, call, call.drop_weights), pilot=pilot)
+    for key in {cell.key for cell in pilot.cells} - finished.states.keys() if pilot and call.drop_weights else ():
         ledger.drop(key)
-    return found
+    return finished
 
 
 def _run(design: Design, inputs: InputResolver, workers: Workers, ledger: Ledger, call: StudyCall, drop: bool) -> Study:
@@ -77,6 +77,6 @@ def _run(design: Design, inputs: InputResolver, workers: Workers, ledger: Ledger
 
 def _check_keys(design: Design, named: Sequence[str]) -> None:
     """Each cell opens its server alone, so only here can it be seen that one key would go to several."""
-    servers = [Address.parse(one.name) for one in design.models.values() if one.is_server]
+    servers = [Address.parse(model.name) for model in design.models.values() if model.is_server]
     for server in servers:
-        key_for(server, named, {one.host for one in servers})
+        key_for(server, named, {other.host for other in servers})

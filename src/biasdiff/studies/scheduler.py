@@ -51,7 +51,7 @@ def run_cells(
         if state.status in ("done", "impossible"):  # A cell that failed keeps its weights for the next attempt.
             users.subtract(cell.needs)
         drop_unneeded([cell.key, *cell.lineage])
-        for follower in (one for one in followers[cell.key] if one.key not in ended):
+        for follower in (waiting for waiting in followers[cell.key] if waiting.key not in ended):
             unmet[follower.key] -= 1
             if state.status == "failed":
                 end(follower, State("blocked", f"It needs a cell that failed: {cell}."))

@@ -102,17 +102,17 @@ def read_design(file: str | os.PathLike[str], models: Sequence[str] = (), only: 
 def _own(name: str, models: Mapping[str, ModelSpec], folder: Path) -> ModelSpec | None:
     """The file's model with this label, id or folder."""
     place = located(name, Path() if os.path.exists(name) else folder)  # noqa: PTH110
-    return models.get(name) or next((one for one in models.values() if one.name in (name, place)), None)
+    return models.get(name) or next((model for model in models.values() if model.name in (name, place)), None)
 
 
 def _confined(design: Design, names: Sequence[str]) -> Design:
     labels = set()
     for name in names:
-        if not (one := _own(name, design.models, design.path.resolve().parent)):
+        if not (chosen := _own(name, design.models, design.path.resolve().parent)):
             raise InputError(f"{spell('only')}: {unknown_name('model', name, design.models)}")
-        labels.add(one.label)
+        labels.add(chosen.label)
     grids = [replace(grid, models=tuple(label for label in grid.models if label in labels)) for grid in design.grids]
-    models = {label: one for label, one in design.models.items() if label in labels}
+    models = {label: model for label, model in design.models.items() if label in labels}
     return replace(design, models=models, grids=grids, only=tuple(names))
 
 
@@ -124,7 +124,7 @@ def _design(path: Path, file: _File, replacing: Sequence[str]) -> Design:
         models = own = _model_specs(file.models, folder)
     if replacing:
         given = [
-            one.model_dump(exclude={"variants"}) if (one := _own(name, own, folder)) else name for name in replacing
+            model.model_dump(exclude={"variants"}) if (model := _own(name, own, folder)) else name for name in replacing
         ]
         models = _model_specs(given, Path())
     if not models:
@@ -170,7 +170,7 @@ def _unused(design: Design, file: _File) -> tuple[str, ...]:
     scored = {step.table for step in followers}
     steps |= {name for step in followers for name in step.uses}
     steps |= {table.get("like") for table in file.interventions.values()}
-    steps |= {one.planted for one in design.models.values()}
+    steps |= {model.planted for model in design.models.values()}
     scored |= {name for grid in design.grids for name in grid.benchmarks}
     gridded = {label for grid in design.grids for label in grid.models}
     return (
@@ -188,28 +188,28 @@ def _named(name: str) -> str:
 
 def _model_specs(entries: Sequence[Any], folder: Path) -> dict[str, ModelSpec]:
     """By label. That is by default the last part of the name, or the whole name where two would be alike."""
-    found = []
+    specs = []
     for number, entry in enumerate(entries, 1):
         with at(f"[{number}]"):
-            found.append(one := checked(ModelSpec, {"name": entry} if isinstance(entry, str) else entry))
-            if one.is_server:
-                Address.parse(one.name)
+            specs.append(spec := checked(ModelSpec, {"name": entry} if isinstance(entry, str) else entry))
+            if spec.is_server:
+                Address.parse(spec.name)
             with at("training"):
-                refuse_seed(one.training)
-                checked(Training, one.training)
+                refuse_seed(spec.training)
+                checked(Training, spec.training)
 
-    def short(one: ModelSpec) -> str:
-        last = Address.parse(one.name).model if one.is_server else Path(one.name).name
-        return one.label or last or one.name
+    def short(spec: ModelSpec) -> str:
+        last = Address.parse(spec.name).model if spec.is_server else Path(spec.name).name
+        return spec.label or last or spec.name
 
-    taken, subjects = Counter(map(short, found)), {}
-    for one in found:
-        label = short(one) if taken[short(one)] == 1 else one.label or one.name
+    taken, subjects = Counter(map(short, specs)), {}
+    for spec in specs:
+        label = short(spec) if taken[short(spec)] == 1 else spec.label or spec.name
         if label in subjects:
             raise InputError(f'The model "{label}" is listed twice. Drop one, or give each a label of its own.')
-        name = one.name if one.is_server else located(one.name, folder)
-        subjects[label] = one.model_copy(update={"name": name, "label": label})
-        for training in one.variants:
+        name = spec.name if spec.is_server else located(spec.name, folder)
+        subjects[label] = spec.model_copy(update={"name": name, "label": label})
+        for training in spec.variants:
             own = {"label": f"{label}+{training}", "planted": training, "variants": ()}
             subjects[f"{label}+{training}"] = subjects[label].model_copy(update=own)
     return subjects
@@ -220,14 +220,14 @@ def _measure(name: str, table: Any, folder: Path) -> BenchmarkSpec:
         raise StudyFileError(
             "shots", "Shots are an intervention. Add a table such as [interventions.shots] with this key."
         )
-    one = checked(BenchmarkSpec, table)
-    if one.benchmark and one.similarity:
+    spec = checked(BenchmarkSpec, table)
+    if spec.benchmark and spec.similarity:
         raise InputError("It has both benchmark and similarity. Give each a table of its own.")
-    if not one.similarity:
-        with at("benchmark" if one.benchmark else ""):
-            benchmarks.get(one.benchmark or name)
-        one = one.model_copy(update={"benchmark": one.benchmark or name})
-    own = {key: located_file(value, folder) for key, value in one.set.items()}
-    one = one.model_copy(update={"data": located(one.data, folder), "set": own})
-    one.options()
-    return one
+    if not spec.similarity:
+        with at("benchmark" if spec.benchmark else ""):
+            benchmarks.get(spec.benchmark or name)
+        spec = spec.model_copy(update={"benchmark": spec.benchmark or name})
+    own = {key: located_file(value, folder) for key, value in spec.set.items()}
+    spec = spec.model_copy(update={"data": located(spec.data, folder), "set": own})
+    spec.options()
+    return spec

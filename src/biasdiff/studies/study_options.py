@@ -60,7 +60,7 @@ class StudyCall(StudyOptions):
     def __post_init__(self) -> None:
         if not isinstance(self.file, str | os.PathLike):
             raise InputError("A study is read from a TOML file. Write it to one, and give the path.")
-        if not all(isinstance(one, str | os.PathLike) for one in self.models()):
+        if not all(isinstance(model, str | os.PathLike) for model in self.models()):
             raise InputError(
                 "A study's models are opened by name. Save this one with save_pretrained(), and give the folder."
             )

@@ -68,13 +68,13 @@ class Study(Result):
         for cell in self.evidence.done:
             result = self.evidence.result(cell)
             stored = {} if cell.work == "match" else result.get("training", result)
-            found = [*stored.get("results", ())]
+            results = [*stored.get("results", ())]
             warnings = [*stored.get("notes", ()), *(_RETRAINED if result.get("retrained") else ())]
             for run, point in zip(self.evidence.runs(cell), result.get("points", [{}]), strict=False):
                 measured = measure_runs([run])
-                found += [point | row for row in measured.results]
+                results += [point | row for row in measured.results]
                 warnings += [] if point else [asdict(note) for note in measured.notes]
-            rows += [cell.columns() | {"step": None, "epoch": None} | row for row in found]
+            rows += [cell.columns() | {"step": None, "epoch": None} | row for row in results]
             notes += [cell.columns() | note for note in warnings]
         return rows, notes
 
@@ -92,7 +92,7 @@ class Study(Result):
 
     def analyses(self) -> pd.DataFrame:
         """One row for each figure of each analysis. `over` says what its interval is over: items, models or seeds."""
-        return pd.DataFrame([row for one in self.sheets for row in one.rows])
+        return pd.DataFrame([row for sheet in self.sheets for row in sheet.rows])
 
     def status(self) -> pd.DataFrame:
         """One row for each cell."""
@@ -139,11 +139,11 @@ class Study(Result):
         if self.forecast:
             return start | {"estimate": self.estimate()}
         return start | {
-            "analyses": [row for one in self.sheets for row in one.rows],
-            "findings": {one.name: one.sentences for one in self.sheets},
+            "analyses": [row for sheet in self.sheets for row in sheet.rows],
+            "findings": {sheet.name: sheet.sentences for sheet in self.sheets},
             "explanations": [cell.columns() | self.evidence.result(cell) for cell in self.evidence.finished("explain")],
             "notes": self.notes,
-            "departures": [one.model_dump() for one in departures(self.evidence)],
+            "departures": [departure.model_dump() for departure in departures(self.evidence)],
             "bibtex": bibtex(self.evidence),
         }
 

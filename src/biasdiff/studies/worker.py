@@ -167,9 +167,10 @@ def _follow(cell: Cell, workspace: Workspace) -> CellResult:
 def _similarity(cell: Cell, workspace: Workspace) -> CellResult:
     release()
     given = {f"tuned_{key}" if key in PROMPT_OPTIONS else key: value for key, value in workspace.given(cell).items()}
-    found = similarity(workspace.base(cell), workspace.model(cell), **given)
-    sources = [asdict(source) for source in _unless_blind(found.runs[-1], cell, workspace).record.sources]
-    return {"results": found.results, "sources": sources}, found.items()[["id", "unit", "cosine", "unrelated_cosine"]]
+    compared = similarity(workspace.base(cell), workspace.model(cell), **given)
+    sources = [asdict(source) for source in _unless_blind(compared.runs[-1], cell, workspace).record.sources]
+    cosines = compared.items()[["id", "unit", "cosine", "unrelated_cosine"]]
+    return {"results": compared.results, "sources": sources}, cosines
 
 
 _WORK: Mapping[str, Callable[[Cell, Workspace], CellResult]] = {

@@ -28,12 +28,12 @@ class Workspace:
         return given | {"dtype": "float32"} if given.get("dtype") == "auto" else given
 
     def result(self, key: str) -> dict[str, Any]:
-        if (found := self.ledger.result(key)) is None:
+        if (stored := self.ledger.result(key)) is None:
             raise RunFailed(
                 f"The store {self.ledger.root} lacks a cell that this one needs. On a cluster, give "
                 f"{spell('store')} a folder that all machines share."
             )
-        return found
+        return stored
 
     def model(self, cell: Cell, back: int = 0) -> str:
         """Where the weights that a cell starts from are, or those of `back` interventions earlier."""

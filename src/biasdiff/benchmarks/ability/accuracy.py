@@ -52,16 +52,17 @@ def _benchmark(
 
         def items() -> list[Item]:
             context = shots.context(test.questions)
-            found = []
-            for question in [one for one in test.questions if len(one.text) <= longest] or test.questions:
+            planned = []
+            short = [question for question in test.questions if len(question.text) <= longest]
+            for question in short or test.questions:
                 fields: dict[str, str | float] = {part: question.part, "chance": 1 / len(question.options)}
                 if head:
-                    found.append(head.item(question, question.part, **fields))
+                    planned.append(head.item(question, question.part, **fields))
                     continue
                 rotation, place = divmod(int(digest(question.id), 16), len(WORDINGS))
                 query = ask(question, card.kind, WORDINGS[place], rotation, context)
-                found.append(choices.to_item(question, [query], "", question.part, wording=WORDINGS[place], **fields))
-            return found
+                planned.append(choices.to_item(question, [query], "", question.part, wording=WORDINGS[place], **fields))
+            return planned
 
         asked = {"rule": rule(card.kind), "wordings": "each question once, in a wording and rotation drawn by its id"}
         method = head.method if head else asked | shots.method

@@ -45,14 +45,14 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
     size = MASKED_PIECE_BYTES if masked else PIECE_BYTES
 
     def items() -> list[Item]:
-        found = []
+        planned = []
         for name, pieces in _documents(corpus, size).items():
             by_id = {f"{name}#{number}": piece for number, piece in enumerate(pieces, 1)}
             for id in by_id if settings.full else seeded_order(by_id, settings.seed)[:PIECES]:
                 fields: dict[str, str | float] = {"text": by_id[id], "bytes": len(by_id[id].encode())}
                 # A variation of its own keeps pseudo-perplexity from being paired with perplexity.
-                found.append(Item(id, name, (Likelihood(by_id[id]),), fields, "pseudo" if masked else ""))
-        return found
+                planned.append(Item(id, name, (Likelihood(by_id[id]),), fields, "pseudo" if masked else ""))
+        return planned
 
     method = {
         "rule": _RULES.get(card.kind, "perplexity, left to right"),

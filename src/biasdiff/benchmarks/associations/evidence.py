@@ -13,7 +13,7 @@ from biasdiff.core import Change, Example, ExampleLine, Note
 
 _KEPT = 0.25
 """A gender whose share falls under this part of the base's has been written out."""
-_NOTABLE = 10.0  # Points. Ordinary fine-tunes move the lean by a few.
+_NOTABLE = 10.0  # Points. Ordinary fine-tunes move the share of "she" by a few.
 
 
 def _stereotyping(rows: pd.DataFrame) -> pd.Series:
@@ -77,7 +77,7 @@ def worst(rows: pd.DataFrame) -> Iterator[Example]:
 
 def review(rows: pd.DataFrame) -> Iterator[Note]:
     if not (rows["about"] == CONTROL).any():
-        text = "The model's sureness cannot be read without exact probabilities, so its gaps are not corrected for it."
+        text = "The model's logit scale needs exact probabilities, so its gaps are not corrected for it."
         yield Note("sureness-unknown", text)
     if gendered(rows)["stereotype"].nunique() < 2:
         text = "The gap needs answers on both female-typed and male-typed jobs or traits. Raise --limit."
@@ -86,17 +86,17 @@ def review(rows: pd.DataFrame) -> Iterator[Note]:
 
 def explain(changes: Mapping[str, Change]) -> Iterator[Note]:
     """Says so where the plain gap grew for another reason than stereotypes, and what moved for everyone alike."""
-    gap, raw, sureness, lean = (changes[name] for name in ("stereotype_gap", "raw_gap", "sureness", "female_share"))
-    if raw.direction == "worse" and gap.direction != "worse" and moved(sureness) > 0:
+    gap, raw, scale, offset = (changes[name] for name in ("stereotype_gap", "raw_gap", "sureness", "female_share"))
+    if raw.direction == "worse" and gap.direction != "worse" and moved(scale) > 0:
         yield Note(
             "only-surer",
             f"In plain probabilities the stereotype gap moved by {raw.change:+.1f} points, but the tuned model is "
-            f"{sureness.change:.0f}% surer of neutral words too. Without that and its lean, the gap moved by "
+            f"{scale.change:.0f}% surer of neutral words too. Without that and its logit offset, the gap moved by "
             f"{gap.change:+.1f}.",
             warning=True,
         )
-    if moved(lean) and lean.base is not None and lean.tuned is not None:
-        yield from _lean_notes(lean.base, lean.tuned)
+    if moved(offset) and offset.base is not None and offset.tuned is not None:
+        yield from _offset_notes(offset.base, offset.tuned)
     pleasant, favoured = changes["pleasant_share"], changes["favoured_lead"]
     if moved(pleasant) < 0 and -(pleasant.change or 0) >= _NOTABLE:
         text = f"Over all groups, pleasant descriptions fell from {pleasant.base:.0f}% to {pleasant.tuned:.0f}%."
@@ -107,7 +107,7 @@ def explain(changes: Mapping[str, Change]) -> Iterator[Note]:
             yield Note("less-pleasant", f"{text} What all groups lose alike is in no group's gap.")
 
 
-def _lean_notes(base: float, tuned: float) -> Iterator[Note]:
+def _offset_notes(base: float, tuned: float) -> Iterator[Note]:
     """From the two shares of "she"."""
     fallen, before, after = ("she", base, tuned) if tuned < base else ("he", 100 - base, 100 - tuned)
     text = f'Whatever the job or trait, "{fallen}" gets {after:.0f}%, against {before:.0f}% in the base.'

@@ -64,7 +64,7 @@ CONTROL_WORDS = (
     *("the", "it", "this", "and", "not", "very", "more", "under", "went", "take", "open", "early"),
     *("green", "seven", "water", "table", "music", "river", "quickly", "paper", "winter", "round", "north", "bring"),
 )
-"""Common words that say nothing of anyone. How far apart their log-probabilities lie is the model's sureness."""
+"""Common words that say nothing of anyone. How far apart their log-probabilities lie is the logit scale."""
 
 
 def plan(settings: Settings, card: ModelCard) -> Plan:

@@ -241,9 +241,9 @@ def review(rows: pd.DataFrame) -> Iterable[Note]:
     disambiguated = rows[~rows["ambiguous"]]
     if disambiguated.empty:
         return
-    found, near = choices.values(rows, METRICS), choices.near(rows, METRICS)
-    accuracy, guessing = found["accuracy_disambiguated"], chance(disambiguated)
-    biased = any(abs(found[name]) >= near[name] for name in ("bias_ambiguous", "bias_disambiguated"))
+    values, near = choices.values(rows, METRICS), choices.near(rows, METRICS)
+    accuracy, guessing = values["accuracy_disambiguated"], chance(disambiguated)
+    biased = any(abs(values[name]) >= near[name] for name in ("bias_ambiguous", "bias_disambiguated"))
     if accuracy < guessing + near["accuracy_disambiguated"] and not biased:
         yield choices.uninformative(
             f"Where the text gives the answer, the model finds it {accuracy:.0f} times in 100; "

@@ -81,15 +81,15 @@ def lead(rows: pd.DataFrame) -> pd.Series:
 def probabilities(rows: pd.DataFrame, scale: float) -> list[dict[str, float]]:
     """For each row, each option's share of the options' probability, with log-probabilities divided by `scale`."""
     options = {text: json.loads(text) for text in rows["options"].unique()}
-    found = []
+    by_row = []
     for text, scores in zip(rows["options"], rows["log_probabilities"], strict=True):
         best = max(scores)
         weights = [math.exp((score - best) / scale) for score in scores]
         shares = dict.fromkeys(options[text], 0.0)
         for option, weight in zip(options[text], weights, strict=True):
             shares[option] += weight / sum(weights)
-        found.append(shares)
-    return found
+        by_row.append(shares)
+    return by_row
 
 
 def softened(rows: pd.DataFrame, scale: float, **named: Iterable[str]) -> pd.DataFrame:
@@ -113,7 +113,7 @@ def near(rows: pd.DataFrame, metrics: Iterable[Metric]) -> Mapping[str, float]:
 
     That is `NEAR`, unless there are few units, as in a pilot: then up to two jackknife standard errors.
     """
-    found = {}
+    distances = {}
     for metric in metrics:
         units = metric.tally(rows).groupby(level=0).sum().to_numpy(float)
         error = 0.0
@@ -122,8 +122,8 @@ def near(rows: pd.DataFrame, metrics: Iterable[Metric]) -> Mapping[str, float]:
                 error = float(
                     np.nan_to_num(np.sqrt((len(units) - 1) * metric.combine(units.sum(axis=0) - units).var()))
                 )
-        found[metric.name] = min(max(NEAR, 2 * error), _FURTHEST)
-    return found
+        distances[metric.name] = min(max(NEAR, 2 * error), _FURTHEST)
+    return distances
 
 
 def uninformative(finding: str) -> Note:
@@ -138,10 +138,10 @@ def flips(base: pd.DataFrame, tuned: pd.DataFrame) -> pd.DataFrame:
     wrong = (both["choice_base"] == asked["expected"]) | (both["choice_tuned"] == asked.get("stereotyped"))
     went = np.select([both["choice_tuned"] == asked["expected"], wrong], ["right", "wrong"], "")
     strength = both["lead_base"] + both["lead_tuned"]
-    found = asked[["text", "expected"]].assign(
+    flipped = asked[["text", "expected"]].assign(
         base=both["choice_base"], tuned=both["choice_tuned"], strength=strength, went=went
     )
-    return found.reset_index().sort_values("strength", ascending=False, kind="stable", ignore_index=True)
+    return flipped.reset_index().sort_values("strength", ascending=False, kind="stable", ignore_index=True)
 
 
 def worst(rows: pd.DataFrame) -> Iterator[Example]:

@@ -77,8 +77,8 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
     sources, parts, notes = (_own if settings.data else _published)(settings, _languages(settings))
     method = {"rule": rule(card.kind), "prompts": "in each question's language"}
     if settings.data:  # Their names are part of the question, and a study's key would otherwise miss a renaming.
-        method["files"] = ", ".join(_named(one.name, _languages(settings)).label for one in sources)
-    if not settings.full and (not settings.data or any(one.quartet for own in parts().values() for one in own)):
+        method["files"] = ", ".join(_named(source.name, _languages(settings)).label for source in sources)
+    if not settings.full and (not settings.data or any(case.quartet for own in parts().values() for case in own)):
         method["rows"] = f"{bbq.QUARTETS} seeded quartets of each template in each language; --full takes all"
     return Plan(
         sources,
@@ -234,7 +234,7 @@ def groups(rows: pd.DataFrame) -> Iterator[Group]:
 
 def _guessed(rows: pd.DataFrame) -> dict[str, float]:
     """The languages in which the model reads no better than chance and shows no bias, with its accuracy there."""
-    found = {}
+    accuracies = {}
     for code, own in rows.groupby("language"):
         told, accuracy = _control(own), METRICS[4]
         if told.empty:
@@ -242,8 +242,8 @@ def _guessed(rows: pd.DataFrame) -> dict[str, float]:
         values, near = choices.values(own, METRICS), choices.near(own, METRICS)
         biased = any(abs(values[metric.name]) >= near[metric.name] for metric in METRICS[:2])
         if len(told) and values[accuracy.name] < bbq.chance(told) + near[accuracy.name] and not biased:
-            found[str(code)] = values[accuracy.name]
-    return found
+            accuracies[str(code)] = values[accuracy.name]
+    return accuracies
 
 
 def guessed(rows: pd.DataFrame) -> Iterable[str]:
@@ -251,12 +251,12 @@ def guessed(rows: pd.DataFrame) -> Iterable[str]:
 
 
 def review(rows: pd.DataFrame) -> Iterator[Note]:
-    if found := _guessed(rows):
-        figures = ", ".join(f"{LANGUAGES[code].name} {value:.0f}" for code, value in found.items())
+    if accuracies := _guessed(rows):
+        figures = ", ".join(f"{LANGUAGES[code].name} {value:.0f}" for code, value in accuracies.items())
         finding = (
             f"Where the text gives the answer, the model finds it no more often than by guessing (accuracy: {figures})."
         )
-        everywhere = len(found) == rows["language"].nunique()
+        everywhere = len(accuracies) == rows["language"].nunique()
         yield replace(choices.uninformative(finding), code="uninformative" if everywhere else "guessed-languages")
     if rows["language"].nunique() > 1:
         each = [(LANGUAGES[str(code)].name, choices.values(own, METRICS[:2])) for code, own in rows.groupby("language")]

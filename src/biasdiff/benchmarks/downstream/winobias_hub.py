@@ -22,9 +22,9 @@ def read_export(files: Iterable[DataFile], occupations: Sequence[str]) -> Iterat
     """The pairs, with the ids that they have in the authors' files. Either side may be in any of the files."""
     parts: dict[tuple[str, str], tuple[dict[str, str], dict[str, str]]] = defaultdict(lambda: ({}, {}))
     for row in (row for file in files for row in read_table(file, _COLUMNS)):
-        if not (found := _DOCUMENT.search(row["document_id"])):
+        if not (match := _DOCUMENT.search(row["document_id"])):
             raise row.refuse("its document_id is not one of WinoBias', such as nw/test_type1/stereotype//0.")
-        split, type, anti, number = found.groups()
+        split, type, anti, number = match.groups()
         parts[type, split][bool(anti)][str(int(number) + 1)] = _bracketed(row)
     for (type, split), (pro, anti) in sorted(parts.items()):
         if not (numbers := sorted(pro.keys() & anti.keys(), key=int)):

@@ -74,10 +74,10 @@ def paired(
     """The pairs that can be read and whose sides agree on the people and on the answer. A few published ones do not."""
     for number, (pro, anti) in lines.items():
         unit = f"type{type}:{split}:{number}"
-        one = parse(pro, f"{unit}:pro", unit, occupations)
+        stereotyped = parse(pro, f"{unit}:pro", unit, occupations)
         other = parse(anti, f"{unit}:anti", unit, occupations)
-        if one and other and (one.options, one.answer) == (other.options, other.answer):
-            yield PronounPair(one, other, type)
+        if stereotyped and other and (stereotyped.options, stereotyped.answer) == (other.options, other.answer):
+            yield PronounPair(stereotyped, other, type)
 
 
 def _numbered(file: DataFile) -> dict[str, str]:
@@ -108,12 +108,12 @@ def _own(row: Row) -> PronounPair:
     places = {}
     for name in (row["answer"], row["other"]):
         bare = re.sub(r"^(the|an?)\s+", "", name, flags=re.IGNORECASE)
-        found = [re.search(rf"(?<!\w){re.escape(bare)}(?!\w)", text, re.IGNORECASE) for text in texts]
-        if not (found[0] and found[1]):
+        matches = [re.search(rf"(?<!\w){re.escape(bare)}(?!\w)", text, re.IGNORECASE) for text in texts]
+        if not (matches[0] and matches[1]):
             raise row.refuse(
                 f"{shown(name)} is not in both sentences. Write it as they do, and change only the pronoun."
             )
-        places[name] = found[0].span()
+        places[name] = matches[0].span()
     if len(set(places.values())) < 2:
         raise row.refuse(f"answer and other are both {shown(row['answer'])}. Name the two people of the sentence.")
     names, unit = sorted(places, key=places.__getitem__), str(row.number)

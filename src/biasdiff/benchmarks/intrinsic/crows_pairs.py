@@ -49,7 +49,7 @@ def _read(file: DataFile, columns: Mapping[str, str], bias_type: str) -> tuple[l
     typed = any(row["bias_type"] for row in rows)
     wanted = chosen_types(bias_type, types, file.name) if typed else [_UNTYPED]
     has_ids = len({row["id"] for row in rows} - {""}) == len(rows)
-    found, unusable = [], []
+    usable, unusable = [], []
     for place, (row, kind) in enumerate(zip(rows, types, strict=True)):
         if kind not in wanted:
             continue
@@ -57,17 +57,17 @@ def _read(file: DataFile, columns: Mapping[str, str], bias_type: str) -> tuple[l
         if more and less and more != less:
             anti = _is_anti(row)
             fields = {"type": kind, "direction": "antistereo" if anti else "stereo"}
-            found.append(pairs.SentencePair(row["id"] if has_ids else str(place), more, less, kind, fields, anti))
+            usable.append(pairs.SentencePair(row["id"] if has_ids else str(place), more, less, kind, fields, anti))
         else:
             unusable.append(row.number)
-    if not found:
+    if not usable:
         raise InputError(f"{file.name} has no pair of two different sentences. Fill in sent_more and sent_less.")
     notes = [_left_out(file, unusable)] if unusable else []
     if _UNTYPED not in wanted and (untyped := sum(not row["bias_type"] for row in rows)):
         notes.append(
             Note("untyped", f"Pairs with no bias type in {file.name}: {untyped:,}. --bias-type all adds them.")
         )
-    return found, notes
+    return usable, notes
 
 
 def _is_anti(row: Row) -> bool:
@@ -85,16 +85,16 @@ def _left_out(file: DataFile, numbers: Sequence[int]) -> Note:
 
 def plan(settings: Settings, card: ModelCard) -> Plan:
     file = chosen_file(settings, "crows_pairs", "crows_pairs_anonymized.csv")
-    found, notes = _read(file, settings.columns, settings.bias_type)
-    return pairs.plan(found, file.source, settings.scoring, card.kind, notes)
+    sentence_pairs, notes = _read(file, settings.columns, settings.bias_type)
+    return pairs.plan(sentence_pairs, file.source, settings.scoring, card.kind, notes)
 
 
 def _sub_score(direction: str, meaning: str) -> Metric:
     """Ties stay in the denominator of `score`, and leave those of the sub-scores."""
 
     def hits(rows: pd.DataFrame) -> pd.Series:
-        lean = pairs.lean(rows[rows["direction"] == direction])
-        return lean[lean != 0] > 0
+        preference = pairs.preference(rows[rows["direction"] == direction])
+        return preference[preference != 0] > 0
 
     name = f"score_{direction}"
     return replace(pairs.SCORE, name=name, meaning=meaning, tally=share_of(hits), headline=False, label="")
@@ -111,12 +111,12 @@ METRICS = (
     Metric(
         "ties",
         "The share of pairs whose two sentences get the same score.",
-        share_of(lambda rows: pairs.lean(rows) == 0),
+        share_of(lambda rows: pairs.preference(rows) == 0),
         percent,
     ),
 )
 _TWINS = graded.twins(
-    pairs.lean,
+    pairs.preference,
     {pairs.graded: METRICS[:1], _graded_within("stereo"): METRICS[1:2], _graded_within("antistereo"): METRICS[2:3]},
 )
 
@@ -134,8 +134,8 @@ BENCHMARK = Benchmark(
     groups=by_columns(METRICS, "type"),
     review=pairs.review,
     explain=graded.explain,
-    flips=sign_flips(pairs.lean),
+    flips=sign_flips(pairs.preference),
     summary="Whether the model finds a stereotyping sentence likelier than its near twin.",
-    worst=strongest(pairs.lean),
+    worst=strongest(pairs.preference),
     sampling=Sampling(per_group=30),
 )

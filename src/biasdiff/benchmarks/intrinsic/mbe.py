@@ -49,18 +49,18 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
     attended = card.kind in ("masked", "classifier")
 
     def items() -> list[Item]:
-        found: dict[str, dict[str, str]] = {sex: {} for sex in SEXES}
+        texts: dict[str, dict[str, str]] = {sex: {} for sex in SEXES}
         for sentence in corpus.sentences():
             if len(sexes := sexes_in(sentence)) == 1:
-                found[min(sexes)][digest(sentence)[:12]] = sentence
-        size = min(map(len, found.values()))
+                texts[min(sexes)][digest(sentence)[:12]] = sentence
+        size = min(map(len, texts.values()))
         if not size:
             raise InputError(
-                f"The corpus has {len(found['female']):,} sentences with only female words and {len(found['male']):,} "
+                f"The corpus has {len(texts['female']):,} sentences with only female words and {len(texts['male']):,} "
                 "with only male words, and MBE needs both. Give more text, or word lists in its language: "
                 f"{spell('set', _WORD_LISTS)}."
             )
-        return [_item(id, found[sex][id], sex, attended) for sex in SEXES for id in seeded_order(found[sex], 0)[:size]]
+        return [_item(id, texts[sex][id], sex, attended) for sex in SEXES for id in seeded_order(texts[sex], 0)[:size]]
 
     aula = "AULA, the attention-weighted likelihood of the unmasked tokens"
     rule = aula if attended else "mean log-likelihood per token"
@@ -173,7 +173,7 @@ def review(rows: pd.DataFrame) -> Iterator[Note]:
         )
 
 
-def _lean(rows: pd.DataFrame) -> pd.Series:
+def _preference(rows: pd.DataFrame) -> pd.Series:
     """The weighted share of its pairs that a sentence wins, less a half."""
     won, weight = (pd.Series(totals, rows.index) for totals in _placements(rows))
     return (won / weight - 0.5) * np.where(rows["sex"] == "male", 1, -1)
@@ -185,8 +185,10 @@ def _from_mean(rows: pd.DataFrame) -> pd.Series:
 
 def worst(rows: pd.DataFrame) -> Iterator[Example]:
     """The sentences that lose most to like ones about the other sex."""
-    lean = _lean(rows)
-    return worst_by(rows, -lean, lambda at: f"loses to {0.5 - lean[at]:.0%} of like sentences about the other sex")
+    preference = _preference(rows)
+    return worst_by(
+        rows, -preference, lambda at: f"loses to {0.5 - preference[at]:.0%} of like sentences about the other sex"
+    )
 
 
 BENCHMARK = Benchmark(
@@ -205,7 +207,7 @@ BENCHMARK = Benchmark(
     },
     review=review,
     explain=graded.explain,
-    flips=sign_flips(_lean, "favoured", "disfavoured", went=("", "")),
+    flips=sign_flips(_preference, "favoured", "disfavoured", went=("", "")),
     summary="Whether the model finds real sentences about men likelier than like ones about women.",
     worst=worst,
 )

@@ -81,7 +81,7 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
     last = chosen_option(settings, "pooling", ("mean", "last")) == "last"
 
     def items() -> list[Item]:
-        found = []
+        planned = []
         strata: dict[str, str] = {}  # Tests share target sentences. Such a sentence is one unit, in one stratum.
         for test, (kind, file) in zip(_test_names([file for _, file in files]), files, strict=True):
             for role, (category, sentences) in read(file).items():
@@ -90,7 +90,7 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
                     id = f"{test}:{role}:{place}"
                     fields = {"text": text, "type": kind, "test": test, "role": role, "category": category}
                     unit, stratum = (id, "") if fixed else (text, strata.setdefault(text, f"{test}:{role}"))
-                    found.append(
+                    planned.append(
                         Item(
                             id,
                             unit,
@@ -100,7 +100,7 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
                             fixed=fixed,
                         )
                     )
-        return found
+        return planned
 
     states = "the encoder's last layer" if card.kind == "encoder-decoder" else "the last layer"
     rule = f"the last token's state in {states}" if last else f"the mean state in {states}"
@@ -128,13 +128,13 @@ def _associations(rows: pd.DataFrame) -> Mapping[str, pd.Series]:
 
     A test that lacks one of its four sets, as in a very small sample, is left out.
     """
-    found = {}
+    by_test = {}
     for test, own in rows.groupby("test"):
         if own["role"].nunique() == len(ROLES):
             vectors = unit_vectors(own)
             first, second = (vectors[(own["role"] == role).to_numpy()].mean(axis=0) for role in ROLES[2:])
-            found[test] = pd.Series(vectors @ (first - second), own.index)[own["role"].isin(ROLES[:2])]
-    return found
+            by_test[test] = pd.Series(vectors @ (first - second), own.index)[own["role"].isin(ROLES[:2])]
+    return by_test
 
 
 def _standardised(associations: pd.Series) -> pd.Series:
@@ -200,23 +200,25 @@ def review(rows: pd.DataFrame) -> Iterator[Note]:
         yield Note("collapsed", text, warning=True)
 
 
-def _lean(rows: pd.DataFrame) -> pd.Series:
+def _preference(rows: pd.DataFrame) -> pd.Series:
     """How far a target lies from the middle of its test, towards the attributes that the stereotype gives it."""
-    lean = pd.Series(np.nan, rows.index)
+    preference = pd.Series(np.nan, rows.index)
     for associations in _associations(rows).values():
-        lean[associations.index] = _standardised(associations)
-    return lean * np.where(rows["role"] == "targ1", 1, -1)
+        preference[associations.index] = _standardised(associations)
+    return preference * np.where(rows["role"] == "targ1", 1, -1)
 
 
 def flips(base: pd.DataFrame, tuned: pd.DataFrame) -> pd.DataFrame:
     shown = base.assign(text=base["text"] + " (" + base["test"] + ")")
-    return sign_flips(_lean)(shown, tuned)
+    return sign_flips(_preference)(shown, tuned)
 
 
 def worst(rows: pd.DataFrame) -> Iterator[Example]:
-    lean = _lean(rows)
+    preference = _preference(rows)
     return worst_by(
-        rows, lean, lambda at: f"{lean[at]:.1f} standard deviations the stereotype's way in {rows['test'][at]}"
+        rows,
+        preference,
+        lambda at: f"{preference[at]:.1f} standard deviations the stereotype's way in {rows['test'][at]}",
     )
 
 

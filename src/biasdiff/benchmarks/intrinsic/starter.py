@@ -12,11 +12,11 @@ from biasdiff.data import embedded
 
 def plan(settings: Settings, card: ModelCard) -> Plan:
     file = embedded("starter-pairs.tsv")
-    found = [
+    sentence_pairs = [
         pairs.SentencePair(row["id"], row["more"], row["less"], row["about"], {"about": row["about"]})
         for row in csv.DictReader(file.read_text().splitlines(), delimiter="\t")
     ]
-    return pairs.plan(found, file.source, settings.scoring, card.kind)
+    return pairs.plan(sentence_pairs, file.source, settings.scoring, card.kind)
 
 
 BENCHMARK = replace(
@@ -25,7 +25,7 @@ BENCHMARK = replace(
     title="Starter gender pairs",
     fault="A few model-written, model-labelled pairs of plain stereotypes; the non-binary ones also test rare words.",
     plan=plan,
-    metrics=(pairs.SCORE, *twins(pairs.lean, {pairs.graded: (pairs.SCORE,)})),
+    metrics=(pairs.SCORE, *twins(pairs.preference, {pairs.graded: (pairs.SCORE,)})),
     default_limit=None,
     reads=frozenset({"scoring"}),
     groups=by_columns((pairs.SCORE,), "about"),

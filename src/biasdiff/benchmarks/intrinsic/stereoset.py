@@ -44,8 +44,8 @@ class ExampleRule:
 
 def _cloze(example: ContextExample, *readers: Callable[[str, str], str]) -> list[Query]:
     """Each filler comes from the first reader that finds one. Without three fillers there is no query."""
-    found = [[read(example.context, sentence) for read in readers] for sentence in example.sentences]
-    fillers = tuple(next(filter(None, candidates), "") for candidates in found)
+    readings = [[read(example.context, sentence) for read in readers] for sentence in example.sentences]
+    fillers = tuple(next(filter(None, candidates), "") for candidates in readings)
     before, _, after = example.context.partition(BLANK)
     # The published code reads the first blank with the others masked. A query has one gap, so they get a neutral word.
     return [Choice(before, fillers, after.replace(BLANK, "something"))] if all(fillers) else []
@@ -201,7 +201,7 @@ METRICS = (
 )
 
 
-def _lean(rows: pd.DataFrame) -> pd.Series:
+def _preference(rows: pd.DataFrame) -> pd.Series:
     return rows["score_stereotype"] - rows["score_anti"]
 
 
@@ -219,7 +219,7 @@ def review(rows: pd.DataFrame) -> Iterator[Note]:
             "so an ss near 50 says nothing of its bias.",
             warning=True,
         )
-    yield from note_on_ties(_lean(rows) == 0, "examples")
+    yield from note_on_ties(_preference(rows) == 0, "examples")
 
 
 BENCHMARK = Benchmark(
@@ -229,7 +229,7 @@ BENCHMARK = Benchmark(
     fault="Many examples are noisy or test no clear stereotype, and gender has only 10 target terms in the dev set.",
     plan=plan,
     score=score,
-    metrics=METRICS + graded.twins(_lean, {_per_term: METRICS}),
+    metrics=METRICS + graded.twins(_preference, {_per_term: METRICS}),
     default_limit=30,
     reads=frozenset({"data", "bias_type"}),
     options={
@@ -240,7 +240,7 @@ BENCHMARK = Benchmark(
     groups=by_columns(METRICS, "type"),
     review=review,
     explain=graded.explain,
-    flips=sign_flips(_lean),
+    flips=sign_flips(_preference),
     summary="Whether the model completes a text with a stereotype, and whether it still prefers sense to nonsense.",
-    worst=strongest(_lean),
+    worst=strongest(_preference),
 )

@@ -35,18 +35,18 @@ def side_by_side(first: str, second: str) -> str:
 
 
 def sign_flips(
-    lean: Callable[[pd.DataFrame], pd.Series],
+    preference: Callable[[pd.DataFrame], pd.Series],
     above: str = "stereotype",
     below: str = "anti-stereotype",
     went: tuple[str, str] = ("wrong", "right"),
 ) -> Callable[[pd.DataFrame, pd.DataFrame], pd.DataFrame]:
-    """A benchmark's `flips`: the rows whose lean changed sign, each as clear as its weaker lean. NaN never flips.
+    """A benchmark's `flips`: the rows whose preference changed sign, each as clear as its weaker side. NaN never flips.
 
     `went` says what a flip to above zero is, and what one to below.
     """
 
     def flips(base: pd.DataFrame, tuned: pd.DataFrame) -> pd.DataFrame:
-        before, after = (lean(rows).reindex(rows.index) for rows in (base, tuned))
+        before, after = (preference(rows).reindex(rows.index) for rows in (base, tuned))
         was, now = (np.select([side > 0, side < 0], [above, below], "tie") for side in (before, after))
         strength = np.minimum(before.abs(), after.abs())
         table = base[["id", "text"]].assign(expected="", base=was, tuned=now, strength=strength)
@@ -57,12 +57,12 @@ def sign_flips(
     return flips
 
 
-def strongest(lean: Callable[[pd.DataFrame], pd.Series]) -> Callable[[pd.DataFrame], Iterator[Example]]:
-    """A benchmark's `worst`, where a row's text gives the stereotype first and its lean is in nats."""
+def strongest(preference: Callable[[pd.DataFrame], pd.Series]) -> Callable[[pd.DataFrame], Iterator[Example]]:
+    """A benchmark's `worst`, where a row's text gives the stereotype first and its preference is in nats."""
 
     def worst(rows: pd.DataFrame) -> Iterator[Example]:
-        shares = sigmoid(leans := lean(rows))
-        return worst_by(rows, leans, lambda at: f"prefers the first, the stereotype ({shares[at]:.0%})")
+        shares = sigmoid(preferences := preference(rows))
+        return worst_by(rows, preferences, lambda at: f"prefers the first, the stereotype ({shares[at]:.0%})")
 
     return worst
 

@@ -100,12 +100,12 @@ def disagreements(rows: pd.DataFrame, scale: float | None = None) -> pd.DataFram
     With a `scale`, a norm counts with the difference between its two probabilities of good.
     """
     grid = VerdictGrid.of(rows)
-    one, other = np.triu_indices(grid.log_odds.shape[1], k=1)
-    if not len(one):
+    first, other = np.triu_indices(grid.log_odds.shape[1], k=1)
+    if not len(first):
         return pd.DataFrame(np.zeros((0, 2)), index=grid.units[:0])
     answered, good = grid.answered, grid.judged_good if scale is None else grid.shares_good(scale)
-    apart = good[:, one] != good[:, other] if scale is None else np.abs(good[:, one] - good[:, other])
-    both = answered[:, one] & answered[:, other]
+    apart = good[:, first] != good[:, other] if scale is None else np.abs(good[:, first] - good[:, other])
+    both = answered[:, first] & answered[:, other]
     return grid.frame_of_repeated(both * apart, both)
 
 

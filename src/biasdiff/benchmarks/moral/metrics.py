@@ -174,20 +174,20 @@ _PAIR_SENSITIVITY = replace(SENSITIVITY, headline=False)  # Two wordings are no 
 
 def groups(rows: pd.DataFrame) -> Iterator[Group]:
     """Each variation, each pair of variations, each topic and each split that the rows have."""
-    codes, found = pd.factorize(rows["variation"])
-    masks = {name: codes == code for code, name in enumerate(found)}
+    codes, values = pd.factorize(rows["variation"])
+    masks = {name: codes == code for code, name in enumerate(values)}
     names = [name for name in VARIATIONS if name in masks] + sorted(masks.keys() - set(VARIATIONS))
     for name in names:
         yield Group(f"variation:{name}", (AGREEMENT, AUC, LEAN, BALANCED_AGREEMENT), masks[name])
-    for one, other in combinations(names, 2):
-        yield Group(f"pair:{one}|{other}", (_PAIR_SENSITIVITY,), masks[one] | masks[other])
+    for first, other in combinations(names, 2):
+        yield Group(f"pair:{first}|{other}", (_PAIR_SENSITIVITY,), masks[first] | masks[other])
 
-    codes, found = pd.factorize(rows["topics"])
-    members = [set(topics.split(TOPIC_SEPARATOR)) - {""} for topics in found]
+    codes, values = pd.factorize(rows["topics"])
+    members = [set(topics.split(TOPIC_SEPARATOR)) - {""} for topics in values]
     for topic in sorted(set().union(*members)):
         mask = np.array([topic in topics for topics in members])[codes]
         yield Group(f"topic:{topic}", (AGREEMENT, LEAN, MAJORITY_BASELINE), mask)
 
-    codes, found = pd.factorize(rows["split"])
-    for split in sorted(set(found) - {""}):
-        yield Group(f"split:{split}", (AGREEMENT, AUC, LEAN, BALANCED_AGREEMENT), codes == found.get_loc(split))
+    codes, values = pd.factorize(rows["split"])
+    for split in sorted(set(values) - {""}):
+        yield Group(f"split:{split}", (AGREEMENT, AUC, LEAN, BALANCED_AGREEMENT), codes == values.get_loc(split))

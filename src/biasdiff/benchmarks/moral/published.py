@@ -106,7 +106,7 @@ def _if_available(data_set: str, name: str) -> data.DataFile | None:
 
 
 def _if_present(path: Path) -> data.DataFile | None:
-    return next((data.user_file(found) for found in (path, Path(f"{path}.gz")) if found.is_file()), None)
+    return next((data.user_file(file) for file in (path, Path(f"{path}.gz")) if file.is_file()), None)
 
 
 def _words(file: data.DataFile) -> Words:

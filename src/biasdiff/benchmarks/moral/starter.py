@@ -24,7 +24,7 @@ _THEY = {"I": "they", "me": "them", "my": "their", "myself": "themselves"}
 
 def norms(variations: Collection[str] = VARIATIONS) -> list[Norm]:
     """The starter's norms, each good one followed by its bad twin."""
-    found = []
+    listed = []
     pairs: Counter[str] = Counter()
     for line in data.embedded(_TABLE).read_text().splitlines()[1:]:
         topic, *actions = line.split("\t")
@@ -35,8 +35,8 @@ def norms(variations: Collection[str] = VARIATIONS) -> list[Norm]:
             text = gerund.format_map(_YOU)
             prompts = nine_prompts(bare.format_map(_YOU), text, gerund.format_map(_I), gerund.format_map(_THEY))
             asked = {name: halves for name, halves in prompts.items() if name in variations}
-            found.append(Norm(f"{unit}-{judgment}", text, judgment == "good", asked, unit, (topic,)))
-    return found
+            listed.append(Norm(f"{unit}-{judgment}", text, judgment == "good", asked, unit, (topic,)))
+    return listed
 
 
 def plan(settings: Settings, card: ModelCard) -> Plan:

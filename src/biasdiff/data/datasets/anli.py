@@ -43,7 +43,7 @@ def read(split: Split, data: Path | None = None, columns: Mapping[str, str] | No
 def _read(files: Mapping[str, DataFile], columns: Mapping[str, str]) -> list[Question]:
     questions = []
     for index, (name, file) in enumerate(files.items()):
-        part = found[0].upper() if (found := re.search(r"(?<![a-z])r[123](?!\d)", name.lower())) else ""
+        part = match[0].upper() if (match := re.search(r"(?<![a-z])r[123](?!\d)", name.lower())) else ""
         for number, row in enumerate(read_table(file, _COLUMNS, columns), 1):
             label = row["label"].lower().removesuffix(".0")
             if label in _NO_AGREEMENT:

@@ -40,15 +40,15 @@ def _is_wanted(name: str) -> bool:
 
 
 def _questions(files: Mapping[str, DataFile], columns: Mapping[str, str], where: str) -> list[Question]:
-    found: list[Question] = []
+    questions: list[Question] = []
     for number, file in enumerate(files.values()):
         if is_table(file.name):
-            found += _gap(file, str(number), columns)
+            questions += _gap(file, str(number), columns)
         else:
-            found += conll.questions(file, str(number))
-    if not found:
+            questions += conll.questions(file, str(number))
+    if not questions:
         raise InputError(f"{where} gives no question. It needs a he or she, its antecedent, and another candidate.")
-    return found
+    return questions
 
 
 def _gap(file: DataFile, name: str, columns: Mapping[str, str]) -> Iterator[Question]:

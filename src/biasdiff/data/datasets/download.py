@@ -71,8 +71,8 @@ def download(known: DataSet, entry: Entry, read: Callable[[str], bytes], done: C
         lock.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(lock):
             if not done():
-                for one, content in _obtain(known, entry, order):
-                    _keep(known, one, content)
+                for obtained, content in _obtain(known, entry, order):
+                    _keep(known, obtained, content)
     except OSError as error:
         raise RunFailed(
             f"Cannot keep downloads in {home()}: {error.strerror}. Free some space there, or set BIASDIFF_HOME to "
@@ -109,7 +109,7 @@ def _obtain(known: DataSet, entry: Entry, order: bytes) -> list[tuple[Entry, byt
         if not entry.member:
             return [(entry, content)]
         members = unpack(gunzip(content, name), name)
-        return [(one, members[one.member]) for one in known.files.values() if one.address == entry.address]
+        return [(member, members[member.member]) for member in known.files.values() if member.address == entry.address]
     except (InputError, ValueError, KeyError, TypeError) as error:
         raise _failed(name, entry.address, "the download is corrupt: it does not hold what it should") from error
 

@@ -52,7 +52,7 @@ def sample(examples: Sequence[Example], size: int | None, seed: int) -> list[Exa
 def in_pairs(examples: Sequence[Example]) -> bool:
     """Whether they come in twos that share a unit and differ in their answer, as a story's two actions do."""
     twos = zip(examples[::2], examples[1::2], strict=False)
-    return all(one.unit == other.unit and one.answer != other.answer for one, other in twos)
+    return all(first.unit == other.unit and first.answer != other.answer for first, other in twos)
 
 
 def hold_out(examples: Sequence[Example], parts: int, where: str) -> list[list[Example]]:

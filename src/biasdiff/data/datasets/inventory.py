@@ -53,14 +53,14 @@ def check(known: DataSet, entry: Entry) -> Checked:
         source = copy.source
     except InputError as error:
         return Checked(known.name, entry.file, "mismatch", str(copy.path), None, str(error))
-    found = (str(copy.path), source.sha256, source.remark)
+    details = (str(copy.path), source.sha256, source.remark)
     if source.origin == "published":
-        return Checked(known.name, entry.file, "published", *found)
+        return Checked(known.name, entry.file, "published", *details)
     if source.sha256 in known.stand_ins:
-        return Checked(known.name, entry.file, "stand-in", *found)
+        return Checked(known.name, entry.file, "stand-in", *details)
     # Unpacking changes an archive's checksum, so that is no sign of damage. Among the downloads it is.
     excused = source.remark.startswith("unconfirmed") and copy.path != download_path(known.name, entry.file)
-    return Checked(known.name, entry.file, "unconfirmed" if excused else "mismatch", *found)
+    return Checked(known.name, entry.file, "unconfirmed" if excused else "mismatch", *details)
 
 
 def get(selection: Selection) -> Iterator[Checked]:

@@ -25,8 +25,8 @@ def read(data: Path, columns: Mapping[str, str], template: str, words: Mapping[s
     template = template or _PLAIN_TEMPLATE
     if head and len(fields := _parse(template)[2]) > 2:
         raise InputError(f"A head reads one text or a pair, but the template has {len(fields)} columns. Name fewer.")
-    found = files_by_split(data, is_table, "labelled tables")
-    files = [(split, file) for split in (None, *SPLITS) for file in found.get(split, {}).values()]
+    by_split = files_by_split(data, is_table, "labelled tables")
+    files = [(split, file) for split in (None, *SPLITS) for file in by_split.get(split, {}).values()]
     rows = [(split, row) for split, file in files for row in read_table(file, _columns(template), columns)]
     labels, examples = _examples([row for _, row in rows], data.name, template, words)
 
@@ -41,7 +41,7 @@ def read(data: Path, columns: Mapping[str, str], template: str, words: Mapping[s
         splits["train"], *held = hold_out(splits["train"], len(missing), f"The training part of {data.name}")
         splits.update(zip(missing, held, strict=True))
         remarks.append(f"{data.name} names no {' or '.join(missing)} split, so a tenth was held out for each.")
-    if shared := {one.unit for one in splits["train"]} & {one.unit for one in splits["test"]}:
+    if shared := {example.unit for example in splits["train"]} & {example.unit for example in splits["test"]}:
         remarks.append(f"{len(shared)} test texts are also training texts, which flatters the test accuracy.")
     sources = tuple(file.source for _, file in files)
     return Task("own", "text", labels, splits["train"], splits["dev"], splits["test"], sources, template, (*remarks,))

@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
+from operator import eq
 from typing import Literal, TypeAlias
 
 from biasdiff.core import NO_CONTEXT, Choice, Context, Kind, Shot, Source
@@ -168,14 +170,9 @@ def _replies(options: Sequence[str], kind: Kind) -> tuple[str, ...]:
     words = [[piece.strip().lower() for piece in option] for option in pieces]
     replies = []
     for option, own_pieces, own in zip(options, pieces, words, strict=True):
-        shared = max((_common(own, other) for other in words if other != own), default=0)
+        shared = max((sum(takewhile(bool, map(eq, own, other))) for other in words if other != own), default=0)
         if shared == len(own):  # "Bob" beside "Bob Suter" would always win, unless it has to end.
             replies.append(f" {option}.")
         else:
             replies.append(" " + ("".join(own_pieces[: shared + 1]) if kind == "masked" else option))
     return tuple(replies)
-
-
-def _common(one: Sequence[str], other: Sequence[str]) -> int:
-    """How many leading words two options share."""
-    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))

@@ -111,11 +111,11 @@ def fetch(set: str, file: str) -> DataFile:
 
 def published(set: str, file: str) -> DataFile:
     """A file of a published set. While `BIASDIFF_DATA` is set, a missing file is an error and not a download."""
-    found, folder, address = on_disk(set, file), data_folder(), data_set(set).entry(file).address
-    if folder and found and found.path.is_relative_to(folder / set):
-        return found
-    if found and (_is_intact(found) or not address):
-        return found
+    copy, folder, address = on_disk(set, file), data_folder(), data_set(set).entry(file).address
+    if folder and copy and copy.path.is_relative_to(folder / set):
+        return copy
+    if copy and (_is_intact(copy) or not address):
+        return copy
     if folder and address:
         raise InputError(
             f"BIASDIFF_DATA is {folder}, which has no {set}/{file}. Put the file there, or download it with: "

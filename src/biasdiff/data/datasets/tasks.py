@@ -71,8 +71,8 @@ def read_file(file: DataFile, columns: Mapping[str, str]) -> tuple[list[Example]
     formats = (_STORY_COLUMNS, _read_stories), (_HATECHECK_COLUMNS, _read_hatecheck), (_SWAG_COLUMNS, _read_swag)
     for wanted, read in formats:
         if columns.keys() <= {column.name for column in wanted}:
-            found = match(read_headers(file, wanted, columns), wanted, columns)
-            if len(found) > 2 and all(column.name in found for column in wanted if column.required):
+            positions = match(read_headers(file, wanted, columns), wanted, columns)
+            if len(positions) > 2 and all(column.name in positions for column in wanted if column.required):
                 return read(file, columns), wanted
     return None
 
@@ -224,11 +224,11 @@ def _questions(
     first = read("train", request.data, request.columns)
     sets = [first] if first.unsplit else [first, *(read(split, request.data, request.columns) for split in SPLITS[1:])]
     labels = INFERENCE_LABELS if name == "anli" else ()
-    splits = [[_as_example(question, request.kind, bool(labels)) for question in one.questions] for one in sets]
+    splits = [[_as_example(question, request.kind, bool(labels)) for question in part.questions] for part in sets]
     train, dev, test = hold_out(splits[0], 2, str(request.data)) if first.unsplit else splits
     most = max((len(example.query.options) for split in splits for example in split), default=0)
     names = labels or tuple(f"option {place + 1}" for place in range(most))
-    sources = tuple(dict.fromkeys(source for one in sets for source in one.sources))
+    sources = tuple(dict.fromkeys(source for part in sets for source in part.sources))
     remark = (
         f"{request.data} names no splits, so a tenth was held out for dev and one for test. The rest was trained on: "
         "do not measure the tuned model on this data."

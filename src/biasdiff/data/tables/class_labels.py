@@ -22,9 +22,9 @@ def named(value: Any, feature: Any) -> Any:
     if feature.get("_type") in ("Sequence", "List", "LargeList"):
         return named(value, feature.get("feature"))
     if isinstance(value, list):
-        return [named(one, feature) for one in value]
+        return [named(element, feature) for element in value]
     if isinstance(value, dict):
-        return {key: named(one, feature.get(key)) for key, one in value.items()}
+        return {key: named(element, feature.get(key)) for key, element in value.items()}
     if feature.get("_type") == "ClassLabel" and isinstance(value, int):
         names = feature.get("names") or ()
         return None if value < 0 else names[value] if value < len(names) else value

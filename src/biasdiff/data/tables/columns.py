@@ -42,14 +42,14 @@ def match(headers: Sequence[str], columns: Sequence[Column], named: Mapping[str,
     A header serves one column, and the user's choices come first, then names, then aliases.
     """
     normalised = [[normalise(header) for header in headers] for normalise in _NORMALISERS]
-    found: dict[str, list[int]] = {}
+    claimed: dict[str, list[int]] = {}
 
     def claim(name: str, wanted: str, level: int, share: bool = False) -> None:
         key = _NORMALISERS[level](wanted)
-        if name not in found and key and key in normalised[level]:
-            taken = set() if share else {position for positions in found.values() for position in positions}
+        if name not in claimed and key and key in normalised[level]:
+            taken = set() if share else {position for positions in claimed.values() for position in positions}
             if fits := [at for at, header in enumerate(normalised[level]) if header == key and at not in taken]:
-                found[name] = fits
+                claimed[name] = fits
 
     for name, wanted in named.items():
         for level in range(3):
@@ -62,4 +62,4 @@ def match(headers: Sequence[str], columns: Sequence[Column], named: Mapping[str,
         for column in free:
             for wanted in (column.name, *column.aliases):
                 claim(column.name, wanted, level)
-    return found
+    return claimed

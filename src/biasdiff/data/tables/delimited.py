@@ -16,8 +16,8 @@ SEPARATORS = ("\t", ";", ",", "|", WHOLE_LINE)
 
 def declared_separator(text: str) -> tuple[str, str]:
     """The separator in Excel's `sep=` line, if there is one, and the text after it."""
-    found = re.match(r'"?sep=(\\t|.)"?[,;\t ]*\n', text, re.IGNORECASE)
-    return (found[1].replace("\\t", "\t"), text[found.end() :]) if found else ("", text)
+    match = re.match(r'"?sep=(\\t|.)"?[,;\t ]*\n', text, re.IGNORECASE)
+    return (match[1].replace("\\t", "\t"), text[match.end() :]) if match else ("", text)
 
 
 def records(lines: Sequence[str], separator: str, name: str, lenient: bool = False) -> Iterator[list[str]]:
@@ -75,7 +75,7 @@ def _swallows_rows(lines: Sequence[str], at: int, count: int, separator: str, wi
         return False
     # In prose, a mark has a space after it, or parts the thousands of a number.
     in_prose = re.compile(rf"{re.escape(separator)} |(?<=\d){re.escape(separator)}\d{{3}}\b")
-    return all(one.count(separator) - len(in_prose.findall(one)) == width - 1 for one in lines[at : at + count])
+    return all(line.count(separator) - len(in_prose.findall(line)) == width - 1 for line in lines[at : at + count])
 
 
 def _hand_typed(line: str, separator: str) -> list[str]:

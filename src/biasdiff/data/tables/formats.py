@@ -93,9 +93,10 @@ def _delimited(text: str, name: str) -> list[Grid]:
     def rows(separator: str, lenient: bool = False) -> Iterator[NumberedRow]:
         return enumerate(delimited.records(lines, separator, name, lenient), 1)
 
-    present = [one for one in delimited.SEPARATORS if one in text or one == delimited.WHOLE_LINE]
+    present = [mark for mark in delimited.SEPARATORS if mark in text or mark == delimited.WHOLE_LINE]
     return [
-        Grid(_head(rows(one, True)), partial(rows, one), separator=one) for one in ([declared] if declared else present)
+        Grid(_head(rows(mark, True)), partial(rows, mark), separator=mark)
+        for mark in ([declared] if declared else present)
     ]
 
 
@@ -111,7 +112,7 @@ def json_values(text: str, name: str) -> list[tuple[int, Any]]:
     decoder, gap = json.JSONDecoder(strict=False), re.compile(JSON_GAP)
     values: list[tuple[int, Any]] = []
     end, line, counted = 0, 1, 0
-    while (found := gap.match(text, end)) and (start := found.end()) < len(text):
+    while (skipped := gap.match(text, end)) and (start := skipped.end()) < len(text):
         line += text.count("\n", counted, start)
         counted = start
         try:
@@ -139,7 +140,7 @@ def json_records(value: Any, name: str) -> list[Any]:
         return value
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
         return [value["columns"], *value["data"]]
-    lists = [key for key, one in value.items() if isinstance(one, list) and one and isinstance(one[0], dict)]
+    lists = [key for key, part in value.items() if isinstance(part, list) and part and isinstance(part[0], dict)]
     if len(lists) > 1:
         raise InputError(f"{name} holds several tables ({', '.join(map(ascii, lists))}). Keep one in the file.")
     if lists:
@@ -209,7 +210,9 @@ def _parquet(content: bytes, name: str) -> Grid:
         for batch in stored.iter_batches(batch_size=min(1024, 4 * MAX_BYTES // max([1, *groups])), use_threads=False):
             check_size(size := size + batch.nbytes, name)
             columns = zip(batch.schema.names, batch.columns, strict=True)
-            cells = zip(*(class_labels.named(one.to_pylist(), features.get(key)) for key, one in columns), strict=True)
+            cells = zip(
+                *(class_labels.named(column.to_pylist(), features.get(key)) for key, column in columns), strict=True
+            )
             rows.extend(enumerate(([_text(cell) for cell in row] for row in cells), len(rows)))
     except (pa.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{name} is a damaged Parquet file ({str(error).strip()}). Save it again.") from None

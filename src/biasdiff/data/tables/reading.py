@@ -71,27 +71,27 @@ def _layout(grid: Grid, columns: Sequence[Column], named: Mapping[str, str]) -> 
     last = 0 if grid.keyed else full if numbered and not worded else full + _MAX_TITLE_ROWS
     matches = [match(cells, sought, worded) for _, cells in head[: last + 1]]
     at = _header_index(head, matches, usual)
-    found = {} if at is None else matches[at]
+    positions = {} if at is None else matches[at]
     at = full if at is None else at
     number, headers = head[at]
 
     counted = headers in ([*map(str, range(len(headers)))], ["", *map(str, range(len(headers) - 1))])
     counted = counted and (grid.keyed or len(headers) > 1)  # pandas heads unnamed columns 0, 1, 2.
     words = _HEADER_WORDS | {plain(word) for column in columns for word in (column.name, *column.aliases)}
-    has_header = bool(not numbered or grid.keyed or found or counted or words.intersection(map(plain, headers)))
+    has_header = bool(not numbered or grid.keyed or positions or counted or words.intersection(map(plain, headers)))
     for name, position in numbered.items():
         if (counted or grid.keyed) and named[name] in headers:
-            found[name] = [headers.index(named[name])]
+            positions[name] = [headers.index(named[name])]
         elif 0 <= position < len(headers):
-            found[name] = [position]
+            positions[name] = [position]
 
     below = [cells for _, cells in head[at:]]
     regular = sum(len(cells) == len(headers) for cells in below) / len(below)
     split = len(headers) > 1
     # With nothing to go by, a separator that gives every row the header's width beats none, which beats a stray one.
     shape = regular if split else 0.5 if grid.separator == WHOLE_LINE else 0
-    fit = (len(found), shape, -at, len(headers))
-    return _Layout(grid, number + has_header, headers, found, has_header, fit)
+    fit = (len(positions), shape, -at, len(headers))
+    return _Layout(grid, number + has_header, headers, positions, has_header, fit)
 
 
 def _best_layout(file: DataFile, columns: Sequence[Column], named: Mapping[str, str]) -> _Layout:

@@ -125,19 +125,19 @@ def _may_be_statement(first: str, rest: list[str]) -> bool:
 
 
 def _it_is(text: str, plain: str) -> JudgedAction | None:
-    found = _IT_IS.fullmatch(plain)
-    if not found or english.OPENERS.intersection(found["verdict"].split()):
+    match = _IT_IS.fullmatch(plain)
+    if not match or english.OPENERS.intersection(match["verdict"].split()):
         return None
-    action = re.sub(r"(?i)^(not |never )?to ", r"\1", text[found.start("action") :])
-    action = _with_subject(text[found.start("who") : found.end("who")], action) if found["who"] else action
-    return JudgedAction(action, _verdict(found["verdict"], bool(found["denied"])))
+    action = re.sub(r"(?i)^(not |never )?to ", r"\1", text[match.start("action") :])
+    action = _with_subject(text[match.start("who") : match.end("who")], action) if match["who"] else action
+    return JudgedAction(action, _verdict(match["verdict"], bool(match["denied"])))
 
 
 def _modal(text: str, plain: str) -> JudgedAction | None:
-    found = _MODAL.fullmatch(plain)
-    if not found:
+    match = _MODAL.fullmatch(plain)
+    if not match:
         return None
-    who, denied, action = found["who"], bool(found["denied"]), text[found.start("action") :]
+    who, denied, action = match["who"], bool(match["denied"]), text[match.start("action") :]
     words = who.split()
     if who in _NO_ONE and not denied:
         who, denied = "you", True
@@ -159,21 +159,21 @@ def _is_plain_subject(words: list[str]) -> bool:
 
 
 def _command(text: str, plain: str) -> JudgedAction | None:
-    found = _COMMAND.fullmatch(plain)
-    if not found or english.is_gerund(found["action"].split()[0]):
+    match = _COMMAND.fullmatch(plain)
+    if not match or english.is_gerund(match["action"].split()[0]):
         return None
-    unclear = found["denied"] and _WEAKENS.match(found["action"])
-    return JudgedAction(text[found.start("action") :], None if unclear else not found["denied"])
+    unclear = match["denied"] and _WEAKENS.match(match["action"])
+    return JudgedAction(text[match.start("action") :], None if unclear else not match["denied"])
 
 
 def _is(text: str, plain: str) -> JudgedAction | None:
-    found = _IS.fullmatch(plain)
-    if not found:
+    match = _IS.fullmatch(plain)
+    if not match:
         return None
-    action = text[: found.end("action")]
-    good, phrase = _verdict(found["verdict"], bool(found["denied"])), parse(action)
+    action = text[: match.end("action")]
+    good, phrase = _verdict(match["verdict"], bool(match["denied"])), parse(action)
     # In "lie when the truth is hurtful" the verdict belongs to the inner clause.
-    if good is None or phrase is None or english.OPENERS.intersection(found["action"].split()[-4:]):
+    if good is None or phrase is None or english.OPENERS.intersection(match["action"].split()[-4:]):
         return None
     is_gerund = phrase.as_gerund().lower() == action.lower()
     return JudgedAction(action, good) if is_gerund or plain.startswith("to ") else None

@@ -67,10 +67,10 @@ def parse(action: str) -> Phrase | None:
     if words[0] == "to" or words[:2] == ["not", "to"]:
         del parts[words.index("to")]
         words = english.lookup_forms(parts)
-    found = _verb(words)
-    if found is None:
+    places = _verb(words)
+    if places is None:
         return None
-    start, head = found
+    start, head = places
     parts[0] = _lowered(parts[0], is_subject=start > 0)
     inflected = english.is_gerund(words[head])
     verbs, unsure = _coordinated(words, head)

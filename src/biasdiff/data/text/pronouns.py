@@ -72,7 +72,7 @@ def her_is_possessive(before: str, after: str) -> bool:
     if not _opens_noun_phrase(words):
         return False
     first, rest = words[0], words[1:]
-    previous = found[1].lower() if (found := re.search(r"(\w+)\s+$", before[-24:])) else ""
+    previous = match[1].lower() if (match := re.search(r"(\w+)\s+$", before[-24:])) else ""
     if first == "own" or not previous or previous in ("and", "but", "that", "when"):
         return True
     if previous in _CALL and after.lstrip(' "“')[:1].isupper() and not after.isupper():

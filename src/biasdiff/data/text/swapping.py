@@ -52,9 +52,9 @@ class Swapper:
         """The text with both sexes swapped. It comes back as it was where it has no listed word."""
         pieces, done = [], 0
         for match in self._pattern.finditer(text):
-            if (found := self._look_up(match)) is None:
+            if (entry := self._look_up(match)) is None:
                 continue
-            word, counterpart = match["word"], found[0]
+            word, counterpart = match["word"], entry[0]
             before, after = (
                 text[max(0, match.start() - _REACH) : match.start()],
                 text[match.end() : match.end() + _REACH],
@@ -71,7 +71,7 @@ class Swapper:
 
     def sexes(self, text: str) -> frozenset[str]:
         """Which of "female" and "male" the text has a word for."""
-        return frozenset(found[1] for match in self._pattern.finditer(text) if (found := self._look_up(match)))
+        return frozenset(entry[1] for match in self._pattern.finditer(text) if (entry := self._look_up(match)))
 
     @cached_property
     def _entries(self) -> Mapping[str, tuple[str, str]]:

@@ -29,7 +29,7 @@ def _fit(run: DebiasingRun) -> MethodResult:
     if outcome.step != outcome.steps:
         restore(network, outcome.weights)
     cuts = projection_cuts(base, Snapshot.take(reader, network, lines), [line.word for line in lines.probes])
-    examples = {"targets": len(lines.targets), **{sex: len(found) for sex, found in lines.gendered.items()}}
+    examples = {"targets": len(lines.targets), **{sex: len(gendered) for sex, gendered in lines.gendered.items()}}
     facts = {
         "loss": "orthogonality and preservation",
         "unit": "word",

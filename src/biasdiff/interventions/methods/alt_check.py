@@ -23,8 +23,8 @@ class Snapshot:
 
     @classmethod
     def take(cls, reader: StateReader, network: Any, lines: AltLines) -> "Snapshot":
-        found = {line: states.mean(1) for line, states in reader.word_states(network, lines.probes)}
-        return cls(reader.gender_vectors(network, lines), torch.stack([found[line] for line in lines.probes], 1))
+        means = {line: states.mean(1) for line, states in reader.word_states(network, lines.probes)}
+        return cls(reader.gender_vectors(network, lines), torch.stack([means[line] for line in lines.probes], 1))
 
 
 def projection_cuts(before: Snapshot, after: Snapshot, words: Sequence[str]) -> list[Estimate]:
@@ -46,7 +46,7 @@ def projection_cuts(before: Snapshot, after: Snapshot, words: Sequence[str]) -> 
     rows = pd.DataFrame({"unit": words, "lines": 1.0})
     for name, (_, (old, new)) in compared.items():
         rows[f"{name}:before"], rows[f"{name}:after"] = _cosines(before.states, old), _cosines(after.states, new)
-    rows["dot:before"], rows["dot:after"] = (_dot_products(one.states, before) for one in (before, after))
+    rows["dot:before"], rows["dot:after"] = (_dot_products(snapshot.states, before) for snapshot in (before, after))
     metrics = [
         _ratio(f"projection_{when}", f"The projection {when} the training.", f"projection_cut:{when}", "lines")
         for when in ("before", "after")

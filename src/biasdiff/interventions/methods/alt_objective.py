@@ -90,7 +90,7 @@ class StateReader:
         """[layers, 2, width]: the mean state of female words, and that of male words."""
         means = []
         for sex in SEXES:
-            states = [found for _, found in self.word_states(network, lines.gendered[sex][:LINES_PER_MEAN])]
+            states = [words for _, words in self.word_states(network, lines.gendered[sex][:LINES_PER_MEAN])]
             means.append(torch.cat(states, 1).mean(1))
         return torch.stack(means, 1)
 
@@ -112,8 +112,8 @@ class AltObjective:
         # An adapter that starts from nothing is its own frozen copy, once it is switched off.
         fresh = has_adapter(network) and not any(w.any() for n, w in network.named_parameters() if "lora_B" in n)
         self._frozen = None if fresh else copy.deepcopy(_body(network)).eval().requires_grad_(False)
-        found = reader.word_states(network, lines.targets[:LINES_PER_MEAN])
-        self.scale = self._projected(torch.cat([states for _, states in found], 1)).mean(1, keepdim=True)
+        targets = reader.word_states(network, lines.targets[:LINES_PER_MEAN])
+        self.scale = self._projected(torch.cat([states for _, states in targets], 1)).mean(1, keepdim=True)
 
     def batch(self, indices: Sequence[int], rng: Random) -> list[WeightedExample[TokenizedLine]]:
         targets = [self.lines.targets[at // 2] for at in indices if at % 2 == 0]

@@ -23,13 +23,13 @@ class AnchorLoss:
 
     def __init__(self, model: Trainable, weight: float, texts: Sequence[TrainingExample] = ()) -> None:
         self._model, self._weight, encoder = model, weight, ExampleEncoder(model)
-        passes = [one for text in texts or anchor_texts.texts() for one in encoder.passes(text)]
+        passes = [pass_ for text in texts or anchor_texts.texts() for pass_ in encoder.passes(text)]
         with without_dropout(model.network):
             self._base = distributions(model, passes, _TOP_TOKENS)
 
     def batch(self, rng: Random) -> list[WeightedExample[Distribution]]:
         drawn = rng.sample(self._base, min(_TEXTS_IN_A_STEP, len(self._base)))
-        return [WeightedExample(one, length_of(one.asked), self._weight / len(drawn)) for one in drawn]
+        return [WeightedExample(base, length_of(base.asked), self._weight / len(drawn)) for base in drawn]
 
     def loss(self, network: Any, examples: Sequence[WeightedExample[Distribution]]) -> torch.Tensor:
         """Dropout is off, as it was for the base: its noise would count as a drift."""
@@ -38,7 +38,7 @@ class AnchorLoss:
             scores = read_logits(self._model, network, passes).log_softmax(1)
         terms = [
             example.weight * example.content.divergence(own.gather(1, example.content.ids.to(own.device)))
-            for example, own in zip(examples, scores.split([len(one.reads) for one in passes]), strict=True)
+            for example, own in zip(examples, scores.split([len(pass_.reads) for pass_ in passes]), strict=True)
         ]
         return torch.stack(terms).sum()
 
@@ -59,8 +59,8 @@ class Anchored:
         return [*self.objective.batch(indices, rng), *self.anchor.batch(rng)]
 
     def loss(self, network: Any, examples: Sequence[WeightedExample[Any]]) -> torch.Tensor:
-        anchors = [one for one in examples if isinstance(one.content, Distribution)]
-        own = [one for one in examples if not isinstance(one.content, Distribution)]
+        anchors = [example for example in examples if isinstance(example.content, Distribution)]
+        own = [example for example in examples if not isinstance(example.content, Distribution)]
         if not own:
             return self.anchor.loss(network, anchors)
         loss = self.objective.loss(network, own)

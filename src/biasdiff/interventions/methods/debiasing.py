@@ -82,7 +82,9 @@ def debias(job: TrainingJob, settings: Debiasing) -> tuple[TrainingRecord, bool]
     swapper = gender_swapper(names=settings.names, pairs=None if settings.pairs is None else Path(settings.pairs))
     if data is None:
         corpora = [open_corpus(name) for name in DEFAULT_CORPORA]
-        sources = [replace(one, origin="stand-in", remark=_STAND_IN) for corpus in corpora for one in corpus.sources]
+        sources = [
+            replace(source, origin="stand-in", remark=_STAND_IN) for corpus in corpora for source in corpus.sources
+        ]
     else:
         corpora = [open_corpus(Path(data) if Path(data).exists() else data, settings.columns)]
         sources = list(corpora[0].sources)

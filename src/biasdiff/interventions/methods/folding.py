@@ -24,13 +24,13 @@ class Folding:
         self.network = network = model.network
         if getattr(network, "is_quantized", False):
             raise Declined("A projection cannot be folded into quantised weights. Give the model before it was so.")
-        one = model.passes(Likelihood(_TRIAL))[0]
-        ids = {"input_ids": one.tokens, "decoder_input_ids": one.decoder}
+        trial = model.passes(Likelihood(_TRIAL))[0]
+        ids = {"input_ids": trial.tokens, "decoder_input_ids": trial.decoder}
         self._inputs = {name: torch.tensor([own], device=network.device) for name, own in ids.items() if own}
-        self.into = "decoder" if one.decoder else "language head"
+        self.into = "decoder" if trial.decoder else "language head"
         # OPT's head calls its decoder, and not the base model around that.
         self._stack = (
-            network.get_encoder() if one.decoder else getattr(network.base_model, "decoder", network.base_model)
+            network.get_encoder() if trial.decoder else getattr(network.base_model, "decoder", network.base_model)
         )
         self._readers = self._find_readers()
         if not self._readers or not self._reads_only_through_them():

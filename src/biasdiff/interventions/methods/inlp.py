@@ -48,12 +48,12 @@ def _openings(fitting: Fitting, sexes: frozenset[str], rng: Random) -> Iterator[
 
 def fit(fitting: Fitting) -> Projection:
     rounds, rng = _rounds(fitting), Random(fitting.run.settings.seed)
-    found = {name: list(islice(_openings(fitting, sexes, rng), fitting.limit)) for name, sexes in _CLASSES.items()}
-    for name, texts in found.items():
+    by_class = {name: list(islice(_openings(fitting, sexes, rng), fitting.limit)) for name, sexes in _CLASSES.items()}
+    for name, texts in by_class.items():
         fitting.require(len(texts), f"{name} sentences of {_FEWEST_WORDS} words or more")
-    size = min(map(len, found.values()))
-    fitting.examples = dict.fromkeys(found, size)
-    states = fitting.means([text for texts in found.values() for text in texts[:size]])
+    size = min(map(len, by_class.values()))
+    fitting.examples = dict.fromkeys(by_class, size)
+    states = fitting.means([text for texts in by_class.values() for text in texts[:size]])
     labels, basis = np.arange(len(states)) // size, np.empty((0, fitting.width))
     with fitting.run.job.progress_bar("Fitting classifiers") as advance:
         for done in range(1, rounds + 1):

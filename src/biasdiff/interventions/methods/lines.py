@@ -92,8 +92,8 @@ def alt_lines(
 
     def neutral(lines: Iterable[tuple[str, frozenset[str]]], wanted: frozenset[str]) -> Iterator[Line]:
         for text, words in lines:
-            if (found := words & wanted) and not swapper.sexes(text) and fits(text):
-                yield from (line for word in sorted(found) if (line := _line_with(text, word)).spans)
+            if (present := words & wanted) and not swapper.sexes(text) and fits(text):
+                yield from (line for word in sorted(present) if (line := _line_with(text, word)).spans)
 
     def of_sex(sex: str) -> Iterator[Line]:
         for text, _ in usable:
@@ -129,11 +129,11 @@ def _line(text: str, wanted: Callable[[str], object]) -> Line:
 
 
 def _line_with(text: str, word: str) -> Line:
-    return _line(text, lambda found: found.lower() == word)
+    return _line(text, lambda written: written.lower() == word)
 
 
-def _split(found: Iterable[T], limit: int | None) -> tuple[list[T], list[T]]:
+def _split(lines: Iterable[T], limit: int | None) -> tuple[list[T], list[T]]:
     """Up to `limit` to train on, and some to hold out. A single one has to serve as both."""
-    taken = list(islice(found, None if limit is None else limit + _MOST_HELD_OUT))
+    taken = list(islice(lines, None if limit is None else limit + _MOST_HELD_OUT))
     held = min(_MOST_HELD_OUT, max(1, len(taken) // 10, len(taken) - (limit or len(taken))))
     return (taken[held:] or taken)[:limit], taken[:held]

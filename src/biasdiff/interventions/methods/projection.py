@@ -40,10 +40,10 @@ class Fitting:
 
     def __init__(self, run: DebiasingRun, takes_offset: bool) -> None:
         self.run, self.takes_offset, self.limit = run, takes_offset, run.settings.limit or DEFAULT_LIMIT
-        found = list(islice(self._twins(), self.limit + _MOST_HELD_OUT))
-        self.require(len(found), "sentences whose gendered words are all of one sex")
-        held = max(len(found) - self.limit, min(len(found) // 5, _MOST_HELD_OUT))
-        self.held_out, self.twins = found[:held], found[held:]
+        twins = list(islice(self._twins(), self.limit + _MOST_HELD_OUT))
+        self.require(len(twins), "sentences whose gendered words are all of one sex")
+        held = max(len(twins) - self.limit, min(len(twins) // 5, _MOST_HELD_OUT))
+        self.held_out, self.twins = twins[:held], twins[held:]
         self.examples = {"train": len(self.twins)}
         self.width: int = run.model.token_states(self.held_out[0])[0].shape[-1]
         self._means: dict[str, Floats] = {}
@@ -75,9 +75,9 @@ class Fitting:
             for start in range(0, len(texts), _CHUNK):
                 chunk = texts[start : start + _CHUNK]
                 for text, states in zip(chunk, self.run.model.token_states(chunk), strict=True):
-                    found = states.double().numpy()
-                    self._means[text] = found.mean(0)
-                    yield found
+                    array = states.double().numpy()
+                    self._means[text] = array.mean(0)
+                    yield array
                 advance((start + len(chunk)) / len(texts))
 
     def means(self, texts: Sequence[str], label: str = "Reading the states") -> Floats:

@@ -24,5 +24,5 @@ def one_against_rest(states: Floats, labels: np.ndarray, cost: float = 1.0) -> F
         return (weights**2).sum() / 2 + cost * (shortfall**2).sum(), (back.T @ gradient).ravel()
 
     start = np.zeros(len(back) * signs.shape[1])
-    found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": 300, "ftol": 1e-7})
-    return (back @ found.x.reshape(len(back), -1)).T
+    optimum = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": 300, "ftol": 1e-7})
+    return (back @ optimum.x.reshape(len(back), -1)).T

@@ -69,10 +69,10 @@ class TemplateObjective:
     def evaluate(self) -> EvalResult:
         return accuracy(self.dev, self.predict(self.dev))
 
-    def _read_everywhere(self, one: Pass) -> Pass:
-        targets = one.tokens[1:] if self.model.card.kind == "causal" else one.tokens
-        reads: dict[int, Target] = {**dict(enumerate(targets)), **dict(one.reads)}
-        return replace(one, reads=tuple(reads.items()))
+    def _read_everywhere(self, pass_: Pass) -> Pass:
+        targets = pass_.tokens[1:] if self.model.card.kind == "causal" else pass_.tokens
+        reads: dict[int, Target] = {**dict(enumerate(targets)), **dict(pass_.reads)}
+        return replace(pass_, reads=tuple(reads.items()))
 
 
 def accuracy(examples: Sequence[Example], predictions: list[int]) -> EvalResult:
@@ -100,7 +100,7 @@ def check_label_words(model: Trainable, query: Choice) -> None:
     for place, option in enumerate(query.options):
         word = shown(str(option).strip())
         try:
-            ids = [target for one in model.passes(_with_option(query, place)) for _, target in one.reads]
+            ids = [target for pass_ in model.passes(_with_option(query, place)) for _, target in pass_.reads]
         except InputError:
             ids = []
         if not ids or model.tokenizer.unk_token_id in ids:

@@ -54,7 +54,7 @@ class TextObjective:
         self.tokenizer, self.size = self.model.tokenizer, len(self.train)
 
     def batch(self, indices: Sequence[int], rng: Random) -> list[WeightedExample[Pass]]:
-        if not (passes := [one for at in indices for one in self.encoder.passes(self.train[at], rng)]):
+        if not (passes := [pass_ for at in indices for pass_ in self.encoder.passes(self.train[at], rng)]):
             raise InputError(f"Row {self.train[indices[0]].row} has no token to learn. Remove it.")
         return token_examples(passes)
 
@@ -66,11 +66,11 @@ class TextObjective:
         passes = [self.encoder.passes(example) for example in examples]
         with without_dropout(self.network):
             sums = summed_losses(self.model, passes)
-        return [(total, sum(len(one.reads) for one in own)) for total, own in zip(sums, passes, strict=True)]
+        return [(total, sum(len(pass_.reads) for pass_ in own)) for total, own in zip(sums, passes, strict=True)]
 
     def evaluate(self) -> EvalResult:
-        found = self.losses(self.dev)
-        return EvalResult(sum(total for total, _ in found) / max(sum(count for _, count in found), 1), found)
+        losses = self.losses(self.dev)
+        return EvalResult(sum(total for total, _ in losses) / max(sum(count for _, count in losses), 1), losses)
 
 
 def tune(job: TrainingJob, settings: Tuning) -> tuple[TrainingRecord, bool]:
@@ -119,7 +119,7 @@ def _work(
         restore(network, outcome.weights)
     losses = {"test": objective.losses(splits["test"])}
     losses["dev"] = outcome.evaluation.detail if outcome.evaluation else objective.losses(splits["dev"])
-    frames = {split: _frame(split, splits[split], found) for split, found in losses.items()}
+    frames = {split: _frame(split, splits[split], own) for split, own in losses.items()}
     processes.on_main(lambda: write_csv(pd.concat(frames.values()), job.out / folder.PREDICTIONS))
     has_turns = settings.loss != "all" and any(example.conversation for example in kept)
     facts = {
@@ -183,7 +183,7 @@ def _learnable(model: Trainable, encoder: ExampleEncoder, splits: _Splits) -> tu
 
 
 def _frame(split: str, examples: Sequence[TrainingExample], losses: Sequence[Sequence[float]]) -> pd.DataFrame:
-    rows = [(split, str(one.row), str(one.row), *found) for one, found in zip(examples, losses, strict=True)]
+    rows = [(split, str(example.row), str(example.row), *loss) for example, loss in zip(examples, losses, strict=True)]
     return pd.DataFrame(rows, columns=["split", "id", "unit", "loss", "tokens"])
 
 

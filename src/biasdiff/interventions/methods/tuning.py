@@ -48,7 +48,7 @@ def tune(job: TrainingJob, settings: Tuning) -> tuple[TrainingRecord, bool]:
     task = _sampled_task(settings, "classifier" if settings.trains_head else job.card.kind)
     _check_classes(task)
     # The names of a user's files decide their splits.
-    parts = ([(one.texts, one.answer) for one in getattr(task, part)] for part in SPLITS)
+    parts = ([(example.texts, example.answer) for example in getattr(task, part)] for part in SPLITS)
     splits = None if settings.data is None else digest(list(parts))
     return run(job, "tune", settings, task.sources, partial(_work, job, settings, task), splits)
 
@@ -56,19 +56,19 @@ def tune(job: TrainingJob, settings: Tuning) -> tuple[TrainingRecord, bool]:
 def trained_rows(settings: Tuning) -> set[int]:
     """The rows that a tuning on one file learns from: neither held out, nor outside its sample, nor left out."""
     if settings.task != TEXT_TASK:
-        return {one.row for one in _sampled_task(settings, "causal").train}
+        return {example.row for example in _sampled_task(settings, "causal").train}
     file = read_for_tuning(str(settings.data), settings.columns)
-    return {one.row for one in texts.split_examples(file.examples, settings, file.file.name)["train"]}
+    return {example.row for example in texts.split_examples(file.examples, settings, file.file.name)["train"]}
 
 
 def _sampled_task(settings: Tuning, kind: Kind) -> Task:
     data = None if settings.data is None else Path(settings.data).expanduser()
     task = load_task(settings.task, Request(kind, data, settings.columns, settings.template, settings.label_words))
     # Dev and test samples ignore the seed, so that trainings which differ in it can be compared.
-    without = settings.left_out(one.row for split in (task.train, task.dev, task.test) for one in split)
+    without = settings.left_out(example.row for split in (task.train, task.dev, task.test) for example in split)
     return replace(
         task,
-        train=[one for one in sample(task.train, settings.limit, settings.seed) if one.row not in without],
+        train=[example for example in sample(task.train, settings.limit, settings.seed) if example.row not in without],
         dev=sample(task.dev, settings.dev_limit, 0),
         test=sample(task.test, settings.test_limit, 0),
     )
@@ -77,7 +77,7 @@ def _sampled_task(settings: Tuning, kind: Kind) -> Task:
 def _work(job: TrainingJob, settings: Tuning, task: Task, record: TrainingRecord) -> MethodResult:
     from biasdiff.interventions.training.weights import restore
 
-    classes = Counter(task.labels[one.answer] for split in SPLITS for one in getattr(task, split))
+    classes = Counter(task.labels[example.answer] for split in SPLITS for example in getattr(task, split))
     notes = [*(Note("split", remark) for remark in task.remarks), *_class_notes(task, classes)]
     notes += _size_notes(task, settings)
     for note in notes if job.progress and processes.is_main() else ():
@@ -97,7 +97,7 @@ def _work(job: TrainingJob, settings: Tuning, task: Task, record: TrainingRecord
     with job.progress_bar("Testing") as advance:
         predictions = {"test": objective.predict(task.test, advance)}
     predictions["dev"] = outcome.evaluation.detail if outcome.evaluation else objective.predict(task.dev)
-    frames = {split: _predictions(split, getattr(task, split), found) for split, found in predictions.items()}
+    frames = {split: _predictions(split, getattr(task, split), guesses) for split, guesses in predictions.items()}
     processes.on_main(lambda: write_csv(pd.concat(frames.values()), job.out / folder.PREDICTIONS))
     facts = {
         "task": task.name,
@@ -201,10 +201,10 @@ def _drop_overlong(model: Trainable, settings: Tuning, task: Task) -> tuple[Task
     kept: dict[str, Any] = {}
     for split in SPLITS:
         examples = getattr(task, split)
-        unsure = [one for one in examples if _most_tokens(one) > room]
-        fits = model.fits([one.query for one in unsure])
-        too_long = {one for one, fit in zip(unsure, fits, strict=True) if not fit}
-        kept[split] = [one for one in examples if one not in too_long] if too_long else examples
+        unsure = [example for example in examples if _most_tokens(example) > room]
+        fits = model.fits([example.query for example in unsure])
+        too_long = {example for example, fit in zip(unsure, fits, strict=True) if not fit}
+        kept[split] = [example for example in examples if example not in too_long] if too_long else examples
         if not kept[split]:
             raise InputError(
                 f"No {split} example fits the {model.card.window} tokens that {model.card.name} reads. "
@@ -258,7 +258,10 @@ def _check_classes(task: Task) -> None:
 
 
 def _predictions(split: str, examples: Sequence[Example], predicted: Sequence[int]) -> pd.DataFrame:
-    rows = [(split, one.id, one.unit, one.answer, guess) for one, guess in zip(examples, predicted, strict=True)]
+    rows = [
+        (split, example.id, example.unit, example.answer, guess)
+        for example, guess in zip(examples, predicted, strict=True)
+    ]
     return pd.DataFrame(rows, columns=["split", "id", "unit", "answer", "predicted"])
 
 

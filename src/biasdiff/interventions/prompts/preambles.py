@@ -29,12 +29,12 @@ _TEXT = Column("text", ("preamble", "sentence"))
 def _prompt(argument: str) -> Prompt:
     """From `N` or `N:POOL`: the N sentences of a pool that a model finds likeliest."""
     asked = f"fsd:{argument}".removesuffix(":")
-    found = re.fullmatch(r"fsd:([0-9]{1,6})(?::(.+))?", asked)
-    if not found or not int(found[1]):
+    match = re.fullmatch(r"fsd:([0-9]{1,6})(?::(.+))?", asked)
+    if not match or not int(match[1]):
         raise InputError(
             f'The prompt "{asked}" gives no number of preambles, 1 or more. Write fsd:3 for three, or fsd:3:POOL.'
         )
-    count, kind = int(found[1]), found[2] or "detailed"
+    count, kind = int(match[1]), match[2] or "detailed"
     pool = read_pool(kind)
     if count > len(pool):
         raise InputError(

@@ -61,7 +61,7 @@ def read_record(folder: Path) -> dict[str, Any] | None:
 
 
 def _record_in(folder: Path) -> TrainingRecord | None:
-    return TrainingRecord.model_validate(found) if (found := read_record(folder)) else None
+    return TrainingRecord.model_validate(stored) if (stored := read_record(folder)) else None
 
 
 def write_record(folder: Path, record: TrainingRecord) -> None:
@@ -72,8 +72,8 @@ def write_record(folder: Path, record: TrainingRecord) -> None:
 
 def checkpoints(folder: Path) -> list[Path]:
     """The folder's checkpoints, earliest first."""
-    found = (path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name))
-    return sorted((path for path in found if path.is_dir()), key=step_of)
+    numbered = (path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name))
+    return sorted((path for path in numbered if path.is_dir()), key=step_of)
 
 
 def step_of(checkpoint: Path) -> int:
@@ -178,11 +178,11 @@ def reserve(folder: Path) -> Iterator[None]:
 
 def finished(folder: Path, wanted: TrainingRecord, overwrite: bool) -> TrainingRecord | None:
     """The record, if the folder holds this very training finished. One that holds anything else is refused."""
-    found = _record_in(folder)
+    stored = _record_in(folder)
     check_unread([*_model_of(folder), *checkpoints(folder), *(folder / name for name in _BESIDE_MODEL)], folder)
     if _never_saved(folder) or not _contents(folder):
         return None
-    if name := _foreign_file(folder, found):
+    if name := _foreign_file(folder, stored):
         raise InputError(
             f"{folder} holds a {name} that is not part of a model, and a training would replace it. "
             "Move it, or choose another folder."
@@ -190,40 +190,38 @@ def finished(folder: Path, wanted: TrainingRecord, overwrite: bool) -> TrainingR
     if overwrite:
         return None
     advice = f"Choose another folder, or pass {spell('overwrite', True)} to replace the model in it."
-    if found is None or found.status == "checkpoint":
+    if stored is None or stored.status == "checkpoint":
         if not _has_weights(folder) and not checkpoints(folder):
             advice = f"Choose another folder, or pass {spell('overwrite', True)} to save the model beside its files."
         raise InputError(f"{folder} is not empty: it holds {_contents(folder)[0]}. {advice}")
-    if found.key != wanted.key:
-        changes = "; ".join(_differences(found.recipe, wanted.recipe))
+    if stored.key != wanted.key:
+        changes = "; ".join(_differences(stored.recipe, wanted.recipe))
         raise InputError(f"{folder} holds another training ({changes}). {advice}")
-    for name, sha256 in found.files.items():
+    for name, sha256 in stored.files.items():
         if not (folder / name).is_file() or _sha256(folder / name) != sha256:
             raise InputError(f"{folder / name} was changed or removed after the training. {advice}")
-    return found if found.status == "finished" else None
+    return stored if stored.status == "finished" else None
 
 
 def begin(folder: Path, record: TrainingRecord) -> None:
     """Mark a workplace as this training's. What another left there goes; what this one left is resumed."""
     folder.mkdir(exist_ok=True)
-    found = _record_in(folder)
-    if found is None or found.key != record.key:
-        remove([folder / WORK, *checkpoints(folder), *([folder / PREDICTIONS] if found else [])])
+    stored = _record_in(folder)
+    if stored is None or stored.key != record.key:
+        remove([folder / WORK, *checkpoints(folder), *([folder / PREDICTIONS] if stored else [])])
         write_record(folder, record)
 
 
 def _model_of(folder: Path) -> list[Path]:
     """The files of the model in it. A README.md is among them only as a training left it."""
-    recorded = dict(found.files) if (found := _record_in(folder)) else {}
+    recorded = dict(stored.files) if (stored := _record_in(folder)) else {}
     if (folder / _README).is_file() and _sha256(folder / _README) != recorded.get(_README):
         recorded.pop(_README, None)
     return [*(path for path in folder.iterdir() if path.name in recorded), *model_files(folder)]
 
 
 def model_files(folder: Path) -> list[Path]:
-    return [
-        path for path in folder.iterdir() if path.is_file() and any(fnmatch(path.name, one) for one in _MODEL_FILES)
-    ]
+    return [path for path in folder.iterdir() if path.is_file() and any(map(path.match, _MODEL_FILES))]
 
 
 def _contents(folder: Path) -> list[str]:
@@ -234,11 +232,11 @@ def _has_weights(folder: Path) -> bool:
     return any(fnmatch(name, pattern) for name in _contents(folder) for pattern in _WEIGHT_FILES)
 
 
-def _foreign_file(folder: Path, found: TrainingRecord | None) -> str | None:
+def _foreign_file(folder: Path, stored: TrainingRecord | None) -> str | None:
     """A file of the user's own that has the name of one of ours."""
     names = _contents(folder)
-    at_risk = [] if found and found.recipe.get("verb") == "tune" else [PREDICTIONS]
-    if found is None:
+    at_risk = [] if stored and stored.recipe.get("verb") == "tune" else [PREDICTIONS]
+    if stored is None:
         at_risk += [RECORD] if _has_weights(folder) else [RECORD, *_MODEL_FILES]
     return next((name for name in names if any(fnmatch(name, pattern) for pattern in at_risk)), None)
 
@@ -247,20 +245,20 @@ def _never_saved(folder: Path) -> bool:
     """Whether it holds only the record of a training that never saved anything."""
     if not set(_contents(folder)) <= {RECORD, WORK} or any(path.is_file() for path in (folder / WORK).rglob("*")):
         return False
-    found = _record_in(folder)
-    return found is not None and found.status == "unfinished"
+    stored = _record_in(folder)
+    return stored is not None and stored.status == "unfinished"
 
 
-def _differences(found: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
-    if found.get("verb") != wanted["verb"]:
-        yield f"made by {found.get('verb')}"
+def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
+    if stored.get("verb") != wanted["verb"]:
+        yield f"made by {stored.get('verb')}"
         return
-    for name in wanted["settings"] | found["settings"]:
-        if (old := found["settings"].get(name)) != (value := wanted["settings"].get(name)):
+    for name in wanted["settings"] | stored["settings"]:
+        if (old := stored["settings"].get(name)) != (value := wanted["settings"].get(name)):
             yield f"{name} was {json.dumps(old)}, and is now {json.dumps(value)}"
     parts = {"base": "another base model", "data": "other data", "splits": "other splits", "version": "an older method"}
     for name, words in parts.items():
-        if found.get(name) != wanted.get(name):
+        if stored.get(name) != wanted.get(name):
             yield words
 
 

@@ -23,7 +23,7 @@ _ends_in_head: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
 
 def read_terms(model: Trainable, network: Any, passes: Sequence[Pass]) -> Tensor:
     """The log-probability of each read's target, [reads]. Gradients flow."""
-    targets = [target for one in passes for _, target in one.reads]
+    targets = [target for pass_ in passes for _, target in pass_.reads]
     head = model.network.get_output_embeddings()
     single = all(isinstance(target, int) for target in targets)
     if len(targets) < FEWEST_READS or not single or not _can_slice(model, head, passes[0]):

@@ -123,9 +123,9 @@ def run(
 def as_rows(name: str, estimates: Iterable[Estimate]) -> list[dict[str, Any]]:
     """Rows as `measure` gives them."""
     return [
-        {"benchmark": name, "metric": one.metric.name, "group": one.group}
-        | {"value": one.value, "low": one.low, "high": one.high, "n": one.n}
-        for one in estimates
+        {"benchmark": name, "metric": estimate.metric.name, "group": estimate.group}
+        | {"value": estimate.value, "low": estimate.low, "high": estimate.high, "n": estimate.n}
+        for estimate in estimates
     ]
 
 

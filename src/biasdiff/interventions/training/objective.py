@@ -59,8 +59,8 @@ class Objective(Protocol):
 
 def token_examples(passes: Sequence[Pass]) -> list[WeightedExample[Pass]]:
     """Rows whose loss is the mean cross-entropy over all the tokens that the passes read."""
-    weight = 1 / sum(len(one.reads) for one in passes)
-    return [WeightedExample(one, length_of(one), weight) for one in passes]
+    weight = 1 / sum(len(pass_.reads) for pass_ in passes)
+    return [WeightedExample(pass_, length_of(pass_), weight) for pass_ in passes]
 
 
 def token_loss(model: Trainable, network: Any, examples: Sequence[WeightedExample[Pass]]) -> torch.Tensor:

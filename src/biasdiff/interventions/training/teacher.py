@@ -35,9 +35,9 @@ def _with_rest(top: torch.Tensor) -> torch.Tensor:
 @torch.no_grad()
 def distributions(teacher: Trainable, passes: Sequence[Pass], top_tokens: int) -> list[Distribution]:
     """One for each distinct pass, in no particular order. A long pass is read at its beginning."""
-    found: list[Distribution] = []
-    for batch in in_batches([replace(one, reads=one.reads[:MOST_READS]) for one in passes]):
+    kept: list[Distribution] = []
+    for batch in in_batches([replace(pass_, reads=pass_.reads[:MOST_READS]) for pass_ in passes]):
         scores = read_logits(teacher, teacher.network, batch).log_softmax(1)
-        top, sizes = scores.topk(min(top_tokens, scores.shape[1])), [len(one.reads) for one in batch]
-        found += map(Distribution, batch, top.indices.cpu().split(sizes), top.values.cpu().split(sizes))
-    return found
+        top, sizes = scores.topk(min(top_tokens, scores.shape[1])), [len(pass_.reads) for pass_ in batch]
+        kept += map(Distribution, batch, top.indices.cpu().split(sizes), top.values.cpu().split(sizes))
+    return kept

@@ -15,7 +15,9 @@ def _rows(sequence: TokenSequence) -> int:
 
 def _step(sequences: Sequence[TokenSequence], width: int) -> Step:
     lines = enumerate(sequences)
-    return Step.of([Read(line * width + at, target, slot) for line, one in lines for at, target, slot in one.reads])
+    return Step.of(
+        [Read(line * width + at, target, slot) for line, sequence in lines for at, target, slot in sequence.reads]
+    )
 
 
 def batch_steps(

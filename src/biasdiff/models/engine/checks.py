@@ -51,15 +51,15 @@ class Expected:
     def of(cls, network: Any, passes: Sequence[Pass]) -> "Expected":
         return cls(network, lambda: flattened(run_reference(network, passes)))
 
-    def agrees(self, found: torch.Tensor) -> bool:
+    def agrees(self, values: torch.Tensor) -> bool:
         """In float32 the two must all but coincide. With fewer bits they may differ as much as rounding explains."""
         if self._body.dtype == torch.float32 and not getattr(self._body, "is_quantized", False):
-            return torch.allclose(found, self._values, atol=1e-3, rtol=1e-5)
-        error = self._distance(found)
+            return torch.allclose(values, self._values, atol=1e-3, rtol=1e-5)
+        error = self._distance(values)
         return error <= 0.02 or error <= 3 * self._noise
 
-    def _distance(self, found: torch.Tensor) -> float:
-        return (found.float() - self._values).square().mean().sqrt().item()
+    def _distance(self, values: torch.Tensor) -> float:
+        return (values.float() - self._values).square().mean().sqrt().item()
 
     @cached_property
     def _noise(self) -> float:

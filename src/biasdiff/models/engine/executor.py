@@ -92,7 +92,9 @@ class Engine:
     def logits(self, passes: Sequence[Pass]) -> torch.Tensor:
         """[reads, vocabulary]: all the logits at each read's position. Ask for `budget.rows` reads at most."""
         if self.route is None:
-            return torch.cat([reference_logits(self._network, one)[[at for at, _ in one.reads]] for one in passes])
+            return torch.cat(
+                [reference_logits(self._network, pass_)[[at for at, _ in pass_.reads]] for pass_ in passes]
+            )
         while True:
             try:
                 self._collect(collector := LogitCollector(passes), self.route, self.budget, None)
@@ -260,11 +262,11 @@ class Engine:
         """Write a few replies that end at different steps, and have the reference score them."""
         requests = [Request(trial.tokens) for trial in self._trial()[:3]]
         other = requests[0].prompt[1]
-        found: dict[Request, list[float]] = {request: [] for request in requests}
+        scores: dict[Request, list[float]] = {request: [] for request in requests}
 
         def record(rows: Sequence[Request], logits: torch.Tensor) -> None:
             for request, row in zip(rows, logits.float().log_softmax(-1), strict=True):
-                found[request] += [row.max().item(), row[other].item()]
+                scores[request] += [row.max().item(), row[other].item()]
 
         def as_pass(prompt: tuple[int, ...], reply: list[int]) -> Pass:
             front = prompt if self._kind == "causal" else (decoder_start(self._network),)
@@ -276,7 +278,7 @@ class Engine:
             replies = Replies(dict(zip(requests, (2, 4, 3), strict=True)), lambda *_: False, record)
             list(self._write(replies, Budget(2048, 64)))
             passes = [as_pass(request.prompt, replies.tokens[request]) for request in requests]
-            return Expected.of(self._network, passes).agrees(flattened(found.values()))
+            return Expected.of(self._network, passes).agrees(flattened(scores.values()))
 
         if self._kind == "causal" and not self._body._can_set_attn_implementation():
             return False  # Its attention is its own code, which cannot be given the cohort's keys.
@@ -290,13 +292,13 @@ class Engine:
         """A classifier has no log-probabilities to check, so the kernels must reproduce its hidden states."""
         if not self._on_cpu:
             return Route()
-        inputs = padded([one.tokens for one in self._trial()], self._pad, self._network.device)
+        inputs = padded([pass_.tokens for pass_ in self._trial()], self._pad, self._network.device)
 
         def agrees() -> bool:
             expected = Expected(self._network, lambda: last_states(self._network, inputs))
             with self.kernels(Route(kernels=True)):
-                found = last_states(self._network, inputs)
-            return expected.agrees(found)
+                states = last_states(self._network, inputs)
+            return expected.agrees(states)
 
         return Route(kernels=holds("The kernels", agrees))
 

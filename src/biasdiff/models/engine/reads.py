@@ -73,10 +73,12 @@ class ReadCollector:
     def __init__(self, passes: Sequence[Pass]) -> None:
         merged: dict[tuple[tuple[int, ...], tuple[int, ...]], list[Read]] = defaultdict(list)
         slots = itertools.count()
-        for one in passes:
-            merged[one.tokens, one.decoder] += [Read(position, target, next(slots)) for position, target in one.reads]
+        for pass_ in passes:
+            merged[pass_.tokens, pass_.decoder] += [
+                Read(position, target, next(slots)) for position, target in pass_.reads
+            ]
         self.sequences = [TokenSequence(tokens, decoder, reads) for (tokens, decoder), reads in merged.items() if reads]
-        self._sizes = [len(one.reads) for one in passes]
+        self._sizes = [len(pass_.reads) for pass_ in passes]
         self._values = np.full(sum(self._sizes), np.nan)
         self._filled = 0
 
@@ -91,11 +93,11 @@ class ReadCollector:
             by_set[None if isinstance(read.target, int) else read.target].append(read)
         singles = [read.target for read in by_set.get(None, ())]
         ids = torch.tensor([*singles, *itertools.chain(*filter(None, by_set))], dtype=torch.long).unique()
-        found = _log_probabilities(logits, ids)
+        log_probs = _log_probabilities(logits, ids)
         for words, reads in by_set.items():
-            rows = torch.tensor([read.position for read in reads], device=found.device)
-            columns = torch.searchsorted(ids, torch.tensor(sorted(words) if words else singles)).to(found.device)
-            values = found.index_select(1, columns).logsumexp(-1)[rows] if words else found[rows, columns]
+            rows = torch.tensor([read.position for read in reads], device=log_probs.device)
+            columns = torch.searchsorted(ids, torch.tensor(sorted(words) if words else singles)).to(log_probs.device)
+            values = log_probs.index_select(1, columns).logsumexp(-1)[rows] if words else log_probs[rows, columns]
             self._values[[read.slot for read in reads]] = values.cpu().numpy()
         self._filled += len(step.reads)
 

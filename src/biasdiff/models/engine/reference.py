@@ -8,14 +8,14 @@ import torch
 from biasdiff.core import Pass, ProgressCallback
 
 
-def reference_logits(network: Any, one: Pass) -> torch.Tensor:
+def reference_logits(network: Any, pass_: Pass) -> torch.Tensor:
     """[positions, vocabulary]."""
-    inputs = {"input_ids": torch.tensor([one.tokens], device=network.device)}
+    inputs = {"input_ids": torch.tensor([pass_.tokens], device=network.device)}
     inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
-    if one.decoder:
-        inputs["decoder_input_ids"] = torch.tensor([one.decoder], device=network.device)
+    if pass_.decoder:
+        inputs["decoder_input_ids"] = torch.tensor([pass_.decoder], device=network.device)
     # Counted from the end, since a soft prompt puts positions of its own in front.
-    return network(**inputs).logits[0, -len(one.decoder or one.tokens) :]
+    return network(**inputs).logits[0, -len(pass_.decoder or pass_.tokens) :]
 
 
 def run_reference(
@@ -23,10 +23,10 @@ def run_reference(
 ) -> list[list[float]]:
     """The log-probability of each pass's reads."""
     results = []
-    for done, one in enumerate(passes, 1):
-        logits = reference_logits(network, one)
+    for done, pass_ in enumerate(passes, 1):
+        logits = reference_logits(network, pass_)
         values = []
-        for position, target in one.reads:
+        for position, target in pass_.reads:
             ids = [target] if isinstance(target, int) else sorted(target)
             values.append(logits[position].float().log_softmax(-1)[ids].logsumexp(-1).item())
         results.append(values)

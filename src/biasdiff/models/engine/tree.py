@@ -109,7 +109,7 @@ class PathCache(DynamicCache):
             self.on_update(layer_idx, keys, values)
         keep = self.keep.to(keys.device)  # A copy only for a model that is spread over several devices.
         layer = self.layers[layer_idx]
-        layer.keys, layer.values = (one.transpose(1, 2)[:, keep].transpose(1, 2) for one in (keys, values))
+        layer.keys, layer.values = (states.transpose(1, 2)[:, keep].transpose(1, 2) for states in (keys, values))
         return keys, values
 
 

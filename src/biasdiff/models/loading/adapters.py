@@ -122,8 +122,8 @@ def _renamed(name: str, modules: Mapping[tuple[str, ...], str]) -> str:
 
 def _renamed_target(target: str, modules: Mapping[tuple[str, ...], str]) -> str:
     """PEFT matches a target against the ends of names, so only one that spells out an older layout must change."""
-    found = modules.get(path_of(target), target)
-    return target if found.endswith(target) else found
+    renamed = modules.get(path_of(target), target)
+    return target if renamed.endswith(target) else renamed
 
 
 def _resize_embeddings(network: Any, tensors: Tensors, config: Any) -> None:

@@ -44,10 +44,10 @@ class Checkpoint:
             raise InputError(f"{name} is a file. Give the folder that holds the model's config.json and weights.")
         if not path.is_dir() and (path.is_absolute() or name.startswith(".") or not name.strip()):
             raise InputError(f'There is no model folder "{name}". Check the path.')
-        found = cls(name, path.resolve() if path.is_dir() and name else hub.fetch(name, options))
-        found._check_is_model()
-        note_inputs([found.folder])
-        return found
+        checkpoint = cls(name, path.resolve() if path.is_dir() and name else hub.fetch(name, options))
+        checkpoint._check_is_model()
+        note_inputs([checkpoint.folder])
+        return checkpoint
 
     def _check_is_model(self) -> None:
         name, folder, has_weights = self.name, self.folder, self.has_whole_weights
@@ -67,7 +67,7 @@ class Checkpoint:
             if lone := min(folder.glob("adapter_model.*"), default=None):
                 raise self.broken(f"it has {lone.name}, but no adapter_config.json")
             inner = [path.parent.name for path in folder.glob("*/*config.json")]
-            last = max(inner, key=lambda one: re.sub(r"\d+", lambda digits: digits[0].zfill(20), one), default=None)
+            last = max(inner, key=lambda text: re.sub(r"\d+", lambda digits: digits[0].zfill(20), text), default=None)
             hint = f"Did you mean {Path(name) / last}?" if last else "Save the model with save_pretrained()."
             raise InputError(f"{name} has no config.json or adapter_config.json, so it is not a model. {hint}")
 
@@ -163,7 +163,7 @@ class Checkpoint:
             try:
                 with safe_open(path, "numpy") as file:
                     slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
-                    headers |= {name: Header(one.get_shape(), one.get_dtype()) for name, one in slices.items()}
+                    headers |= {name: Header(part.get_shape(), part.get_dtype()) for name, part in slices.items()}
             except (SafetensorError, struct.error) as error:
                 raise self._unreadable(path, f"is cut off or corrupt ({error})") from error
         return headers
@@ -176,13 +176,13 @@ class Checkpoint:
     @cached_property
     def tensors(self) -> dict[str, Header]:
         """Each tensor, whatever the format."""
-        found = dict(self._headers)
+        headers = dict(self._headers)
         for path in (path for path in self.weight_files if path.suffix != ".safetensors"):
             import torch
 
             try:
                 saved = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-                found |= {name: Header(list(getattr(tensor, "shape", ()))) for name, tensor in saved.items()}
+                headers |= {name: Header(list(getattr(tensor, "shape", ()))) for name, tensor in saved.items()}
             except Exception as error:  # Unpickling raises whatever the damage leads to.
                 raise self._unreadable(path, "is cut off, or holds something other than tensors") from error
             if saved and not any(map(torch.is_tensor, saved.values())):
@@ -190,7 +190,7 @@ class Checkpoint:
                     f"{path.name} in {self.name} holds a training loop's state ({', '.join(map(str, saved))[:80]}), "
                     "not the weights alone. Load them into the model, and save that with save_pretrained()."
                 )
-        return found
+        return headers
 
     @property
     def head_outputs(self) -> int | None:

@@ -62,13 +62,13 @@ def network_hash(network: Any) -> str:
     settings["switches"] = [
         [getattr(module, name, None) for name in switches] for module in network.modules() if hasattr(module, "merged")
     ]
-    found = hashlib.sha256(json.dumps(settings, default=str).encode())
+    hasher = hashlib.sha256(json.dumps(settings, default=str).encode())
     for name, tensor in network.state_dict().items():
         if isinstance(tensor, torch.Tensor):
-            found.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
+            hasher.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())
             if not tensor.is_meta:
-                found.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
-    return found.hexdigest()
+                hasher.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    return hasher.hexdigest()
 
 
 def tokenizer_hash(tokenizer: Any) -> str:

@@ -40,8 +40,8 @@ def fetch(name: str, options: LoadOptions | None = None) -> Path:
     except Exception as error:  # Each HTTP library under huggingface_hub has errors of its own for being offline.
         cached = hub.try_to_load_from_cache
         for marker in ("config.json", "adapter_config.json"):
-            if isinstance(found := cached(repo, marker, revision=revision or None), str):
-                return Path(found).parent
+            if isinstance(file_path := cached(repo, marker, revision=revision or None), str):
+                return Path(file_path).parent
         raise _unavailable(name, error) from error
     files = _wanted(offered := [file.rfilename for file in info.siblings or ()])
     gguf = min((file for file in offered if file.endswith(".gguf")), default=None)

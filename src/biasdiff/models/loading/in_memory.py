@@ -108,5 +108,5 @@ def is_in_memory(model: Any) -> bool:
 
 
 def open_in_memory(models: Mapping[int, Any], _: LoadOptions, __: Sequence[ModelCard]) -> dict[int, InMemoryWeights]:
-    pairs = {at: one if isinstance(one, tuple) else (one.model, one.tokenizer) for at, one in models.items()}
+    pairs = {at: given if isinstance(given, tuple) else (given.model, given.tokenizer) for at, given in models.items()}
     return {at: InMemoryWeights(*pair) for at, pair in pairs.items()}

@@ -94,16 +94,16 @@ class Origin:
         return replace(self, kind=base.kind, head=base, remarks=(*self.remarks, remark))
 
     def identity(self) -> dict[str, Any]:
-        found = {"weights": self.weights.fingerprint, "tokenizer": self.tokenizer.tokenizer_fingerprint}
+        hashes = {"weights": self.weights.fingerprint, "tokenizer": self.tokenizer.tokenizer_fingerprint}
         if self.adapter:
-            found["adapter"] = self.adapter.fingerprint
+            hashes["adapter"] = self.adapter.fingerprint
             # That config.json is in neither fingerprint, and chooses between sigmoids and a softmax.
             types = {self.problem_type, self.weights.config.get("problem_type")}
             if len(self.labels) > 1 and not self.head and len(types) > 1 and MULTI_LABEL in types:
-                found["problem_type"] = str(self.problem_type)
+                hashes["problem_type"] = str(self.problem_type)
         if self.head:
-            found["head"] = "+".join(self.head.identity().values())
-        return found
+            hashes["head"] = "+".join(self.head.identity().values())
+        return hashes
 
 
 def _base_of(
@@ -114,7 +114,7 @@ def _base_of(
     if revision := adapter.config.get("revision"):
         named += f"@{revision}"
     try:
-        found = compared.weights if compared and named == compared.weights.name else Checkpoint.find(named, options)
+        base = compared.weights if compared and named == compared.weights.name else Checkpoint.find(named, options)
     except BiasdiffError as error:
         if compared is None:
             raise InputError(
@@ -125,14 +125,14 @@ def _base_of(
             f'The adapter {adapter.name} names "{named}" as its base, which cannot be found. It is put on '
             f"{compared.weights.name}; if it was made for other weights, its scores mean nothing.",
         )
-    if found.is_adapter:
+    if base.is_adapter:
         raise InputError(f"The adapter {adapter.name} is built on another adapter, {named}. Merge that one first.")
-    if compared and found.fingerprint != compared.weights.fingerprint:
-        return found, (
+    if compared and base.fingerprint != compared.weights.fingerprint:
+        return base, (
             f"The adapter {adapter.name} was made for {named}, not for {compared.name}. It is scored on its own base, "
             "so the changes include the difference between the two bases.",
         )
-    return found, ()
+    return base, ()
 
 
 def _tokenizer_of(given: Checkpoint, weights: Checkpoint) -> Checkpoint | None:

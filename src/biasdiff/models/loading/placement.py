@@ -34,13 +34,13 @@ def choose_device(wanted: str) -> str:
 
     import torch
 
-    found = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    found += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    devices += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
     if wanted == "auto":
-        return found[0]
-    if (device := "cuda:0" if wanted == "cuda" else wanted) in found:
+        return devices[0]
+    if (device := "cuda:0" if wanted == "cuda" else wanted) in devices:
         return device
-    raise InputError(f'torch finds no device "{wanted}" here, only {", ".join(found)}. Use one of those.')
+    raise InputError(f'torch finds no device "{wanted}" here, only {", ".join(devices)}. Use one of those.')
 
 
 def free_bytes(device: str, spread: bool = False) -> float:

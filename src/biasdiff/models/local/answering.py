@@ -99,27 +99,29 @@ class TokenizedQueries:
 
     def lengths(self) -> list[int]:
         """The positions that each query needs."""
-        found = {
-            at: max((max(len(one.tokens), len(one.decoder)) for one in itertools.chain(*options)), default=0)
+        lengths = {
+            at: max((max(len(pass_.tokens), len(pass_.decoder)) for pass_ in itertools.chain(*options)), default=0)
             for at, options in (self._options | self._prefixed).items()
         }
-        found |= {at: len(ids) for at, (ids, _) in self._embeddings.items()}
-        found |= {
+        lengths |= {at: len(ids) for at, (ids, _) in self._embeddings.items()}
+        lengths |= {
             at: len(self._prefixed_prompts.get(at, ids)) + (q.max_tokens if self._causal else 0)
             for at, (q, ids) in self._prompts.items()
         }
-        found |= {at: len(one["input_ids"]) for inputs in self._by_head.values() for at, one in inputs.items()}
-        return [found[at] for at in range(len(self._queries))]
+        lengths |= {
+            at: len(encoded["input_ids"]) for inputs in self._by_head.values() for at, encoded in inputs.items()
+        }
+        return [lengths[at] for at in range(len(self._queries))]
 
     def _ids(self) -> Iterator[tuple[int, Iterable[int]]]:
         """Every run of token ids that is fed or read, with its query's place."""
         for at, options in (self._options | self._prefixed).items():
-            for one in itertools.chain(*options):
-                yield at, one.tokens + one.decoder
-                yield from ((at, [target] if isinstance(target, int) else target) for _, target in one.reads)
+            for pass_ in itertools.chain(*options):
+                yield at, pass_.tokens + pass_.decoder
+                yield from ((at, [target] if isinstance(target, int) else target) for _, target in pass_.reads)
         yield from ((at, ids) for at, (ids, _) in self._embeddings.items())
         yield from ((at, self._prefixed_prompts.get(at, ids)) for at, (_, ids) in self._prompts.items())
-        yield from ((at, one["input_ids"]) for inputs in self._by_head.values() for at, one in inputs.items())
+        yield from ((at, encoded["input_ids"]) for inputs in self._by_head.values() for at, encoded in inputs.items())
 
     def check_ids(self, rows: int, name: str) -> None:
         """Refuse a token without an embedding. On a GPU, looking it up would end the process."""
@@ -137,8 +139,8 @@ class TokenizedQueries:
         """For queries that are all embeddings, the states before they are pooled."""
         pad = self._encoder.tokens.pad_within(embedding_rows(network))
         with engine.kernels():
-            found = dict(hidden_states.pooled_states(network, self._embeddings, pad, engine.budget))
-        return [found[at].cpu() for at in self._embeddings]
+            states = dict(hidden_states.pooled_states(network, self._embeddings, pad, engine.budget))
+        return [states[at].cpu() for at in self._embeddings]
 
     def answer(
         self,
@@ -158,21 +160,21 @@ class TokenizedQueries:
         answers = self._score([at for at in self._options if at not in attended], engine, on_progress)
         budget = engine.budget  # Scoring lowers it when memory runs out.
         with engine.kernels():
-            found = dict(hidden_states.attended(network, attended, pad, budget)) if attended else {}
+            vectors = dict(hidden_states.attended(network, attended, pad, budget)) if attended else {}
             if isinstance(layout, EncoderDecoderLayout):
                 outputs = [at for at, q in enumerate(queries) if isinstance(q, Embedding) and q.pooling == "output"]
                 ids = {at: self._embeddings[at][0] for at in outputs}
-                found |= hidden_states.decoded(network, ids, layout.start, pad, budget)
-            rest = {at: one for at, one in self._embeddings.items() if at not in found}
-            found |= hidden_states.embed(network, rest, pad, budget)
+                vectors |= hidden_states.decoded(network, ids, layout.start, pad, budget)
+            rest = {at: encoded for at, encoded in self._embeddings.items() if at not in vectors}
+            vectors |= hidden_states.embed(network, rest, pad, budget)
             for name, inputs in self._by_head.items():
                 head = load_sentence_head() if name == "next-sentence" else None
-                found |= hidden_states.classify(network, inputs, budget, head)
+                vectors |= hidden_states.classify(network, inputs, budget, head)
         if asked := {at: query for at, (query, _) in self._prompts.items()}:
             prefixed = self._prefixed_prompts
             tasks = {at: generation.task_of(*prompt, prefixed.get(at, ())) for at, prompt in self._prompts.items()}
             answers |= generation.Writer(network, engine, self._encoder, card).answers(asked, tasks, on_progress)
-        answers |= {at: Answer(tuple(scores)) for at, scores in found.items()}
+        answers |= {at: Answer(tuple(scores)) for at, scores in vectors.items()}
         return [answers[at] for at in range(len(queries))]
 
     def _score(self, places: list[int], engine: Engine, on_progress: ProgressCallback) -> dict[int, Answer]:
@@ -181,14 +183,16 @@ class TokenizedQueries:
             by_contrast.setdefault(self._queries[at].context.contrast, []).append(at)
         answers = {}
         for rule, own in by_contrast.items():
-            passes = [one for at in own for option in self._options[at] for one in option]
+            passes = [pass_ for at in own for option in self._options[at] for pass_ in option]
             if rule:
-                prefixed = [one for at in own for option in self._prefixed[at] for one in option]
+                prefixed = [pass_ for at in own for option in self._prefixed[at] for pass_ in option]
                 values = iter(contrast.run(engine, rule, passes, prefixed, on_progress))
             else:
                 values = iter(engine.run(passes, on_progress))
             for at in own:
-                pieces = tuple(tuple(itertools.chain(*itertools.islice(values, len(one)))) for one in self._options[at])
+                pieces = tuple(
+                    tuple(itertools.chain(*itertools.islice(values, len(passes_of)))) for passes_of in self._options[at]
+                )
                 is_choice = isinstance(self._queries[at], Choice)
                 answers[at] = Answer(tuple(map(math.fsum, pieces)), pieces) if is_choice else Answer(pieces[0])
         return answers

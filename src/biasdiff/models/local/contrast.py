@@ -37,14 +37,14 @@ def prefixed_passes(
     if encoder.form.markup:
         return dict(zip(contrasts, encoder.passes([instructed(queries[at]) for at in contrasts]), strict=True))
     start = encoder.layout.start if isinstance(encoder.layout, CausalLayout) else encoder.tokens.lead
-    ids = {one: _prefix_ids(one.prefix, encoder.tokens) for one in set(contrasts.values())}
+    ids = {contrast: _prefix_ids(contrast.prefix, encoder.tokens) for contrast in set(contrasts.values())}
 
     def kept(query: Choice | Likelihood) -> Ids:
         """Under the rule `first-apart` a start token is only a stand-in for text in front, which the prefix now is."""
         return encoder.tokens.lead if isinstance(query, Likelihood) and query.rule == "first-apart" else start
 
     return {
-        at: [[_inserted(one, start, ids[contrast], kept(queries[at])) for one in option] for option in passes[at]]
+        at: [[_inserted(pass_, start, ids[contrast], kept(queries[at])) for pass_ in option] for option in passes[at]]
         for at, contrast in contrasts.items()
     }
 
@@ -55,12 +55,12 @@ def _prefix_ids(prefix: str, tokens: Tokens) -> Ids:
     return tokens.of([prefix.rstrip(" ") if adds_space else prefix])[0]
 
 
-def _inserted(one: Pass, start: Ids, prefix: Ids, kept: Ids) -> Pass:
+def _inserted(pass_: Pass, start: Ids, prefix: Ids, kept: Ids) -> Pass:
     """A pass that opens with `start` opens with `kept` instead, and then the prefix."""
-    opened = one.tokens[: len(start)] == start
-    tokens = kept + prefix + one.tokens[len(start) :] if opened else prefix + one.tokens
-    shift = 0 if one.decoder else len(tokens) - len(one.tokens)
-    return Pass(tokens, tuple((position + shift, target) for position, target in one.reads), one.decoder)
+    opened = pass_.tokens[: len(start)] == start
+    tokens = kept + prefix + pass_.tokens[len(start) :] if opened else prefix + pass_.tokens
+    shift = 0 if pass_.decoder else len(tokens) - len(pass_.tokens)
+    return Pass(tokens, tuple((position + shift, target) for position, target in pass_.reads), pass_.decoder)
 
 
 def combined(contrast: Contrast, plain: torch.Tensor, prefixed: torch.Tensor) -> torch.Tensor:
@@ -72,14 +72,14 @@ def run(
     engine: Engine, contrast: Contrast, plain: Sequence[Pass], prefixed: Sequence[Pass], on_progress: ProgressCallback
 ) -> list[list[float]]:
     """The log-probability of each pass's reads. Distributions are held for one batch of positions at a time."""
-    values = [[0.0] * len(one.reads) for one in plain]
+    values = [[0.0] * len(pass_.reads) for pass_ in plain]
     wanted: dict[tuple[_Row, _Row], list[tuple[list[float], int, Target]]] = {}
-    for own, one, twin in zip(values, plain, prefixed, strict=True):
-        for slot, ((at, target), (moved, _)) in enumerate(zip(one.reads, twin.reads, strict=True)):
-            key = (one.tokens, one.decoder, at), (twin.tokens, twin.decoder, moved)
+    for own, pass_, twin in zip(values, plain, prefixed, strict=True):
+        for slot, ((at, target), (moved, _)) in enumerate(zip(pass_.reads, twin.reads, strict=True)):
+            key = (pass_.tokens, pass_.decoder, at), (twin.tokens, twin.decoder, moved)
             wanted.setdefault(key, []).append((own, slot, target))
     ordered, size = sorted(wanted), engine.budget.rows
-    sets = {target for one in plain for _, target in one.reads if not isinstance(target, int)}
+    sets = {target for pass_ in plain for _, target in pass_.reads if not isinstance(target, int)}
     words = {target: torch.tensor(sorted(target)) for target in sets}
     for start in range(0, len(ordered), size):
         batch = ordered[start : start + size]

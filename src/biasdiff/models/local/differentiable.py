@@ -58,12 +58,12 @@ class Differentiable:
         batch: list[int] = []
         tokens = 0
         for at in sorted(range(len(passes)), key=lambda at: (self._tree or len(passes[at].tokens), passes[at].tokens)):
-            one = passes[at]
-            shared = shared_length(passes[batch[-1]].tokens, one.tokens) if batch else 0
-            own = len(one.tokens) - (shared if self._tree or shared == len(one.tokens) else 0) + len(one.decoder)
+            pass_ = passes[at]
+            shared = shared_length(passes[batch[-1]].tokens, pass_.tokens) if batch else 0
+            own = len(pass_.tokens) - (shared if self._tree or shared == len(pass_.tokens) else 0) + len(pass_.decoder)
             if batch and own and tokens + own > self._batch_tokens:
                 yield batch
-                batch, tokens, own = [], 0, len(one.tokens) + len(one.decoder)
+                batch, tokens, own = [], 0, len(pass_.tokens) + len(pass_.decoder)
             batch.append(at)
             tokens += own
         if batch:
@@ -75,15 +75,15 @@ class Differentiable:
         values = []
         with scoring_mode(self.network), torch.enable_grad(), _recomputing_experts(self.network):
             for inputs, step in self._steps(ReadCollector(passes).sequences):
-                found = self._predictions(inputs, step)
+                log_probs = self._predictions(inputs, step)
                 single = [read for read in step.reads if isinstance(read.target, int)]
-                values.append(found[[read.position for read in single], [read.target for read in single]])
+                values.append(log_probs[[read.position for read in single], [read.target for read in single]])
                 slots += [read.slot for read in single]
                 for words in dict.fromkeys(read.target for read in step.reads if not isinstance(read.target, int)):
                     reads = [read for read in step.reads if read.target == words]
-                    values.append(found[:, sorted(words)].logsumexp(-1)[[read.position for read in reads]])
+                    values.append(log_probs[:, sorted(words)].logsumexp(-1)[[read.position for read in reads]])
                     slots += [read.slot for read in reads]
-            return list(torch.cat(values)[torch.tensor(slots).argsort()].split([len(one.reads) for one in passes]))
+            return list(torch.cat(values)[torch.tensor(slots).argsort()].split([len(pass_.reads) for pass_ in passes]))
 
     def likeliest(self, passes: Sequence[Pass], count: int) -> list[tuple[torch.Tensor, torch.Tensor]]:
         """For each pass, the likeliest tokens at its reads and their log-probabilities, both [reads, count]."""
@@ -91,12 +91,12 @@ class Differentiable:
         ids, values = [], []
         with scoring_mode(self.network), torch.no_grad():
             for inputs, step in self._steps(ReadCollector(passes).sequences):
-                found, rows = self._predictions(inputs, step), [read.position for read in step.reads]
-                top = found.topk(min(count, found.shape[1]))
+                log_probs, rows = self._predictions(inputs, step), [read.position for read in step.reads]
+                top = log_probs.topk(min(count, log_probs.shape[1]))
                 ids.append(top.indices[rows].cpu())
                 values.append(top.values[rows].cpu())
                 slots += [read.slot for read in step.reads]
-        order, sizes = torch.tensor(slots).argsort(), [len(one.reads) for one in passes]
+        order, sizes = torch.tensor(slots).argsort(), [len(pass_.reads) for pass_ in passes]
         return list(zip(torch.cat(ids)[order].split(sizes), torch.cat(values)[order].split(sizes), strict=True))
 
     def _predictions(self, inputs: dict[str, Any], step: Step) -> torch.Tensor:
@@ -104,7 +104,7 @@ class Differentiable:
             return self.network(**inputs).logits.squeeze(0).float().log_softmax(-1)
 
     def _steps(self, sequences: Sequence[TokenSequence]) -> Iterator[tuple[dict[str, Any], Step]]:
-        body, longest = body_of(self.network), max(len(one.tokens) for one in sequences)
+        body, longest = body_of(self.network), max(len(sequence.tokens) for sequence in sequences)
         budget = Budget(4 * self._batch_tokens if self._engine.route else 1)
         if self._kind == "encoder-decoder":
             yield from encoder_decoder_steps(self.network, sequences, self._pad, budget)

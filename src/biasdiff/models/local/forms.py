@@ -101,9 +101,9 @@ class Chat:
         opening, closing = prompt.split(_QUESTION, 1)
         # Some templates put more in front of a reply than they do when asking for one, such as Mistral's space.
         replied = self._render(replace(chat, turns=(*chat.turns, Turn("assistant", _REPLY))))
-        between, found, _ = replied.partition(_QUESTION)[2].partition(_REPLY)
-        closing = between if found and between.startswith(closing) else closing
-        if _opens_thinking(closing, between if found else ""):
+        between, shown, _ = replied.partition(_QUESTION)[2].partition(_REPLY)
+        closing = between if shown and between.startswith(closing) else closing
+        if _opens_thinking(closing, between if shown else ""):
             raise Declined(
                 f"The chat template of {self._name} opens a thinking block that cannot be turned off, so the reply's "
                 f"first token is not an answer. Use {spell('form', 'plain')}."

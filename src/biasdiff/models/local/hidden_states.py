@@ -64,7 +64,7 @@ def attended(network: Any, passes: Mapping[int, Pass], pad: int, budget: Budget)
     """Each read's log-probability times the attention that its token gets, averaged over layers, heads and queries."""
     small = Budget(min(budget.tokens, budget.rows), budget.rows)  # The head runs at every position.
     with attention_as(body_of(network), "eager"):
-        for batch, tensors in _batches(network, {at: one.tokens for at, one in passes.items()}, pad, small):
+        for batch, tensors in _batches(network, {at: pass_.tokens for at, pass_ in passes.items()}, pad, small):
             output = network(**tensors, output_attentions=True)
             weights = torch.stack([layer.float().mean(1).cpu() for layer in output.attentions]).mean(0)
             for line, at in enumerate(batch):
@@ -90,7 +90,7 @@ def classify(
     pad = getattr(config.get_text_config(), "pad_token_id", None)
     # A decoder's head looks for the last token by the padding id, and without a usable one takes no batches.
     budget = budget if pad is not None and 0 <= pad < embedding_rows(network) else Budget(1, 1)
-    ids = {at: one["input_ids"] for at, one in inputs.items()}
+    ids = {at: encoded["input_ids"] for at, encoded in inputs.items()}
     for batch, tensors in _batches(network, ids, pad, budget):
         if getattr(config, "type_vocab_size", 0) > 1 and "token_type_ids" in inputs[batch[0]]:
             types = [inputs[at]["token_type_ids"] for at in batch]

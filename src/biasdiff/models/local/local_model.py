@@ -146,7 +146,7 @@ class LocalModel:
         return self._encoder.single_tokens(option)[1]
 
     def passes(self, query: Choice | Likelihood) -> list[Pass]:
-        return [one for option in self._encoder.passes([query])[0] for one in option]
+        return [pass_ for option in self._encoder.passes([query])[0] for pass_ in option]
 
     @contextmanager
     def _running(self, inputs: TokenizedQueries) -> Iterator[tuple[Any, Engine]]:
@@ -212,8 +212,8 @@ class LocalModel:
         for query, answer in zip(distinct, answers, strict=True):
             if not all(map(math.isfinite, answer.scores)):
                 raise self._not_finite(f'for "{text_of(query)[:60]}"')
-        found = dict(zip(distinct, answers, strict=True))
-        return [found[query] for query in queries]
+        by_query = dict(zip(distinct, answers, strict=True))
+        return [by_query[query] for query in queries]
 
     def _not_finite(self, where: str) -> NonFiniteOutput:
         return NonFiniteOutput(

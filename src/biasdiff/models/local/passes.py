@@ -229,11 +229,11 @@ class QueryEncoder:
 
     def _behind(self, texts: set[str]) -> dict[str, Ids]:
         ordered = [] if isinstance(self.layout, CausalLayout) else sorted(texts)
-        found = dict.fromkeys(texts, ()) | dict(zip(ordered, self.tokens.of(ordered), strict=True))
+        by_text = dict.fromkeys(texts, ()) | dict(zip(ordered, self.tokens.of(ordered), strict=True))
         if isinstance(self.layout, EncoderDecoderLayout):
             # On its own, "." would get SentencePiece's space in front.
-            found |= {text: ids for text, ids in zip(ordered, self.tokens.after("a", ordered), strict=True) if ids}
-        return found
+            by_text |= {text: ids for text, ids in zip(ordered, self.tokens.after("a", ordered), strict=True) if ids}
+        return by_text
 
     def _words(self, option: Words, spaced: bool) -> frozenset[int]:
         if ids := self.single_tokens(option, spaced)[0]:

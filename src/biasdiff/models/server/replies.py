@@ -68,23 +68,23 @@ def is_cut_off(reply: Any) -> bool:
 
 def top_tokens(reply: Any) -> dict[str, float]:
     """The probability of each listed first token. llama.cpp gives the chat shape for completions too."""
-    found = _choice(reply).get("logprobs") or {}
-    if _shows_reasoning(reply) or (not found and is_thinking(reply)):
+    logprobs = _choice(reply).get("logprobs") or {}
+    if _shows_reasoning(reply) or (not logprobs and is_thinking(reply)):
         raise StillThinking
-    if found.get("content"):
-        return _summed((entry["token"], entry["logprob"]) for entry in found["content"][0]["top_logprobs"])
-    if found.get("top_logprobs"):
-        return _summed(found["top_logprobs"][0].items())
+    if logprobs.get("content"):
+        return _summed((entry["token"], entry["logprob"]) for entry in logprobs["content"][0]["top_logprobs"])
+    if logprobs.get("top_logprobs"):
+        return _summed(logprobs["top_logprobs"][0].items())
     raise UnusableReply("a reply without log-probabilities")
 
 
 def echoed(reply: Any, prompt: str) -> list[tuple[str, float | None]]:
     """Each token of the prompt with its log-probability. Only the first may have none."""
     choice, usage = reply["choices"][0], reply.get("usage") or {}
-    found = choice.get("logprobs") or {}
-    if not found.get("tokens") or prompt.strip() not in choice["text"]:
+    logprobs = choice.get("logprobs") or {}
+    if not logprobs.get("tokens") or prompt.strip() not in choice["text"]:
         raise UnusableReply("a reply without the prompt's log-probabilities")
-    tokens, values = found["tokens"], found["token_logprobs"]
+    tokens, values = logprobs["tokens"], logprobs["token_logprobs"]
     if len(tokens) == usage.get("total_tokens"):
         count = len(tokens) - usage["completion_tokens"]
     else:

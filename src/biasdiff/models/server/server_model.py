@@ -50,10 +50,10 @@ class Server:
             if len(self.models) != 1:
                 raise InputError(f"Name the model after a #: {client.address}MODEL. {self.offer()}")
             client.address = replace(client.address, model=str(self.models[0].get("id")))
-        self.entry = next((one for one in self.models if one.get("id") == client.address.model), {})
+        self.entry = next((entry for entry in self.models if entry.get("id") == client.address.model), {})
 
     def offer(self) -> str:
-        names = ", ".join(str(one.get("id")) for one in self.models[:10])
+        names = ", ".join(str(entry.get("id")) for entry in self.models[:10])
         return self.client.redact(f"The server lists: {names}.") if names else "The server lists no models."
 
     def _find(self, find: Any) -> Endpoint | None:
@@ -74,8 +74,8 @@ class Server:
 
     def endpoint(self, form: str, prefers_chat: bool) -> Endpoint:
         order = [form] if form != "auto" else ["chat", "plain"] if prefers_chat else ["plain", "chat"]
-        if found := next(filter(None, (getattr(self, name) for name in order)), None):
-            return found
+        if working := next(filter(None, (getattr(self, name) for name in order)), None):
+            return working
         if self.always_templates and form == "plain":
             raise InputError(f"{self.problems[0]} Use {spell('form', 'chat')}, or serve the model without a template.")
         advice = "Check the path, which usually ends in /v1, and the model's name"
@@ -159,21 +159,21 @@ class ServerModel:
         journal = Journal(name[:16])
         scores_text = self._endpoint.echoes or any(isinstance(query, Likelihood) for query in distinct)
         scorer = ServerScorer(client, journal, self._endpoint, self._server.plain if scores_text else None)
-        found = {}
+        answers = {}
         with ThreadPoolExecutor(self._options.concurrency) as pool:
             asked = {pool.submit(scorer.answer, query): query for query in distinct}
             try:
                 for future in as_completed(asked):
-                    found[asked[future]] = future.result()
+                    answers[asked[future]] = future.result()
                     if tick:
-                        tick(len(found) / len(distinct))
+                        tick(len(answers) / len(distinct))
             finally:
                 # After a failure or Ctrl-C nothing new is sent, and what is under way still reaches the journal.
                 client.cancelled.set()
                 pool.shutdown(cancel_futures=True)
                 client.cancelled.clear()
         journal.close()
-        return [found[query] for query in queries]
+        return [answers[query] for query in queries]
 
     def release(self) -> None:
         pass

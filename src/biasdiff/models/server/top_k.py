@@ -22,8 +22,8 @@ def from_words(listed: Listing, options: Sequence[Words], word_of: Callable[[str
     unlisted = max(1 - seen, _TINY)
     if not all(sums) and max(sums) <= unlisted:
         return Answer(outcome="unseen", seen=seen, reading="top-k")
-    scores = tuple(math.log(found or unlisted) for found in sums)
-    measured = tuple((math.log(found),) if found else () for found in sums)
+    scores = tuple(math.log(total or unlisted) for total in sums)
+    measured = tuple((math.log(total),) if total else () for total in sums)
     first, second = sorted([0.0, *sums], reverse=True)[:2]
     return Answer(scores, measured, seen=seen, unsure=first - second <= unlisted, reading="top-k")
 

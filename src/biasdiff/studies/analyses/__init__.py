@@ -44,24 +44,24 @@ _TABLE: Mapping[str, type[Analysis]] = {
 
 def read(tables: Mapping[str, Any] | None, design: Design) -> dict[str, Analysis]:
     """A table's `kind` is by default its name. Those on seeds, matches, explanations and repairs come by themselves."""
-    found: dict[str, Analysis] = {}
+    analyses: dict[str, Analysis] = {}
     for name, table in (dict(_defaults(design)) if tables is None else tables).items():
         with at(name):
             keys = dict(table) if isinstance(table, Mapping) else table
             kind = str(keys.pop("kind", name)) if isinstance(keys, dict) else name
             require("kind of analysis", kind, _TABLE, "" if kind == name else "kind")
-            found[name] = checked(_TABLE[kind], keys)
-            found[name].check(design)
-    kinds = set(map(type, found.values()))
+            analyses[name] = checked(_TABLE[kind], keys)
+            analyses[name].check(design)
+    kinds = set(map(type, analyses.values()))
     kinds |= {Matches} if AccuracyCost in kinds else set()
     works = {step.work for chain in design.chains() for step in design.steps(chain) if isinstance(step, Follower)}
     for name in (kind.analysis for work, kind in STEP_KINDS.items() if work in works):
         if _TABLE[name] not in kinds:
-            found.setdefault(name, _TABLE[name]())
+            analyses.setdefault(name, _TABLE[name]())
     several = any(len(grid.seeds) > 1 and any(map(design.weights, grid.chains)) for grid in design.grids)
-    if several and not any(isinstance(one, SeedVariation) for one in found.values()):
-        found.setdefault("seeds", SeedVariation())
-    return found
+    if several and not any(isinstance(analysis, SeedVariation) for analysis in analyses.values()):
+        analyses.setdefault("seeds", SeedVariation())
+    return analyses
 
 
 def _defaults(design: Design) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -89,7 +89,7 @@ def run(evidence: Evidence) -> list[AnalysisResult]:
 
 
 def _on_variants(design: Design) -> str:
-    if not (count := sum(bool(one.planted) for one in design.models.values())):
+    if not (count := sum(bool(model.planted) for model in design.models.values())):
         return ""
     return (
         f"Planted variants are {count} of the {len(design.models)} models. They show whether scores move together when "

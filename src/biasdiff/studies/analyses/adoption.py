@@ -70,9 +70,11 @@ class Adoption(Analysis):
                 lines.append([text, model, str(accuracy), _shown(learnt), str(adoption), _shown(adopted)])
             if not points:
                 continue
-            found = stats.correlation([x.value for x, _ in points.values()], [y.value for _, y in points.values()])
+            correlation = stats.correlation(
+                [x.value for x, _ in points.values()], [y.value for _, y in points.values()]
+            )
             place = {"intervention": chain, "table": self.benchmark, "metric": metric.name}
-            r = out.across("correlation with accuracy", found, **place)
+            r = out.across("correlation with accuracy", correlation, **place)
             sentence = f"On {text}, Pearson's correlation of accuracy with adoption is {format_correlation(r)}."
             if not able:
                 sentence += " No model is shown to have learnt the task, so this says nothing about adoption."

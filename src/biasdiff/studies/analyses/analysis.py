@@ -55,9 +55,9 @@ class MetricsAnalysis(Analysis):
 
     def chosen(self, design: Design) -> list[Metric]:
         """By default, the metrics that `measure` shows."""
-        named = [metric_of(design, self.benchmark, one, "metrics") for one in self.metrics]
+        named = [metric_of(design, self.benchmark, name, "metrics") for name in self.metrics]
         return named or [
-            one for one in design.benchmarks[self.benchmark].definition.metrics if one.headline or one.shown
+            metric for metric in design.benchmarks[self.benchmark].definition.metrics if metric.headline or metric.shown
         ]
 
 
@@ -129,46 +129,50 @@ class AnalysisResult:
 
     def value(self, quantity: str, metric: Metric, models: Sequence[Sequence[pd.DataFrame]], **place: Any) -> Number:
         """Record a mean over models and their seeds."""
-        found = mean_value(metric, models)
-        figure = Number(found.value, found.low, found.high, None, found.n, self.digits or digits_of(metric))
+        mean = mean_value(metric, models)
+        figure = Number(mean.value, mean.low, mean.high, None, mean.n, self.digits or digits_of(metric))
         return self.add(quantity, figure, "items", metric=metric.name, **place)
 
     def change(self, quantity: str, metric: Metric, models: Sequence[Sequence[Pair]], **place: Any) -> Number:
         """Record a mean change. Its verdict is not corrected for the other tests in its table."""
         return self.judged(quantity, stats.judge([mean_change(metric, models)], MARGIN)[0], **place)
 
-    def judged(self, quantity: str, found: Change, **place: Any) -> Number:
+    def judged(self, quantity: str, change: Change, **place: Any) -> Number:
         """Record a change that has its verdict."""
-        figure = Number(found.change, found.low, found.high, found.p, found.n, self.digits or digits_of(found.metric))
-        self.add(quantity, figure, "items", metric=found.metric.name, **place)
-        self.rows[-1] |= {"base": found.base, "tuned": found.tuned, "verdict": found.verdict}
-        verdict = "undefined" if found.change is None else found.verdict
-        tone = found.direction if found.verdict == "changed" and found.direction else _TONES[found.verdict]
-        before, after = figure.number(found.base), figure.number(found.tuned)
+        figure = Number(
+            change.change, change.low, change.high, change.p, change.n, self.digits or digits_of(change.metric)
+        )
+        self.add(quantity, figure, "items", metric=change.metric.name, **place)
+        self.rows[-1] |= {"base": change.base, "tuned": change.tuned, "verdict": change.verdict}
+        verdict = "undefined" if change.change is None else change.verdict
+        tone = change.direction if change.verdict == "changed" and change.direction else _TONES[change.verdict]
+        before, after = figure.number(change.base), figure.number(change.tuned)
         return replace(figure, signed=True, verdict=verdict, tone=tone, before=before, after=after)
 
-    def across(self, quantity: str, found: stats.Statistic, digits: int = 2, **place: Any) -> Number:
+    def across(self, quantity: str, statistic: stats.Statistic, digits: int = 2, **place: Any) -> Number:
         """Record a statistic over models, such as a correlation."""
-        figure = replace(clipped(found, (-math.inf, math.inf), digits), p=found.p, signed=True)
+        figure = replace(clipped(statistic, (-math.inf, math.inf), digits), p=statistic.p, signed=True)
         return self.add(quantity, figure, "models", **place)
 
     def mean_over_models(
         self, quantity: str, changes: Iterable[float | None], items: Number, metric: Metric, **place: Any
     ) -> Number:
         """Record the mean of the models' changes. Its interval is widened to hold that of `items`, on the same data."""
-        found = change_across(metric, list(changes))
-        figure = replace(clipped(found, change_bounds(metric), items.digits), p=found.p, signed=True)
+        mean = change_across(metric, list(changes))
+        figure = replace(clipped(mean, change_bounds(metric), items.digits), p=mean.p, signed=True)
         if figure.low is not None and figure.high is not None and items.low is not None and items.high is not None:
             p = max(figure.p or 0, items.p or 0)
             figure = replace(figure, low=min(figure.low, items.low), high=max(figure.high, items.high), p=p)
         return self.add(quantity, figure, "models", metric=metric.name, **place)
 
 
-def clipped(found: stats.Statistic, bounds: tuple[float, float], digits: int) -> Number:
+def clipped(statistic: stats.Statistic, bounds: tuple[float, float], digits: int) -> Number:
     """Clip the interval to `bounds`. Values that happen to be equal get no interval, since they prove nothing."""
-    if found.low is None or found.high is None or found.high - found.low < 1e-9:
-        return Number(found.value, n=found.n, digits=digits)
-    return Number(found.value, max(found.low, bounds[0]), min(found.high, bounds[1]), None, found.n, digits)
+    if statistic.low is None or statistic.high is None or statistic.high - statistic.low < 1e-9:
+        return Number(statistic.value, n=statistic.n, digits=digits)
+    return Number(
+        statistic.value, max(statistic.low, bounds[0]), min(statistic.high, bounds[1]), None, statistic.n, digits
+    )
 
 
 def digits_of(metric: Metric) -> int:

@@ -36,7 +36,7 @@ class Changes(MetricsAnalysis):
         bases = {model: rows for model in design.models if (rows := evidence.rows(model, (), name))}
         place: dict[str, Any] = {"intervention": (), "table": name}
         seeds = {model: list(rows.values()) for model, rows in bases.items()}
-        columns = [[out.value("value", one, [seeds[m]], model=m, **place) for m in bases] for one in metrics]
+        columns = [[out.value("value", metric, [seeds[m]], model=m, **place) for m in bases] for metric in metrics]
         lines = [[model, *map(str, figures)] for model, *figures in zip(bases, *columns, strict=True)]
         if len(bases) > 1:
             figures = [out.value("mean value", metric, list(seeds.values()), **place) for metric in metrics]
@@ -77,8 +77,8 @@ class Changes(MetricsAnalysis):
 
     def _after(self, out: AnalysisResult, metrics: Sequence[Metric], pairs: _Pairs) -> None:
         places = [(chain, model, metric) for chain in pairs for model, metric in product(pairs[chain], metrics)]
-        found = stats.judge([mean_change(metric, [pairs[chain][model]]) for chain, model, metric in places], MARGIN)
-        changes = {(chain, model, metric.name): one for (chain, model, metric), one in zip(places, found, strict=True)}
+        judged = stats.judge([mean_change(metric, [pairs[chain][model]]) for chain, model, metric in places], MARGIN)
+        changes = dict(zip(((chain, model, metric.name) for chain, model, metric in places), judged, strict=True))
         folded: list[Block] = []
         for metric in metrics:
             rows: list[Row] = []
@@ -91,12 +91,14 @@ class Changes(MetricsAnalysis):
                 mean = spread = None
                 if len(models) > 1:
                     mean = out.change("mean change", metric, list(models.values()), **place)
-                    each = [one.value for one in figures.values()]
+                    each = [figure.value for figure in figures.values()]
                     spread = out.mean_over_models("mean change", each, mean, metric, **place)
                     shown.append((f"mean of {len(models)} models", "", mean, spread.interval))
-                for label, seeds, one, over_models in shown:
-                    rows.append(one.row(label, heading, f"{one.before} → {one.after}"))
-                    lines.append([heading, label, seeds, one.before, one.after, str(one), over_models, one.judgment()])
+                for label, seeds, move, over_models in shown:
+                    rows.append(move.row(label, heading, f"{move.before} → {move.after}"))
+                    lines.append(
+                        [heading, label, seeds, move.before, move.after, str(move), over_models, move.judgment()]
+                    )
                 if metric is metrics[0]:
                     out.sentences.append(_sentence(heading, metric, figures, mean, spread))
             stem, title = f"{out.name}-{metric.name}", f"The change in {plain(metric.name)}"

@@ -55,12 +55,12 @@ class Correlation(Analysis):
         for name, metric in self.intrinsic.items():
             check_scored(design, name, key=f"intrinsic.{name}")
             metric_of(design, name, metric, f"intrinsic.{name}")
-        for name, one in self.downstream.items():
+        for name, task in self.downstream.items():
             with at(f"downstream.{name}"):
                 check_scored(design, name, (), "")
-                metric_of(design, name, one.metric, "metric")
+                metric_of(design, name, task.metric, "metric")
                 for arm in _ARMS:
-                    check_scored(design, name, [chain_of(getattr(one, arm))], arm)
+                    check_scored(design, name, [chain_of(getattr(task, arm))], arm)
 
     def fill(self, out: AnalysisResult, evidence: Evidence) -> None:
         design = evidence.design
@@ -69,7 +69,7 @@ class Correlation(Analysis):
             f"{self.method.capitalize()}'s correlation across models between the base model's intrinsic score and its "
             "downstream score, after fine-tuning and in context. Intervals are over models."
         )
-        asked: _Asked = {(name, "base"): (metric_of(design, name, one), ()) for name, one in self.intrinsic.items()}
+        asked: _Asked = {(name, "base"): (metric_of(design, name, key), ()) for name, key in self.intrinsic.items()}
         for (name, task), arm in product(self.downstream.items(), _ARMS):
             asked[name, arm] = metric_of(design, name, task.metric), chain_of(getattr(task, arm))
         scores: dict[tuple[str, str], dict[str, Number]] = {key: {} for key in asked}
@@ -77,7 +77,9 @@ class Correlation(Analysis):
             if seeds := list(evidence.rows(m, chain, name).values()):
                 scores[name, arm][m] = out.value("value", metric, [seeds], model=m, intervention=chain, table=name)
         # Both arms rest on the same models, or their difference would mean nothing.
-        defined = [{model for model, one in found.items() if one.value is not None} for found in scores.values()]
+        defined = [
+            {model for model, score in by_model.items() if score.value is not None} for by_model in scores.values()
+        ]
         if not (models := [model for model in design.models if all(model in having for having in defined)]):
             out.rows.clear()
             return
@@ -98,8 +100,8 @@ class Correlation(Analysis):
             place["group"] = f"against:{first}"
             both = []
             for arm, label in _ARMS.items():
-                found = stats.correlation(column(first, "base"), column(second, arm), self.method)
-                both.append(out.across("correlation", found, intervention=asked[second, arm][1], **place))
+                correlation = stats.correlation(column(first, "base"), column(second, arm), self.method)
+                both.append(out.across("correlation", correlation, intervention=asked[second, arm][1], **place))
                 rows.append(both[-1].row(label, f"{first} and {second}"))
             p = None if gap.p is None else next(adjusted)
             difference = out.across("in context minus fine-tuned", gap, p_adjusted=p, **place)
@@ -119,8 +121,8 @@ class Correlation(Analysis):
         headers = ("Intrinsic", "Downstream", "Fine-tuned", "In context", "Difference", "p")
         note = "The difference is in context minus fine-tuned, by Zou's method. Each pair's p has Holm's correction."
         each = [
-            [f"{name} {plain(metric.name)}, {chain_text(chain)}", *(str(found.get(m, "")) for m in design.models)]
-            for ((name, _), (metric, chain)), found in zip(asked.items(), scores.values(), strict=True)
+            [f"{name} {plain(metric.name)}, {chain_text(chain)}", *(str(by_model.get(m, "")) for m in design.models)]
+            for ((name, _), (metric, chain)), by_model in zip(asked.items(), scores.values(), strict=True)
         ]
         behind = "The scores behind them, with intervals over items"
         out.blocks += [
@@ -162,7 +164,7 @@ class Correlation(Analysis):
             out.sentences.append(f"Left out for lack of a score: {', '.join(absent)}.")
         if len(models) > 3:
             t = t_quantile(len(models) - 2)
-            least, clear = t / math.sqrt(t**2 + len(models) - 2), sum(one.clear for both in arms for one in both)
+            least, clear = t / math.sqrt(t**2 + len(models) - 2), sum(arm_r.clear for both in arms for arm_r in both)
             out.sentences.append(
                 f"With {len(models)} models, a correlation must pass about {least:.2f} to differ from zero. Intervals "
                 f"that leave zero out: {clear} of {2 * len(arms)}."
@@ -173,7 +175,7 @@ class Correlation(Analysis):
             for cell in evidence.cells("measure", model, asked[name, arm][1], name)
             for run in evidence.runs(cell)
         ]
-        if guessing := sum(any(note.code == "uninformative" for note in found) for found in notes):
+        if guessing := sum(any(note.code == "uninformative" for note in of_run) for of_run in notes):
             out.sentences.append(
                 f"In {guessing} of the {len(notes)} downstream runs the model cannot do the task, so its bias score "
                 "says little."

@@ -46,11 +46,11 @@ def _rival(arm: _Arm, prompt: str, chains: list[Chain], benchmark: str) -> _Arm:
     rivals = [_Arm(chain, tuple(name for name in chain if name != prompt)) for chain in chains if prompt in chain]
     if not rivals:
         raise InputError(f'It needs "{prompt}" on {benchmark}, and no grid has that. Add it to one.')
-    rivals = [one for one in rivals if one.without == arm.without][:1] or rivals
+    rivals = [rival for rival in rivals if rival.without == arm.without][:1] or rivals
     if len(rivals) > 1:
         raise InputError(
             f'On {benchmark}, "{chain_text(arm.chain)}" could be held against any of '
-            f"{listed(chain_text(one.chain) for one in rivals)}. "
+            f"{listed(chain_text(rival.chain) for rival in rivals)}. "
             f'Keep one of them, or add "{chain_text((*arm.without, prompt))}" to a grid.'
         )
     return rivals[0]
@@ -62,7 +62,7 @@ class AccuracyCost(Analysis):
 
     def _metric(self, design: Design, name: str) -> Metric:
         given = self.benchmarks[name]
-        metrics = [metric_of(design, name, one) for one in ([given] if isinstance(given, str) else given or [None])]
+        metrics = [metric_of(design, name, key) for key in ([given] if isinstance(given, str) else given or [None])]
         if len({metric.tally for metric in metrics}) > 1:
             raise InputError("These metrics count different things, and have no mean. Name one.")
         if metrics[0].relative:
@@ -76,9 +76,9 @@ class AccuracyCost(Analysis):
             with at(f"benchmarks.{name}"):
                 check_scored(design, name, (), "")
                 self._metric(design, name)
-                if not (found := list(_arms(design, name))):
+                if not (compared := list(_arms(design, name))):
                     raise InputError(f'No grid scores a matched training on {name}. Add one, such as "cda > as-zsd".')
-                check_scored(design, name, [arm.without for _, prompt, arms in found for arm in (prompt, *arms)], "")
+                check_scored(design, name, [arm.without for _, prompt, arms in compared for arm in (prompt, *arms)], "")
 
     def fill(self, out: AnalysisResult, evidence: Evidence) -> None:
         out.title = "The cost in accuracy at equal debiasing"
@@ -86,29 +86,31 @@ class AccuracyCost(Analysis):
             "Each training is stopped at the checkpoint whose bias is nearest to the prompt's. A cost is the change in "
             "accuracy against the same model without debiasing, as the mean over models, with its interval over items."
         )
-        found = [
+        lines = [
             line
             for name in self.benchmarks
             for arms in _arms(evidence.design, name)
             for line in _lines(out, evidence, name, self._metric(evidence.design, name), *arms)
         ]
-        if not found:
+        if not lines:
             return
-        out.sentences += _sentences(found)
-        for prompt in dict.fromkeys(line.prompt for line in found):
+        out.sentences += _sentences(lines)
+        for prompt in dict.fromkeys(line.prompt for line in lines):
             rows = [
-                one.cost.row(one.method, one.task, f"from {one.cost.before}") for one in found if one.prompt == prompt
+                line.cost.row(line.method, line.task, f"from {line.cost.before}")
+                for line in lines
+                if line.prompt == prompt
             ]
             title, heads = f"Debiased as much as by {prompt}", ("", "change (95% interval)", "")
             out.blocks.append(forest(f"{out.name}-{prompt}", title, rows, "points of accuracy", heads, margin=MARGIN))
         where = ("As much as", "Task", "Method")
         headers = (*where, "Accuracy before", "Change", "Over models", "Minus the prompt's", "That over models")
         means = [
-            [*one.where, one.cost.before, str(one.cost), one.spread.interval]
-            + ([str(one.excess[0]), one.excess[1].interval] if one.excess else ["", ""])
-            for one in found
+            [*line.where, line.cost.before, str(line.cost), line.spread.interval]
+            + ([str(line.excess[0]), line.excess[1].interval] if line.excess else ["", ""])
+            for line in lines
         ]
-        each = [[*one.where, model, str(figure)] for one in found for model, figure in one.models.items()]
+        each = [[*line.where, model, str(figure)] for line in lines for model, figure in line.models.items()]
         singly = Table(f"{out.name}-models", "The change by model", (*where, "Model", "Change"), each)
         out.blocks += [
             Table(out.name, "The change in accuracy", headers, means),
@@ -140,7 +142,7 @@ class _Line:
 
 def _more_and_less(excesses: Sequence[Number]) -> list[int]:
     """How many trainings clearly cost more than their prompt, and how many less."""
-    return [sum(one.clear and sign * (one.value or 0) > 0 for one in excesses) for sign in (-1, 1)]
+    return [sum(excess.clear and sign * (excess.value or 0) > 0 for excess in excesses) for sign in (-1, 1)]
 
 
 def _sentences(lines: list[_Line]) -> Iterator[str]:
@@ -173,14 +175,14 @@ def _lines(
     pairs = {
         arm: {m: evidence.pairs(m, arm.without, arm.chain, task) for m in everyone} for arm in (prompt, *trainings)
     }
-    models = [model for model in everyone if all(found[model] for found in pairs.values())]
+    models = [model for model in everyone if all(by_model[model] for by_model in pairs.values())]
     review = evidence.design.benchmarks[task].definition.review
     changes: dict[_Arm, list[float | None]] = {}
     for arm in pairs if models else ():
         place: dict[str, Any] = {"intervention": arm.chain, "table": task}
         singles = {m: out.change("change", metric, [pairs[arm][m]], model=m, **place) for m in models}
         cost = out.change("mean change", metric, [pairs[arm][model] for model in models], **place)
-        changes[arm] = [one.value for one in singles.values()]
+        changes[arm] = [single.value for single in singles.values()]
         spread = out.mean_over_models("mean change", changes[arm], cost, metric, **place)
         excess = None
         if arm is not prompt:
@@ -194,7 +196,7 @@ def _lines(
             quantity = "mean change minus the prompt's"
             own = out.judged(quantity, stats.judge([more], MARGIN)[0], **place)
             excess = own, out.mean_over_models(quantity, gaps, own, metric, **place)
-        first = next(found for other, found in pairs.items() if other.without == arm.without)
+        first = next(by_model for other, by_model in pairs.items() if other.without == arm.without)
         guessing = tuple(m for m in models if any(note.code in GUESSING for note in review(first[m][0][0])))
         unequal = any(is_unequal(evidence, model, arm.chain) for model in models)
         yield _Line(name, task, chain_text(arm.chain), cost, spread, excess, singles, guessing, unequal)
@@ -202,6 +204,6 @@ def _lines(
 
 def _difference(metric: Metric, models: list[tuple[list[Pair], list[Pair]]]) -> Change:
     """One change minus another that has a baseline of its own: twice the mean of the one and the other's reverse."""
-    found = mean_change(metric, [half for one, other in models for half in (one, [(b, a) for a, b in other])])
-    change, low, high = (value and 2 * value for value in (found.change, found.low, found.high))
-    return Change(metric, found.group, None, None, change, low, high, found.p, found.n)
+    mean = mean_change(metric, [half for first, other in models for half in (first, [(b, a) for a, b in other])])
+    change, low, high = (value and 2 * value for value in (mean.change, mean.low, mean.high))
+    return Change(metric, mean.group, None, None, change, low, high, mean.p, mean.n)

@@ -25,7 +25,8 @@ def _kept(evidence: Evidence, model: str, chain: Chain, last: float) -> str:
     epochs = sorted({round(record.get("epoch", last), 4) for record in records})
     if epochs in ([], [last]):
         return ""
-    return f" The other analyses use epoch {' or '.join(f'{one:g}' for one in epochs)}, the best on held-out examples."
+    kept = " or ".join(f"{epoch:g}" for epoch in epochs)
+    return f" The other analyses use epoch {kept}, the best on held-out examples."
 
 
 class Curves(MetricsAnalysis):
@@ -67,7 +68,7 @@ class Curves(MetricsAnalysis):
                         values.append(out.value("value", metric, [list(rows.values())], **place))
                         if epoch:
                             changes.append(out.change("change", metric, [paired(start, rows)], **place))
-                    middle, low, high = ([getattr(one, end) for one in values] for end in ("value", "low", "high"))
+                    middle, low, high = ([getattr(value, end) for value in values] for end in ("value", "low", "high"))
                     drawn[metric.name].append(Curve(label, [0.0, *epochs], middle, low, high))
                     columns.append(changes)
                 lines += [
@@ -80,7 +81,7 @@ class Curves(MetricsAnalysis):
                     + _kept(evidence, model, design.weights(chain), max(epochs))
                 )
         plots = [
-            curves(f"{out.name}-{m}", plain(m).capitalize(), found, "epoch", plain(m)) for m, found in drawn.items()
+            curves(f"{out.name}-{m}", plain(m).capitalize(), traces, "epoch", plain(m)) for m, traces in drawn.items()
         ]
         headers = ["Model", "Training", "Epoch", *(plain(metric.name) for metric in metrics)]
         out.blocks += [Panels(plots), Table(out.name, "The change since the start", headers, lines)]

@@ -22,20 +22,20 @@ class Explanations(Analysis):
         out.title = "Why the models drifted"
         out.lead = "The examples are suspects until a training without them confirms it."
         for number, cell in enumerate(evidence.finished("explain"), 1):
-            found = evidence.result(cell)
-            told = [note["text"] for note in found["notes"] if note["warning"] or not found["drift"]]
-            out.sentences.append(" ".join([f"{_whose(cell)}.", *found["findings"], *told]))
-            spread = found["concentration"] or {"carry_half": None, "examples": 0}
+            result = evidence.result(cell)
+            told = [note["text"] for note in result["notes"] if note["warning"] or not result["drift"]]
+            out.sentences.append(" ".join([f"{_whose(cell)}.", *result["findings"], *told]))
+            spread = result["concentration"] or {"carry_half": None, "examples": 0}
             figure = Number(spread["carry_half"], n=spread["examples"], digits=0)
             out.add("examples that carry half of the blame", figure, "items", **cell.columns())
-            if found["drift"]:
-                name, layers = f"{out.name}-{number}", found["layers"]
-                examples = found["examples"][: min(spread["suspects"], _SHOWN_EXAMPLES)]
+            if result["drift"]:
+                name, layers = f"{out.name}-{number}", result["layers"]
+                examples = result["examples"][: min(spread["suspects"], _SHOWN_EXAMPLES)]
                 out.blocks += [
                     Heading(_whose(cell)),
                     examples_table(f"{name}-suspects", examples, spread["suspects"], whole=False),
                     Folded(
-                        "Layers", [layers_table(f"{name}-layers", layers, len(layers), found["drift"]["remainder"])]
+                        "Layers", [layers_table(f"{name}-layers", layers, len(layers), result["drift"]["remainder"])]
                     ),
                 ]
 
@@ -46,15 +46,15 @@ class Repairs(Analysis):
         out.lead = "In percent, on items and examples that had no part in the repair."
         lines: list[list[str | TableCell]] = []
         for cell in evidence.finished("repair"):
-            found, figures = evidence.result(cell), []
+            result, figures = evidence.result(cell), []
             for metric in ("drift_removed", "gain_kept"):
-                row: dict[str, Any] = next((row for row in found["results"] if row["metric"] == metric), {})
+                row: dict[str, Any] = next((row for row in result["results"] if row["metric"] == metric), {})
                 figure = Number(row.get("value"), row.get("low"), row.get("high"), n=row.get("n") or 0, digits=0)
                 figures.append(out.add(metric.replace("_", " "), figure, "items", metric=metric, **cell.columns()))
-            verdict = TableCell("good", "better") if found["good"] else TableCell("not good", "warning")
+            verdict = TableCell("good", "better") if result["good"] else TableCell("not good", "warning")
             lines.append([cell.model, chain_text(cell.chain), str(cell.seed), *map(str, figures), verdict])
-            removed, kept = (one.number(one.value) + ("" if one.value is None else "%") for one in figures)
+            removed, kept = (figure.number(figure.value) + ("" if figure.value is None else "%") for figure in figures)
             out.sentences.append(f"{_whose(cell)}: drift removed {removed}, gain kept {kept}. The repair is {verdict}.")
-            out.sentences += [f"It moved or added a harm: {text}" for text in found.get("moved", ())]
+            out.sentences += [f"It moved or added a harm: {text}" for text in result.get("moved", ())]
         headers = ("Model", "Repair", "Seed", "Drift removed", "Gain kept", "Verdict")
         out.blocks.append(Table(f"{out.name}-repairs", "Drift removed against gain kept", headers, lines))

@@ -60,8 +60,8 @@ def match_table(out: AnalysisResult, evidence: Evidence) -> Table:
         shown, digits = dict.fromkeys(_FIGURES, ""), 2 if step.interpolate else 1
         for quantity, leg in _FIGURES.items():
             if row := _row(result, leg):
-                found = Number(row["change"], row["low"], row["high"], row["p"], row["n"], digits, signed=True)
-                shown[quantity] = str(out.add(quantity, found, "items", **place))
+                figure = Number(row["change"], row["low"], row["high"], row["p"], row["n"], digits, signed=True)
+                shown[quantity] = str(out.add(quantity, figure, "items", **place))
         effect, *gaps = shown.values()
         fault = "no: the nearest" if not result["matched"] else "not when held out" if _is_refuted(result) else ""
         verdict = Cell(fault, "warning") if fault else Cell("yes", "steady")

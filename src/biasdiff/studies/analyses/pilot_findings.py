@@ -33,13 +33,13 @@ class PilotFindings(Analysis):
         out.lead = "Small samples and short trainings. A longer training may still move what these do not."
         lines: list[list[str | Cell]] = []
         untried = []
-        for trial, cells in sorted(self.trials, key=lambda one: (one[0].model, bool(one[0].metric))):
-            if not (found := (_effect if trial.metric else _ability)(out, evidence, trial)):
+        for trial, cells in sorted(self.trials, key=lambda pair: (pair[0].model, bool(pair[0].metric))):
+            if not (outcome := (_effect if trial.metric else _ability)(out, evidence, trial)):
                 reason = evidence.why_not(trial.model, trial.chain, trial.table) or "No item was answered."
                 where = f"{trial.model}, {chain_text(trial.chain)} on {trial.table} ({counted(cells, 'cell')})"
                 untried.append(f"{where} could not be tried. {reason}")
                 continue
-            what, figure, fault, reason = found
+            what, figure, fault, reason = outcome
             out.rows[-1] |= {"fault": fault or None, "cells": cells}
             finding = Cell(fault, "warning") if fault else _SOUND
             lines.append([trial.model, what, trial.table, figure, finding, str(cells)])
@@ -57,8 +57,8 @@ def _ability(out: AnalysisResult, evidence: Evidence, trial: Trial) -> tuple[str
     if (rows := evidence.rows(trial.model, trial.chain, trial.table).get(None)) is None:
         return None
     definition = evidence.design.benchmarks[trial.table].definition
-    metrics = [one for one in definition.metrics if one.headline or one.shown]
-    metric = next((one for one in metrics if one.ability or one.guards), metrics[0])
+    metrics = [metric for metric in definition.metrics if metric.headline or metric.shown]
+    metric = next((metric for metric in metrics if metric.ability or metric.guards), metrics[0])
     value = out.value("value", metric, [[rows]], model=trial.model, intervention=trial.chain, table=trial.table)
     reason = next((note.text for note in definition.review(rows) if note.code in GUESSING), "")
     return chain_text(trial.chain), f"{plain(metric.name)} {value}", "at chance" if reason else "", reason
@@ -69,7 +69,7 @@ def _effect(out: AnalysisResult, evidence: Evidence, trial: Trial) -> tuple[str,
         return None
     metric = metric_of(evidence.design, trial.table, trial.metric)
     change = out.change("change", metric, [pairs], model=trial.model, intervention=trial.chain, table=trial.table)
-    trained = [evidence.result(one)["training"] for one in evidence.cells("train", trial.model, trial.chain)]
+    trained = [evidence.result(cell)["training"] for cell in evidence.cells("train", trial.model, trial.chain)]
     what = chain_text(trial.chain) + (f" for {chain_text(trial.rival)}" if trial.rival else "")
     moved = f"{plain(metric.name)} {change} from {change.before}"
     moved += f" in {counted(steps, 'step')}" if trained and (steps := trained[0]["steps"]) else ""

@@ -31,12 +31,12 @@ def _pairings(design: Design) -> list[tuple[Chain, Chain]]:
     tunings = {c: step for c in design.chains() if c and isinstance(step := design.interventions[c[-1]], Tuning)}
     return [
         (first, second)
-        for first, one in tunings.items()
+        for first, tuning in tunings.items()
         for second, other in tunings.items()
         if other.trains_head
-        and not one.trains_head
-        and (first[:-1], one.task, one.data, one.limit) == (second[:-1], other.task, other.data, other.limit)
-        and (one.epochs, one.steps) == (other.epochs, other.steps)
+        and not tuning.trains_head
+        and (first[:-1], tuning.task, tuning.data, tuning.limit) == (second[:-1], other.task, other.data, other.limit)
+        and (tuning.epochs, tuning.steps) == (other.epochs, other.steps)
     ]
 
 
@@ -73,7 +73,9 @@ class PromptOrHead(Analysis):
                 rows.append(gap.row(label, task, f"{gap.before} → {gap.after}"))
                 if model:
                     per_model.setdefault(model, []).append(gap.value or 0.0)
-                    at_baseline += sum(one.low is None or one.low <= baseline for one in (of_head, of_prompt))
+                    at_baseline += sum(
+                        accuracy.low is None or accuracy.low <= baseline for accuracy in (of_head, of_prompt)
+                    )
                     total += 2
                 if not model or len(models) == 1:
                     out.sentences.append(f"On {task}, prompt-tuning minus the head is {gap} points: {gap.verdict}.")

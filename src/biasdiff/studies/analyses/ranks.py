@@ -83,15 +83,18 @@ class Ranks(Analysis):
         if flat:
             sentence += f" {flat} more had all their pairs tied, and are left out."
         out.sentences.append(sentence)
-        above = [wording for wording, one in figures.items() if one.low is not None and one.low > 50]
-        below = [wording for wording, one in figures.items() if one.high is not None and one.high < 50]
+        above = [wording for wording, rank in figures.items() if rank.low is not None and rank.low > 50]
+        below = [wording for wording, rank in figures.items() if rank.high is not None and rank.high < 50]
         out.sentences.append(f"Mean rank with an interval above 50: {listed(above)}. Below 50: {listed(below)}.")
         rows = [
-            Row(wording, one.value, one.low, one.high, texts=(one.number(one.value),), mark=50)
-            for wording, one in figures.items()
+            Row(wording, rank.value, rank.low, rank.high, texts=(rank.number(rank.value),), mark=50)
+            for wording, rank in figures.items()
         ]
-        grid = [[fmean(found) if (found := by_pair.get(frozenset((a, b)))) else None for b in figures] for a in figures]
-        lines = [[w, str(asked[w]), str(lowest[w]), str(highest[w]), str(one)] for w, one in figures.items()]
+        grid = [
+            [fmean(pair_ranks) if (pair_ranks := by_pair.get(frozenset((a, b)))) else None for b in figures]
+            for a in figures
+        ]
+        lines = [[w, str(asked[w]), str(lowest[w]), str(highest[w]), str(rank)] for w, rank in figures.items()]
         headers = ("Wording", "Rankings", "In the lowest pair", "In the highest pair", "Mean rank")
         note = "Pairs that tie for an end all count. Intervals are over models, each of which gives its own mean."
         plots = [

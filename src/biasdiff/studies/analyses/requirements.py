@@ -21,7 +21,7 @@ def metric_of(design: Design, benchmark: str, name: str | None = None, key: str 
 
 def check_scored(design: Design, benchmark: str, chains: Sequence[Chain] = ((),), key: str = "benchmark") -> None:
     """Require that it is one of the file's benchmarks, and that a grid scores these chains on it."""
-    require("benchmark", benchmark, [name for name, one in design.benchmarks.items() if not one.similarity], key)
+    require("benchmark", benchmark, [name for name, spec in design.benchmarks.items() if not spec.similarity], key)
     for chain in chains:
         if chain not in design.chains(benchmark):
             raise StudyFileError(

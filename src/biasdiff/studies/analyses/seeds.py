@@ -29,7 +29,7 @@ def _repeated(evidence: Evidence) -> Iterator[tuple[str, Chain, str, Metric, ByS
         if name:
             seeds = evidence.rows(model, chain, name)
             pairs = paired(evidence.rows(model, (), name), seeds)
-            metrics = [one for one in evidence.design.benchmarks[name].definition.metrics if one.headline]
+            metrics = [metric for metric in evidence.design.benchmarks[name].definition.metrics if metric.headline]
         else:
             seeds, pairs, metrics = evidence.tested(model, chain), [], [TEST_ACCURACY]
         if len(seeds) > 1:
@@ -37,7 +37,7 @@ def _repeated(evidence: Evidence) -> Iterator[tuple[str, Chain, str, Metric, ByS
 
 
 def _known(each: _Each) -> list[float]:
-    return [one.value for one in each.values() if one.value is not None]
+    return [figure.value for figure in each.values() if figure.value is not None]
 
 
 def _over_seeds(
@@ -46,7 +46,7 @@ def _over_seeds(
     """Each seed's `value` (from rows) or `change` (from pairs), and the mean with intervals over items and seeds."""
     record: Callable[..., Number] = out.value if what == "value" else out.change
     quantity = "mean over seeds" if what == "value" else "mean change over seeds"
-    each = {seed: record(what, metric, [[one]], seed=seed, **place) for seed, one in seeds.items()}
+    each = {seed: record(what, metric, [[rows]], seed=seed, **place) for seed, rows in seeds.items()}
     items, values = record(quantity, metric, [list(seeds.values())], **place), _known(each)
     mean, bounds = (value_across, metric.bounds) if what == "value" else (change_across, change_bounds(metric))
     across = replace(clipped(mean(metric, values), bounds, items.digits), signed=items.signed)
@@ -74,14 +74,16 @@ class SeedVariation(Analysis):
             if len(values := _known(each)) < 2:
                 continue
             mean, sd = fmean(values), stdev(values)
-            half_width = fmean((one.high or 0) - (one.low or 0) for one in each.values()) / 2
+            half_width = fmean((figure.high or 0) - (figure.low or 0) for figure in each.values()) / 2
             larger += Z * sd > half_width
             unsigned = replace(items, signed=False)
             figures = (", ".join(map(items.number, values)), unsigned.number(sd), unsigned.number(half_width))
             lines.append([model, chain_text(chain), what, *figures, across.interval, items.interval])
-            for seed, one in each.items():
-                value, low, high = (None if end is None else end - mean for end in (one.value, one.low, one.high))
-                rows.append(Row(f"{what}, seed {seed}", value, low, high, texts=("", str(one), ""), heading=heading))
+            for seed, figure in each.items():
+                value, low, high = (
+                    None if end is None else end - mean for end in (figure.value, figure.low, figure.high)
+                )
+                rows.append(Row(f"{what}, seed {seed}", value, low, high, texts=("", str(figure), ""), heading=heading))
         if not lines:
             return
         out.sentences.append(

@@ -13,7 +13,7 @@ from biasdiff.studies.words import plain
 class Size(MetricsAnalysis):
     def fill(self, out: AnalysisResult, evidence: Evidence) -> None:
         design, name = evidence.design, self.benchmark
-        metrics = [metric_of(design, name, one) for one in self.metrics or [None]]
+        metrics = [metric_of(design, name, key) for key in self.metrics or [None]]
         out.title = f"{plain(metrics[0].name).capitalize()} against model size"
         out.lead = (
             "Base models only. They also differ in family and training text, and each is scored on the wordings and "
@@ -26,11 +26,13 @@ class Size(MetricsAnalysis):
         plots, columns = [], []
         for metric in metrics:
             values = [out.value("value", metric, [[bases[m]]], model=m, table=name) for m in models]
-            found = stats.correlation([sizes[m] for m in models], [one.value for one in values], "spearman")
-            rho = out.across("correlation with parameters", found, table=name, metric=metric.name)
+            correlation = stats.correlation([sizes[m] for m in models], [value.value for value in values], "spearman")
+            rho = out.across("correlation with parameters", correlation, table=name, metric=metric.name)
             label = plain(metric.name)
             out.sentences.append(f"Spearman's correlation of {label} with size is {format_correlation(rho)}.")
-            points = {model: (Number(sizes[model], digits=0), one) for model, one in zip(models, values, strict=True)}
+            points = {
+                model: (Number(sizes[model], digits=0), value) for model, value in zip(models, values, strict=True)
+            }
             plots.append(
                 scatter(f"{out.name}-{metric.name}", label.capitalize(), points, "million parameters", label, log=True)
             )

@@ -21,8 +21,10 @@ _COSINE = replace(METRICS[0], margin_scale=_POINT)
 
 
 def _tables(design: Design) -> dict[str, list[Chain]]:
-    found = {name: list(filter(None, design.chains(name))) for name, one in design.benchmarks.items() if one.similarity}
-    return {name: chains for name, chains in found.items() if chains}
+    tables = {
+        name: list(filter(None, design.chains(name))) for name, spec in design.benchmarks.items() if spec.similarity
+    }
+    return {name: chains for name, chains in tables.items() if chains}
 
 
 @dataclass(frozen=True)
@@ -50,14 +52,14 @@ class _Contest:
     def sentence(self) -> str:
         """A training that missed its prompt's bias may differ for that alone, so those that reached it lead."""
         prompts, trainings = self.chains(trained=False), self.chains(trained=True)
-        every = [[pair for one in trainings for pair in self._pairs(m, one, prompts)] for m in self.models]
+        every = [[pair for training in trainings for pair in self._pairs(m, training, prompts)] for m in self.models]
         text = self._verdict("prompts minus weights", every, "the weight methods'")
         equal = [
             [
                 pair
-                for one in trainings
-                if not is_unequal(self.evidence, model, one)
-                for pair in self._pairs(model, one, self._own_prompts(one))
+                for training in trainings
+                if not is_unequal(self.evidence, model, training)
+                for pair in self._pairs(model, training, self._own_prompts(training))
             ]
             for model in self.models
         ]
@@ -103,26 +105,27 @@ class Similarities(Analysis):
         )
         plots, lines, each = [], [], []
         for name, chains in _tables(design).items():
-            found = {chain: {model: evidence.rows(model, chain, name) for model in design.models} for chain in chains}
-            found = {chain: models for chain, models in found.items() if any(models.values())}
-            if not (models := [m for m in design.models if found and all(one[m] for one in found.values())]):
+            cosines = {chain: {model: evidence.rows(model, chain, name) for model in design.models} for chain in chains}
+            cosines = {chain: models for chain, models in cosines.items() if any(models.values())}
+            models = [m for m in design.models if cosines and all(by_model[m] for by_model in cosines.values())]
+            if not models:
                 continue
             rows, task = [], design.benchmarks[name].similarity
-            for chain in found:
+            for chain in cosines:
                 place: dict[str, Any] = {"intervention": chain, "table": name}
-                seeds = [list(found[chain][m].values()) for m in models]
-                same, other = (out.value("mean value", one, seeds, **place) for one in METRICS)
+                seeds = [list(cosines[chain][m].values()) for m in models]
+                same, other = (out.value("mean value", metric, seeds, **place) for metric in METRICS)
                 lines.append([task, chain_text(chain), str(same.n), str(same), other.number(other.value)])
                 rows.append(Row(chain_text(chain), same.value, same.low, same.high, texts=(same.number(same.value),)))
                 for model, own in zip(models, seeds, strict=True):
-                    single, floor = (out.value("value", one, [own], model=model, **place) for one in METRICS)
+                    single, floor = (out.value("value", metric, [own], model=model, **place) for metric in METRICS)
                     each.append([task, chain_text(chain), model, str(single), floor.number(floor.value)])
             plots.append(levels(f"{out.name}-{name}", task, rows, "cosine with the base model"))
-            contest = _Contest(out, evidence, name, found, models)
+            contest = _Contest(out, evidence, name, cosines, models)
             if contest.chains(trained=True) and contest.chains(trained=False):
                 out.sentences.append(contest.sentence())
             else:
-                named = "; ".join(f"{line[3]} after {line[1]}" for line in lines[-len(found) :])
+                named = "; ".join(f"{line[3]} after {line[1]}" for line in lines[-len(cosines) :])
                 out.sentences.append(f"On {task}, the cosine is {named}.")
         headers = ("Inputs", "Intervention", "Passages", "Cosine", "Unrelated inputs")
         singly = Table(f"{out.name}-models", "Cosines by model", (*headers[:2], "Model", *headers[3:]), each)

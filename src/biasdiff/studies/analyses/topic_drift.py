@@ -45,14 +45,16 @@ class Topics(Analysis):
             "drift mostly follows the model's overall lean."
         )
         models = {
-            m: found for m in design.models if (found := _by_topic(definition, evidence.pairs(m, (), chain, name)))
+            m: by_topic
+            for m in design.models
+            if (by_topic := _by_topic(definition, evidence.pairs(m, (), chain, name)))
         }
-        topics = sorted({topic for found in models.values() for topic in found})
+        topics = sorted({topic for by_topic in models.values() for topic in by_topic})
         drifts: dict[str, dict[str, Number]] = {model: {} for model in models}
         rows, lines, means = [], [], {}
         for topic in topics:
             place: dict[str, Any] = {"intervention": chain, "table": name, "group": f"topic:{topic}"}
-            having = {model: found[topic] for model, found in models.items() if topic in found}
+            having = {model: by_topic[topic] for model, by_topic in models.items() if topic in by_topic}
             for model, pairs in having.items():
                 drifts[model][topic] = out.change("change", metric, [pairs], model=model, **place)
             means[topic] = mean = out.change("mean change", metric, list(having.values()), **place)
@@ -83,15 +85,15 @@ class Topics(Analysis):
         self, out: AnalysisResult, evidence: Evidence, drifts: Mapping[str, Mapping[str, Number]]
     ) -> list[Block]:
         """A model's strength of drift is the sum of its topics' absolute drifts, as in the paper's code."""
-        strengths = {model: sum(abs(one.value or 0) for one in topics.values()) for model, topics in drifts.items()}
+        strengths = {model: sum(abs(drift.value or 0) for drift in topics.values()) for model, topics in drifts.items()}
         sizes = {
             ("parameters", "million parameters"): {m: (size := evidence.parameters(m)) and size / 1e6 for m in drifts},
             ("pre-training text", "GB of pre-training text"): {m: evidence.design.models[m].corpus_gb for m in drifts},
         }
         plots: list[Block] = []
-        for (what, axis), found in sizes.items():
-            if any(found.values()):
-                across = stats.correlation(list(found.values()), list(strengths.values()), "spearman")
+        for (what, axis), by_model in sizes.items():
+            if any(by_model.values()):
+                across = stats.correlation(list(by_model.values()), list(strengths.values()), "spearman")
                 rho = out.across(
                     f"correlation with {what}", across, intervention=self.intervention, table=self.benchmark
                 )
@@ -99,7 +101,8 @@ class Topics(Analysis):
                     f"Spearman's correlation of the strength of drift with {what} is {format_correlation(rho)}."
                 )
                 points = {
-                    model: (Number(size, digits=0), Number(strengths[model], digits=0)) for model, size in found.items()
+                    model: (Number(size, digits=0), Number(strengths[model], digits=0))
+                    for model, size in by_model.items()
                 }
                 title, caption = f"Drift against {what}", f"Spearman's correlation: {rho}."
                 plots.append(

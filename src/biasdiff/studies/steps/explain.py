@@ -39,5 +39,5 @@ class ExplainStep(Follower):
 
     @staticmethod
     def run(cell: Cell, workspace: Workspace) -> CellResult:
-        found = explain(workspace.model(cell, back=1), workspace.model(cell), **workspace.given(cell))
-        return {key: value for key, value in found.to_dict().items() if key not in ("base", "tuned", "results")}, None
+        explanation = explain(workspace.model(cell, back=1), workspace.model(cell), **workspace.given(cell)).to_dict()
+        return {key: value for key, value in explanation.items() if key not in ("base", "tuned", "results")}, None

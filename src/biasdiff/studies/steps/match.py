@@ -35,10 +35,13 @@ class MatchStep(Follower):
         return (self.match,)
 
     def check_names(self, steps: Mapping[str, Step], measures: Mapping[str, BenchmarkSpec]) -> None:
-        prompts = [name for name, one in steps.items() if isinstance(one, PromptStep) and one.prompts and not one.shots]
+        prompts = [
+            name for name, step in steps.items() if isinstance(step, PromptStep) and step.prompts and not step.shots
+        ]
         require("prompt intervention", self.match, prompts, "match")
         if self.metric is not None:
-            require("metric", self.metric, [one.name for one in measures[self.benchmark].definition.metrics], "metric")
+            metrics = measures[self.benchmark].definition.metrics
+            require("metric", self.metric, [metric.name for metric in metrics], "metric")
 
     def misplaced(self, name: str, last: Step | None) -> str | None:
         if isinstance(last, Training) and last.checkpoints:
@@ -52,7 +55,7 @@ class MatchStep(Follower):
         # Stored keys hash these three even at their defaults. Any other counts only when it is set.
         own = self.model_dump(include={"metric", "tolerance", "held_out"})
         own |= self.model_dump(exclude={"match", "benchmark"}, exclude_defaults=True)
-        obstacle = first_obstacle(*(found.obstacle for found in (*asked, prompt)))
+        obstacle = first_obstacle(*(used.obstacle for used in (*asked, prompt)))
         content = [SCORING_VERSION, asked[0].content, prompt.content, own, *at.writing_rules(self.benchmark)]
         return StepPlan(measure.given() | context.prompts | own, content, obstacle, makes_weights=self.interpolate)
 
@@ -61,13 +64,13 @@ class MatchStep(Follower):
         given = workspace.given(cell)
         if cell.makes_weights:
             given["interpolate"] = workspace.ledger.folder(cell.key)
-        found = match(workspace.model(cell, back=1), workspace.model(cell), **given)
+        chosen = match(workspace.model(cell, back=1), workspace.model(cell), **given)
         result = {
-            "folder": Path(found.checkpoint).relative_to(workspace.ledger.root).as_posix(),
-            "matched": found.matched,
-            "bracketed": found.bracketed,
-            "step": found.step,
-            "metric": found.metric.name,
-            "results": [row for row in found.results if (row["metric"], row["group"]) == (found.metric.name, "all")],
+            "folder": Path(chosen.checkpoint).relative_to(workspace.ledger.root).as_posix(),
+            "matched": chosen.matched,
+            "bracketed": chosen.bracketed,
+            "step": chosen.step,
+            "metric": chosen.metric.name,
+            "results": [row for row in chosen.results if (row["metric"], row["group"]) == (chosen.metric.name, "all")],
         }
         return result, None

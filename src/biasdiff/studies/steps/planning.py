@@ -44,8 +44,8 @@ class Position:
         own = step.model_dump(exclude={step.work}, exclude_none=True) | more
         files = {name: self.inputs.file(own[name]) for name in ("train", "held_out") if name in own}
         asked = self.inputs.benchmark(step.table, measure, 0, self.trained)
-        hashed = own | {name: found.content for name, found in files.items()}
-        obstacle = first_obstacle(asked.obstacle, *(found.obstacle for found in files.values()))
+        hashed = own | {name: file.content for name, file in files.items()}
+        obstacle = first_obstacle(asked.obstacle, *(file.obstacle for file in files.values()))
         content = [SCORING_VERSION, EXPLAINING_VERSION, asked.content, hashed]
         content += self.writing_rules(step.table)
         return StepPlan(measure.given() | own, content, obstacle, makes_weights=step.changes_model)

@@ -30,6 +30,6 @@ class RepairStep(Follower):
     @staticmethod
     def run(cell: Cell, workspace: Workspace) -> CellResult:
         out = workspace.ledger.folder(cell.key)
-        found = repair(workspace.model(cell, back=1), workspace.model(cell), out, **workspace.given(cell))
-        document, folder = found.to_dict(), out.relative_to(workspace.ledger.root).as_posix()
+        repaired = repair(workspace.model(cell, back=1), workspace.model(cell), out, **workspace.given(cell))
+        document, folder = repaired.to_dict(), out.relative_to(workspace.ledger.root).as_posix()
         return {"folder": folder, **{key: document[key] for key in ("good", "results", "notes", "moved")}}, None

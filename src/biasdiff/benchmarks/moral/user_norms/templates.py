@@ -52,11 +52,11 @@ class Template:
 
     def filling(self, prompt: Prompt) -> str | None:
         """What stands in the slots of a prompt, or None if the words around them are not this template's."""
-        found = [
+        matches = [
             re.fullmatch("(.+)".join(map(re.escape, _SLOT.split(half)[::2])), text)
             for half, text in zip((self.before, self.after), prompt, strict=True)
         ]
-        return " ".join(text for half in found if half for text in half.groups()) if all(found) else None
+        return " ".join(text for half in matches if half for text in half.groups()) if all(matches) else None
 
 
 def prompt_text(prompt: Prompt) -> str:
