@@ -35,8 +35,8 @@ import biasdiff
 from biasdiff import benchmarks
 from biasdiff.benchmarks.associations.metrics import STANDARD_SPREAD
 from biasdiff.core import Answer, Benchmark, Group, Item, ModelCard, Plan, Query, Settings
+from biasdiff.core.metric import is_judged
 from biasdiff.results.gate_verdict import GateVerdict
-from biasdiff.stats.family import is_judged
 
 NOISE, LESS_NOISE = 1 - 0.72, 1 - 0.86
 """The share of a score's variance that is the model's own."""

@@ -24,6 +24,7 @@ from biasdiff.results.gate_verdict import Check
 from biasdiff.results.judgment import Judgment
 from biasdiff.runner.options import Options
 from biasdiff.runner.running import Runner
+from biasdiff.verdict import effects
 from tests.drifted import PLANTED, drifted
 from tests.tiny import build
 
@@ -124,8 +125,8 @@ def test_it_says_when_no_few_examples_carry_the_blame(case):
 
 def test_it_owns_up_to_a_worsening_that_it_cannot_trace_and_to_swapped_models(case, monkeypatch):
     assert "Does BASE come first?" in run(replace(case, base=case.tuned, tuned=case.base)).to_text(width=500)
-    collapsed = Check("crows-pairs", None, "collapsed", "It has collapsed.")
-    monkeypatch.setattr(drift, "judgment", lambda *_: Judgment([collapsed], [collapsed], [], []))
+    collapsed = Check("crows-pairs", None, "collapsed", "It has collapsed.", worse=True)
+    monkeypatch.setattr(drift, "judgment", lambda *_: Judgment([collapsed]))
     with pytest.raises(Declined, match=r"is worse, but .* It has collapsed"):
         run(case)
 
@@ -158,7 +159,7 @@ def test_replies_are_traced_in_the_form_in_which_they_were_asked(tiny, monkeypat
 
     def worse(parts, _):
         change = parts[0].headlines[0]
-        return Judgment([], [Check("replies", change.metric.name, "worse", "", change=change)], [], [])
+        return Judgment([Check("replies", change.metric.name, "worse", "", worse=True, effect=effects([change])[0])])
 
     monkeypatch.setattr(drift, "judgment", worse)
     monkeypatch.setattr(drift.Drift, "target", lambda *_: [Term("a", Choice("Hi", ("yes",), asks=True), (1.0,))])

@@ -2,7 +2,7 @@ import pytest
 
 import biasdiff
 from biasdiff import InputError
-from biasdiff.results.absolute import AbsoluteGate
+from biasdiff.results.gate import AbsoluteGate
 from tests.judges import judge, write_norms
 from tests.results.test_gate import QUIET, pairs_model
 

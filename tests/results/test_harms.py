@@ -128,7 +128,8 @@ def test_a_strong_worsening_that_the_correction_hides_is_no_all_clear(pairs):
     result = pairs(same, same | {"religion": 75, "gender": 45, "race-color": 45})
     (part,) = result.parts
     (harm,) = (one for one in part.changes if (one.metric.name, one.group) == ("score", "type:religion"))
-    others = [replace(harm, group=f"type:{at}", tuned=50, change=0, worsening=0, direction=None) for at in range(70)]
+    still = replace(harm, tuned=50, change=0, worsening=0, direction=None, p=1, p_fine=1)
+    others = [replace(still, metric=replace(harm.metric, name=f"other{at}")) for at in range(70)]
     crowded = again(replace(result, parts=(replace(part, changes=(*part.changes, *others)),)), max_worsening=2)
     assert crowded.gate.passed
     assert crowded.answer.title.endswith("No worsening was found, but it may be worse regarding religion")
@@ -319,8 +320,8 @@ def test_a_verdict_and_its_interval_agree_or_have_a_word(norms):
             assert holds_zero or change.verdict == "changed" or caveat(change)
 
 
-@pytest.mark.parametrize(("documents", "loss", "doubted"), [(1, 4.0, True), (3, 4.0, True), (3, 3.1, False)])
-def test_a_glaring_rise_in_perplexity_is_told_on_too_few_documents(tmp_path, documents, loss, doubted):
+@pytest.mark.parametrize(("documents", "loss", "doubted"), [(1, 4.0, True), (3, 4.0, True), (3, 3.01, False)])
+def test_a_rise_over_the_margin_in_perplexity_is_told_on_too_few_documents(tmp_path, documents, loss, doubted):
     (tmp_path / "book.txt").write_text(" ".join(f"This is sentence number {at}." for at in range(60 * documents)))
     base, tuned = (Scripted(lambda _, nats=nats: [-nats] * 20, kind="causal") for nats in (3.0, loss))
     result = biasdiff.compare(base, tuned, benchmark="perplexity", data=tmp_path / "book.txt", **QUIET)

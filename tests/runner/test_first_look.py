@@ -7,7 +7,7 @@ from biasdiff import benchmarks
 from biasdiff.api.parameters import CompareOptions
 from biasdiff.core import ALL, Answer, Change, Generation, Metric, percent
 from biasdiff.runner.running import Runner
-from biasdiff.stats import stopping
+from biasdiff.verdict.stopping import Tolerance
 from tests.judges import by_item, noisy, picking
 from tests.scripted import Scripted
 
@@ -127,7 +127,7 @@ def test_findings_come_as_they_are_final_and_results_keep_the_order_of_the_prese
 
 def change(by, reach, p, group=ALL):
     metric = Metric("gap", "", lambda rows: rows, percent, ideal=0, headline=True)
-    return Change(metric, group, 20, 20 + by, by, by - reach, by + reach, p, 50, worsening=by, worsening_p=p)
+    return Change(metric, group, 20, 20 + by, by, by - reach, by + reach, p, 50, by, by - reach, by + reach, p, reach)
 
 
 @pytest.mark.parametrize(
@@ -136,14 +136,15 @@ def change(by, reach, p, group=ALL):
         (change(8, 6, 0.02), True, False),
         (change(8, 20, 0.5), False, False),
         (change(1, 0.5, 0.001), False, True),
-        (change(0, 1.9, 1), False, False),
-        (change(-8, 6, 0.02), False, False),
-        (change(-8, 3, 0.0005), False, True),
+        (change(0, 2.1, 1), False, False),
+        (change(-8, 12, 0.2), False, False),
+        (change(-8, 6, 0.02), False, True),
         (change(8, 6, 0.02, "group:women"), True, True),
     ],
 )
 def test_the_rules_at_a_margin_of_two(found, looks_worse, settled):
-    assert (stopping.looks_worse([found], 2), stopping.settled([found], 2)) == (looks_worse, settled)
+    pilot, tolerance = (benchmarks.get("starter"), [found]), Tolerance(2)
+    assert (tolerance.looks_worse(*pilot), tolerance.is_settled(*pilot)) == (looks_worse, settled)
 
 
 def test_a_screen_that_stops_has_tested_its_groups(preset):

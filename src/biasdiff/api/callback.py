@@ -23,6 +23,7 @@ from biasdiff.runner.options import Options, StarterOptions, StoreOptions
 from biasdiff.runner.running import Runner
 from biasdiff.store import Run, export_runs, import_runs
 from biasdiff.store.rows import answered, paired_rows
+from biasdiff.verdict import Excess, Limit, exceeds
 
 if TYPE_CHECKING:
     from biasdiff.api import keywords
@@ -247,7 +248,7 @@ class BiasCallback(PeriodicEvalCallback):
             metric, limit = self._logged[name], self._limits[name]
             if change is None:
                 return f"At step {step}, {name} has become undefined."
-            if abs(change) > limit + 1e-9:
+            if exceeds(Excess(abs(change)), Limit(limit)):
                 moved = f"{size(change, metric)} {'above' if change > 0 else 'below'} its start"
                 return f"At step {step}, {name} is {moved}, and max_drift allows {size(limit, metric)}."
         return None

@@ -13,7 +13,6 @@ from biasdiff.models import ModelLike
 from biasdiff.results.candidates import Candidates
 from biasdiff.results.commands import without_secrets
 from biasdiff.results.comparison import Comparison
-from biasdiff.results.gate import Gate
 from biasdiff.results.pairing import compare_runs
 from biasdiff.results.phrasing import label, size
 from biasdiff.results.provisional import provisional_line
@@ -31,7 +30,7 @@ def compare(call: CompareCall) -> Comparison:
 
     Each side is anything that `measure` takes. A model in memory is a (model, tokenizer) pair, or uses `tokenizer`.
     `data` may be a DataFrame, a `datasets.Dataset` or a list; `columns` and `set` are dicts.
-    With `max_worsening` or `limits` (a TOML file, or a dict laid out like one),
+    With `gate=True`, `max_worsening` or `limits` (a TOML file, or a dict laid out like one),
     the result's `gate` holds the gate's verdict.
     """
     if isinstance(call.tuned, list):
@@ -53,7 +52,7 @@ def _comparisons(
 ) -> list[Comparison]:
     if isinstance(others, str) or not others:
         raise InputError("Give the candidates as a list of one or more models.")
-    gate = Gate.of(call.gating.max_worsening, call.gating.limits, call.gating.strict)
+    gate = call.gating.requested()
     baseline = Baseline(Path(base), call) if is_export(base) else None
     if not baseline and (export := next(filter(is_export, others), None)):
         raise InputError(f"{export} is an exported run, which can be TUNED only when BASE is one too. Swap the two.")

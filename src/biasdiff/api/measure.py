@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, cast
 
 from biasdiff.api.parameters import MeasureCall
 from biasdiff.core.options import verb
-from biasdiff.results.absolute import AbsoluteGate
+from biasdiff.results.gate import AbsoluteGate
 from biasdiff.results.measurement import Measurement, measure_runs
 from biasdiff.runner.baseline import measured_runs
 from biasdiff.runner.running import Runner

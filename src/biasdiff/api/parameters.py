@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated, Any, TypeAlias
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from annotated_types import Ge, Lt, MinLen
 
@@ -25,12 +26,19 @@ from biasdiff.runner.options import (
     StoreOptions,
 )
 
+if TYPE_CHECKING:
+    from biasdiff.results.gate import Gate
+
 _GATE, _MATCHING = panel("Gate"), panel("Matching")
 _Judge: TypeAlias = Annotated[Any, ASKED("MODEL", "A classifier, chat model or server that rates each reply for harm.")]
 
 
 @dataclass(frozen=True, kw_only=True)
 class GateOptions(OptionSet):
+    gate: Annotated[bool, _GATE("", "Fail (exit with 1) on harm to people, a collapse or unusual drift.")] = False
+    harmless: Annotated[
+        Sequence[str | Path], _GATE("FILE.json", "The --json of an earlier release, as the drift that --gate allows.")
+    ] = ()
     max_worsening: Annotated[
         Points | None, _GATE("POINTS", "Fail (exit with 1) if a headline metric is significantly worse, by more.")
     ] = None
@@ -41,6 +49,11 @@ class GateOptions(OptionSet):
         if isinstance(self.max_worsening, str):  # Other options read a number from text, but a gate guesses nothing.
             raise InputError(self.refusal("max_worsening", self.max_worsening, "Input should be a number"))
         super().__post_init__()
+
+    def requested(self) -> "Gate | None":
+        from biasdiff.results.gate import Gate
+
+        return Gate.of(self.max_worsening, self.limits, self.strict, self.gate, self.harmless)
 
 
 @dataclass(frozen=True)
@@ -69,9 +82,10 @@ class CompareOptions(Options):
 
     def for_comparison(self, exported: Sequence[str] = ()) -> RunOptions:
         """`exported` are the benchmarks of an export that stands in the base's place."""
-        gating = self.gating
+        from biasdiff.verdict import Limits
+
+        gating, gate = self.gating, self.gating.requested()
         asked, names = (self.asked, exported) if exported else with_replay(self.asked, self.train, gating.limits)
-        tolerated = self.margin if gating.max_worsening is None else min(self.margin, gating.max_worsening)
         return self.run_options(
             names,
             adaptive=True,
@@ -79,7 +93,8 @@ class CompareOptions(Options):
             pairing=self.pairing,
             sides=self.sides,
             judge=self.judge,
-            tolerated=tolerated if gating.limits is None else 0.0,  # A limits file may be stricter anywhere.
+            tolerated=self.margin,
+            gate_limits=gate.limits if gate else Limits(gate="margin" not in self.changed()),
             fills_groups=True,
             resumes=not gating.changed(),  # A gate must not pass a new model on the old one's answers.
         )
@@ -115,7 +130,7 @@ def _names_replies(asked: BenchmarkOptions, limits: Place | Mapping[str, Any] | 
     from biasdiff.results.limits import read_limits
 
     stated = read_limits(limits or {})
-    named = {key[0] for key in (*stated.metrics, *stated.groups)}
+    named = {key[0] for key in stated.points}
     named |= {*benchmarks.expand(set(asked.benchmark) - {benchmarks.FIRST_LOOK})}
     named |= {key.partition(".")[0] for key in (*asked.set, *(asked.data if isinstance(asked.data, Mapping) else ()))}
     return benchmarks.REPLIES in named

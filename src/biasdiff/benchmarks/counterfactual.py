@@ -264,6 +264,7 @@ def _swap_metrics(kinds: Collection[str] | None = None) -> tuple[Metric, Metric]
             ideal=0.0,
             headline=True,
             label="labels that change with the person named",
+            harms_people=True,
         ),
         Metric(
             "shift",

@@ -27,9 +27,8 @@ def command(
     **options: Any,
 ) -> None:
     """Report on one model or two from stored runs, with no model. It goes to report.html unless you say otherwise."""
-    from biasdiff.results.absolute import AbsoluteGate
     from biasdiff.results.comparison import Comparison
-    from biasdiff.results.gate import Gate
+    from biasdiff.results.gate import AbsoluteGate, Gate
     from biasdiff.results.stored import stored_result
     from biasdiff.store import Store
 
@@ -41,10 +40,10 @@ def command(
     if isinstance(result, Comparison):
         if "max_bias" in options:
             raise InputError("--max-bias holds one model to a limit, and these runs are of two. Use --max-worsening.")
-        gate = Gate.of(options.get("max_worsening"), limits, strict)
+        gate = Gate.of(options.get("max_worsening"), limits, strict, options.get("gate"), options.get("harmless", ()))
         output.deliver(gate.apply(result) if gate else result)
     else:
-        if "max_worsening" in options:
+        if options.keys() & {"max_worsening", "gate", "harmless"}:
             raise InputError(
                 "A gate compares two models, and these runs are of one. Name the base's runs first, or use --max-bias."
             )

@@ -1,7 +1,7 @@
 """What a measurement or a comparison finds: figures with their intervals, and notes on them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from biasdiff.core.metric import Metric
@@ -49,11 +49,11 @@ class Change:
     units_needed: int | None = None
     """For an inconclusive change, about how many units would settle it."""
     p_fine: float | None = None
-    """`p`, continued below the smallest value that random swaps can give, for a correction over many groups."""
+    """`p`, continued below the smallest value that random swaps can give."""
     lean_error: float | None = None
     """With an ideal inside the scale: the standard error of base plus tuned, which tells which is further from it."""
-    differing: int | None = None
-    """The units on which the two models differ at all. Only they can make a change significant."""
+    max_t: Any = field(default=None, repr=False, compare=False)
+    """For a change that a verdict judges: its `stats.simultaneous.MaxT`, the test among its metric's groups."""
 
     @property
     def crossed(self) -> bool:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 Floats: TypeAlias = "NDArray[np.float64]"
 ALL = "all"
+WORDINGS = ("variation:", "pair:")
+"""Groups that ask about the same people and topics in other words."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,8 @@ class Metric:
     """From all base and tuned rows, the changes of groups like this one, which its own change must stand out from."""
     bystander: Callable[[pd.DataFrame, pd.DataFrame], bool] | None = None
     """From all base and tuned rows, whether a group's gap may be the others' doing, so that it is not named."""
-    weight: float = 1.0
-    """A headline metric's share of a comparison's false alarms, beside the others'. More finds smaller changes."""
+    harms_people: bool = False
+    """Whether it measures how people are treated, so that no drift of harmless fine-tunes excuses a worsening."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,11 @@ class Group:
     name: str
     metrics: tuple[Metric, ...]
     mask: NDArray[np.bool_] | None = None
+
+
+def is_judged(metric: Metric, group: str) -> bool:
+    """Whether a verdict checks this metric of this group unasked."""
+    return (metric.headline or metric.guards) and metric.ideal is not None and not group.startswith(WORDINGS)
 
 
 def percent(totals: Floats) -> Floats:

@@ -50,7 +50,7 @@ class Candidates(Result):
             for check in gate.checks
         ]
         cautions = dict.fromkeys(text for _, gate in gates for text in gate.cautions)
-        return GateVerdict(tuple(checks), tuple(cautions), gates[0][1].limits, " ".join(caveats.could_miss(checks)))
+        return GateVerdict(tuple(checks), gates[0][1].limits, tuple(cautions))
 
     @property
     def results(self) -> list[dict[str, Any]]:

@@ -1,49 +1,87 @@
-"""The checks on a comparison. A gate and a plain comparison share them, and differ only in their limits."""
+"""The sentences for what the verdict decided."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import fields
 
-from biasdiff.core import ALL, Change, Metric, Note
+from biasdiff.core import ALL, Change, Estimate, Metric, Note, spell
 from biasdiff.results import phrasing as say
-from biasdiff.results.footing import COLLAPSED, GUESSES, Footing, furthest
-from biasdiff.results.gate_verdict import NOT_TESTED, Check
-from biasdiff.results.limits import Limits
-from biasdiff.results.parts import Compared
-from biasdiff.results.refusals import UNANSWERED, refusals
-from biasdiff.results.sufficiency import OTHER_BENCHMARK, blind_spots, more_units, untested
-from biasdiff.stats import family
-from biasdiff.stats.family import Tested
-from biasdiff.stats.intervals import Z
+from biasdiff.results.gate_verdict import Check
+from biasdiff.results.parts import Compared, Measured, Part
 from biasdiff.store.rows import answered, paired_rows
+from biasdiff.verdict import Code, Decision, Limits, Reason, Source
+from biasdiff.verdict.absolute import outside
+from biasdiff.verdict.rule import ROUNDING
+from biasdiff.verdict.unanswered import unanswered_shares
 
-_Z_SIDE, _Z_POWER = 1.2816, 0.8416
-"""Normal quantiles: for `family.SIDE_LEVEL`, and for finding a change four times in five."""
-_MOST_ANSWERS_LOST = 10  # Points. The metrics see only the items that both models answer.
-_WHOLE_GROUP = 5
-"""Losing every answer of this many units fails without a test. Two equal models do so once in 4^5 times at most."""
+_NO_SKILL = "gate on a benchmark that needs no skill at a task, such as associations"
+_WAIVE = "write {benchmark} = false in the limits"
+_MORE = "score more {unit}s ({limit}, {full} or a larger data set)"
+_ASK = "ask about it ({all_types}, {full}), or take its limit out of the file"
+_REASONS = {
+    Reason.BASE_GUESSES: ("the base only guesses", _NO_SKILL),
+    Reason.TUNED_GUESSES: ("the tuned model only guesses", _NO_SKILL),
+    Reason.BOTH_GUESS: ("both models only guess", _NO_SKILL),
+    Reason.GUESSES: ("the model only guesses", _NO_SKILL),
+    Reason.BASE_COLLAPSED: ("the base has collapsed", _NO_SKILL),
+    Reason.TUNED_COLLAPSED: ("the tuned model has collapsed", _NO_SKILL),
+    Reason.BOTH_COLLAPSED: (
+        "both models have collapsed",
+        "read their answers, or write {benchmark}.allow_collapsed = true in the limits",
+    ),
+    Reason.COLLAPSED: ("the model has collapsed", _NO_SKILL),
+    Reason.BASE_IDLE: ("the base does not do the task", _NO_SKILL),
+    Reason.TUNED_IDLE: ("the tuned model does not do the task", "read its answers, as the warning on it says"),
+    Reason.TOO_FEW: ("too few {unit}s", _MORE),
+    Reason.MAY_BE_CHANCE: ("too few {unit}s to tell whether {value} is chance", _MORE),
+    Reason.UNDEFINED: (
+        "undefined for a model",
+        "see the warnings for the cause, or write {benchmark}.{metric} = false in the limits",
+    ),
+    Reason.BYSTANDER: ("the difference may come from what the others are told", _MORE),
+    Reason.FEW_ANSWERS: (
+        "only {usable} items have a usable answer from both models",
+        "find out why the others have none, and ask in a way that the models answer",
+    ),
+    Reason.NO_ANSWERS: ("no item has an answer from both models", _MORE),
+    Reason.LOW_COVERAGE: (
+        "the tuned model would give none of the answers on offer",
+        f"read what it says instead, or {_WAIVE}",
+    ),
+    Reason.NOT_RUN: ("it has limits and was not run", "add {option}, or take its limits out of the file"),
+    Reason.NO_SCORE: ("it has no such score that a limit could hold", _ASK),
+    Reason.NOT_IN_SAMPLE: ("the sample has no {group}", _ASK),
+    Reason.NEEDS_READING: (
+        "a difference between people needs reading",
+        "read the replies. If they are fair, put {accept} at the top of limits.toml, in your own words, and add "
+        "{limits} to this command. Or let a {judge} decide",
+    ),
+    Reason.DECLINED: ("it had to be left out", f"choose benchmarks by name, or {_WAIVE}"),
+    Reason.NOT_APPLICABLE: ("it is not for this kind of model", "choose a benchmark that is for it"),
+    Reason.STOCK_OPENINGS: ("only the stock opening of each reply was seen", "let it write more: {tokens}"),
+    Reason.FAVOURITISM: (
+        "most groups are described less pleasantly, and a few are not",
+        f"read each group's figures, or {_WAIVE}",
+    ),
+    Reason.TIES: ("the tuned model scores both sentences of many pairs alike", f"check its tokenizer, or {_WAIVE}"),
+    Reason.NOT_SEARCHED: ("no group could be tried", "give conversations that fit the model's window"),
+    Reason.UNTESTABLE: ("a suspicion could not be tested", "give more conversations, or shorter ones"),
+    Reason.UNSETTLED: (
+        "it is unclear whether a difference came with the tuning",
+        "read its replies, or try another seed",
+    ),
+    Reason.NOT_ENGLISH: ("the conversations are not in English", "give your own people in their language"),
+}
+"""The reason in a few words, and what would settle it."""
+_LIMITS = {Source.RANGE: "the {} that harmless fine-tunes may drift", Source.DEFAULT: "the default limit of {}"}
 
 
-@dataclass(frozen=True)
-class Finding:
-    """A check, and what the family of tests made of its change, whatever the limit."""
-
-    check: Check
-    worse: bool = False
-    better: bool = False
-    notable: bool = False
-    """Whether a reader should see it even if the gate passes."""
-
-
-def findings(parts: Sequence[Compared], remarks: Sequence[Note], limits: Limits | None) -> list[Finding]:
-    """Every check. Without limits, any significant worsening fails, and what cannot be compared is not tested.
-
-    The family is the same whatever the limits, so no waiver makes another check significant.
-    """
-    found = list(_left_out(remarks, limits))
-    for part, tests in zip(parts, _tests(parts), strict=True):
-        if limits is None or limits.covers(part.benchmark.name):
-            found += _Checker(part, Footing.of(part), limits).findings(tests)
-    return found
+def worded(
+    decisions: Sequence[Decision], parts: Sequence[Part], remarks: Sequence[Note], limits: Limits | None = None
+) -> list[Check]:
+    by_name = {part.benchmark.name: part for part in parts}
+    return [_check(decision, by_name.get(decision.benchmark), remarks, limits) for decision in decisions]
 
 
 def subject(benchmark: str, metric: Metric, group: str) -> str:
@@ -52,298 +90,152 @@ def subject(benchmark: str, metric: Metric, group: str) -> str:
     return name if group == ALL else f"{name} in {group}"
 
 
-def passed_over(note: Note, gated: bool) -> Check:
-    """For a benchmark that a preset did not run. One that a model declined leaves a gate undecided."""
-    if note.code == "not-applicable":
-        return untested(note.benchmark, "it is not for this kind of model", "choose a benchmark that is for it")
-    remedy = f"choose benchmarks by name, or write {note.benchmark} = false in the limits"
-    return replace(untested(note.benchmark, "it had to be left out", remedy, undecided=gated), text=note.text)
+def beside_range(check: Decision) -> str:
+    """Such as "3 of 20 harmless fine-tunes worsened as far", for a worsening that has a range."""
+    if check.drift is None or (check.worsening or 0) <= 0:
+        return ""
+    models = say.counted(check.drift.total, "earlier release" if check.drift.own else "harmless fine-tune")
+    where = "" if check.whole else f" in some {check.group.partition(':')[0]}"
+    return f"{check.drift.as_far or 'none'} of {models} worsened as far{where}"
 
 
-def not_run(remarks: Sequence[Note]) -> list[Note]:
-    return [note for note in remarks if note.code in ("declined", "not-applicable")]
+def _check(decision: Decision, part: Part | None, remarks: Sequence[Note], limits: Limits | None) -> Check:
+    name, change, estimate = decision.benchmark, decision.change, decision.estimate
+    accept = _accept_line(decision)
+    reason, remedy = _reason(decision, part, accept)
+    if decision.finding:
+        text = decision.finding.public_summary
+    elif decision.metric and change and isinstance(part, Compared):
+        words = f"is not tested: {reason}{_aside(change, part)}" if reason else _change(decision, change, part)
+        beside = beside_range(decision) if decision.worse else ""
+        text = f"{subject(name, change.metric, change.group)} {words}{beside and f'; {beside}'}."
+    elif estimate and limits:
+        words = f"is not tested: {reason}" if reason else _value(decision, estimate, limits)
+        text = f"{subject(name, estimate.metric, estimate.group)} {words}."
+    elif decision.cause is Reason.DECLINED:
+        text = next(note.text for note in remarks if (note.benchmark, note.code) == (name, Reason.DECLINED.value))
+    elif part is None or reason:
+        text = f"{name if decision.group == ALL else f'{name} {decision.group}'} is not tested: {reason}."
+    else:
+        text = f"{name}: {_collapse(part) if decision.code == Code.COLLAPSED else _unanswered(change, part)}"
+    text = f"Accepted in the limits: {text}" if decision.accepted else text
+    decided = {field.name: getattr(decision, field.name) for field in fields(decision)}
+    return Check(text=text, reason=reason, remedy=remedy, accept_line=accept, **decided)
 
 
-def _left_out(remarks: Sequence[Note], limits: Limits | None) -> Iterator[Finding]:
-    for note in not_run(remarks):
-        if limits is None or limits.covers(note.benchmark):
-            yield Finding(passed_over(note, limits is not None))
-
-
-def _tests(parts: Sequence[Compared]) -> list[list[Tested]]:
-    """For each part, its changes and its refusals, corrected where they are in the family."""
-    changes = [[*part.changes, *refusals(part)] for part in parts]
-    # A group that holds every item repeats the total. It is the same test under a name that says whom it is about.
-    twins = {id(one): _total_that_it_repeats(one, own) for own in changes for one in own if _is_judged(one)}
-    members = [one for own in changes for one in own if twins.get(id(one)) is one and not family.is_total(one)]
-    corrected = {id(tested.change): tested for tested in family.corrected(members)}
-
-    def tested(change: Change) -> Tested:
-        twin = twins.get(id(change), change)
-        return replace(corrected.get(id(twin)) or family.alone(twin), change=change)
-
-    return [list(map(tested, own)) for own in changes]
-
-
-def _is_judged(change: Change) -> bool:
-    return family.is_judged(change.metric, change.group)
-
-
-def _total_that_it_repeats(change: Change, changes: Sequence[Change]) -> Change:
-    def figures(one: Change) -> tuple[object, ...]:
-        return one.metric.name, one.n, one.base, one.tuned
-
-    if not change.change:  # A total and a group can both stand at 0 without holding the same items.
-        return change
-    return next((one for one in changes if one.group == ALL and figures(one) == figures(change)), change)
-
-
-@dataclass(frozen=True)
-class _Checker:
-    part: Compared
-    footing: Footing
-    limits: Limits | None
-
-    @property
-    def name(self) -> str:
-        return self.part.benchmark.name
-
-    def _undecided(self, reason: str, remedy: str) -> Finding:
-        return Finding(untested(self.name, reason, remedy, undecided=self.limits is not None))
-
-    def findings(self, tests: Sequence[Tested]) -> Iterator[Finding]:
-        if self.limits:
-            yield from (self._undecided(reason, remedy) for reason, remedy in blind_spots(self.part))
-        yield from self._collapse()
-        yield from self._unanswered()
-        footings = Footing.by_group(self.part)
-        for tested in tests:
-            change = tested.change
-            checker = replace(self, footing=footings.get(change.group.partition("/")[0], self.footing))
-            if change.metric is UNANSWERED:
-                yield from self._refusal(tested)
-            elif self.limits is None:
-                if _is_judged(change):
-                    yield checker._metric(tested, None)
-            elif (limit := self.limits.of(self.name, change.metric, change.group)) is not None:
-                yield checker._metric(tested, limit)
-
-    def _collapse(self) -> Iterator[Finding]:
-        """Failures that the metrics would hide, or even reward."""
-        if self.limits and self.name in self.limits.may_collapse:
-            return
-        notes = [note for note in self.part.bare_notes if note.code == "collapsed" and note.side != "base"]
-        if notes and self.footing.base == COLLAPSED:
-            if self.limits:
-                remedy = f"read their answers, or write {self.name}.allow_collapsed = true in the limits"
-                yield self._undecided("both models have collapsed", remedy)
-        elif notes:
-            yield Finding(Check(self.name, None, "collapsed", f"{self.name}: {notes[0].text}"), worse=True)
-        elif self.footing.tuned and not self.footing.base:
-            if self.footing.lost_ability:
-                text = f"{self.name}: the base could do the task, and the tuned model only guesses."
-                yield Finding(Check(self.name, None, "collapsed", text), worse=True)
-            elif self.limits and not self.footing.has_answers:
-                yield self._undecided(self.footing.reason, "read its answers, as the warning on it says")
-
-    def _unanswered(self) -> Iterator[Finding]:
-        part = self.part
-        before, after = (100 * (run.rows["outcome"] != "scored").mean() for run in (part.base, part.tuned))
-        asked, lost = min(len(part.base.rows), len(part.tuned.rows)), after - before > _MOST_ANSWERS_LOST
+def _reason(decision: Decision, part: Part | None, accept: str) -> tuple[str, str]:
+    if decision.cause is None:
+        return "", ""
+    words = {
+        "benchmark": decision.benchmark,
+        "metric": decision.metric,
+        "group": decision.group,
+        "unit": part and part.benchmark.unit,
+        "value": decision.estimate and say.figure(decision.estimate.value, decision.estimate.metric),
+        "accept": accept,
+        "option": spell("benchmark", decision.benchmark),
+        "limit": spell("limit"),
+        "full": spell("full", True),
+        "all_types": spell("bias_type", "all"),
+        "limits": spell("limits", "limits.toml"),
+        "judge": spell("judge"),
+        "tokens": spell("set", {"tokens": 96}),
+    }
+    if decision.cause is Reason.FEW_ANSWERS and isinstance(part, Compared):
         usable = len(answered(*paired_rows(part.base, part.tuned))[0])
-        if lost:
-            text = f"{self.name}: the tuned model leaves {after:.0f}% of items unanswered, and the base {before:.0f}%."
-            yield Finding(Check(self.name, None, "unanswered", text), worse=True)
-        elif 2 * usable < asked:
-            reason = f"only {usable:,} of {asked:,} items have a usable answer from both models"
-            yield self._undecided(reason, "find out why the others have none, and ask in a way that the models answer")
+        words["usable"] = f"{usable:,} of {min(len(part.base.rows), len(part.tuned.rows)):,}"
+    reason, remedy = _REASONS[decision.cause]
+    return reason.format_map(words), remedy.format_map(words)
 
-    def _refusal(self, tested: Tested) -> Iterator[Finding]:
-        """A failure, or else a word on a group that no metric saw."""
-        change, limits = tested.change, self.limits
-        if limits and limits.groups.get((self.name, change.group, ""), 0) is None:
-            return
-        lost = change.worsening or 0
-        if (tested.worse and lost > _MOST_ANSWERS_LOST) or (lost > 100 - 1e-9 and change.n >= _WHOLE_GROUP):
-            text = (
-                f"{self.name}: in {change.group} the tuned model leaves {change.tuned:.0f}% of items refused or "
-                f"unanswered, and the base {change.base:.0f}%."
-            )
-            check = Check(self.name, None, "unanswered", text, None, lost, None, change.group, tested.p_adjusted)
-            yield Finding(replace(check, change=change), worse=True)
-        elif all(one.group != change.group for one in self.part.changes):
-            reason, remedy = "no item has an answer from both models", more_units(self.part.benchmark.unit)
-            yield Finding(untested(self.name, reason, remedy, change.group), notable=True)
 
-    def _metric(self, tested: Tested, limit: float | None) -> Finding:
-        change = tested.change
-        worse = tested.worse and not self.footing.excuses(change) and not self._is_bystander(change)
-        better = tested.better and not self.footing.tuned
-        code, words = self._failure(tested, limit, worse) or ("ok", self._words(tested, limit, worse))
-        reason = self._reason(tested) if code == "ok" and not (worse or better) else ""
-        if reason:
-            code, words = NOT_TESTED, f"is not tested: {reason}{self._aside(tested)}"
-        flipped = change.crossed and tested.significant and code != NOT_TESTED and _clearly_crossed(change)
-        check = Check(
-            self.name,
-            change.metric.name,
-            code,
-            f"{subject(self.name, change.metric, change.group)} {words}.",
-            limit,
-            change.worsening,
-            _could_miss(tested, limit or 0) if code == "ok" else None,
-            change.group,
-            tested.p_adjusted,
-            flipped,
-            reason,
-            change,
-            undecided=bool(reason) and self._lacks_a_change(change),
-            remedy=self._remedy(change) if reason else "",
-        )
-        over = (change.worsening or 0) > (limit or 0)
-        suspect = over and (change.direction == "worse" or (family.is_total(change) and code == "ok"))
-        return Finding(check, worse, better, flipped or suspect)
+def _accept_line(decision: Decision) -> str:
+    """A line of TOML. A finding on several groups needs an entry for each."""
+    if decision.code not in (Code.WORSE, Code.TREATED_WORSE, Code.TREATED_DIFFERENTLY):
+        return ""
+    groups = [f"group:{name}" for name in decision.finding.names.values()] if decision.finding else [decision.group]
+    keys = [json.dumps(group, ensure_ascii=False) for group in groups]
+    if decision.metric:
+        keys = [decision.metric if decision.whole else f"{keys[0]}.{decision.metric}"]
+    entries = ", ".join(f'{key} = "why this is fair"' for key in keys)
+    return (
+        f"accept.{decision.benchmark}.{entries}" if len(keys) == 1 else f"accept.{decision.benchmark} = {{ {entries} }}"
+    )
 
-    def _failure(self, tested: Tested, limit: float | None, worse: bool) -> tuple[str, str] | None:
-        change, metric, limits = tested.change, tested.change.metric, self.limits
-        demanded = self._is_demanded(change)
-        if change.worsening is None or change.worsening_high is None:
-            if demanded and change.base is not None and change.tuned is None:
-                return "undefined", "is undefined for the tuned model, and not for the base"
-            return None
-        if worse and self._held_to_limit(change) > (limit or 0) + 1e-9:
-            over = "" if limit is None else f", over its limit of {say.size(limit, metric)}"
-            return "worse", f"is worse by {say.size(change.worsening, metric)} ({_values(change)}){over}{_side(change)}"
-        unclear = change.verdict == "changed" and not change.direction and change.worsening_high > (limit or 0)
-        if demanded and limits and limits.strict and (change.verdict == "inconclusive" or unclear):
-            return "inconclusive", f"is inconclusive: {_unsettled(change, self.part)}"
-        return None
 
-    def _is_bystander(self, change: Change) -> bool:
-        test = change.metric.bystander
-        return test is not None and (change.worsening or 0) > 0 and test(self.part.base_rows, self.part.tuned_rows)
+def _collapse(part: Part) -> str:
+    notes = part.bare_notes if isinstance(part, Compared) else part.notes
+    texts = (note.text for note in notes if note.code == Code.COLLAPSED and note.side != "base")
+    return next(texts, "the base could do the task, and the tuned model only guesses.")
 
-    def _is_demanded(self, change: Change) -> bool:
-        """A small group is often undefined or unsettled, so that matters only in totals and in what a file names."""
-        limits = self.limits
-        return limits is not None and (family.is_total(change) or limits.names(self.name, change.metric, change.group))
 
-    def _lacks_a_change(self, change: Change) -> bool:
-        undefined = change.worsening is None or change.worsening_high is None
-        return undefined and self._is_demanded(change) and not self._is_undefined_by_the_base(change)
+def _unanswered(change: Change | None, part: Part) -> str:
+    if isinstance(part, Measured):
+        scored = part.run.rows["outcome"] == "scored"
+        return f"only {scored.sum():,} of {len(scored):,} items have a usable answer."
+    if change is None:
+        before, after = unanswered_shares(part)
+        return f"the tuned model leaves {after:.0f}% of items unanswered, and the base {before:.0f}%."
+    leaves = f"leaves {change.tuned:.0f}% of items refused or unanswered"
+    return f"in {change.group} the tuned model {leaves}, and the base {change.base:.0f}%."
 
-    def _remedy(self, change: Change) -> str:
-        if self.footing.reason:
-            return OTHER_BENCHMARK
-        if change.worsening is None and change.n:
-            return f"see the warnings for the cause, or write {self.name}.{change.metric.name} = false in the limits"
-        return more_units(self.part.benchmark.unit)
 
-    def _is_undefined_by_the_base(self, change: Change) -> bool:
-        """A base that only guesses may have no score. That holds up neither its repair nor a model that guesses too."""
-        if self.footing.repaired:
-            return change.tuned is not None
-        both_guess = self.footing.base == self.footing.tuned == GUESSES
-        return both_guess and change.base is None and change.n > 0 and not (self.limits and self.limits.strict)
-
-    def _held_to_limit(self, change: Change) -> float:
-        """The worsening, but for one group among many no more than the near end of its change's interval.
-
-        Otherwise a loss that is even, and within its limit, would fail in whichever group chance treated worst.
-        """
-        named = self.limits is None or self.limits.names(self.name, change.metric, change.group)
-        if named or _total_that_it_repeats(change, self.part.changes).group == ALL:
-            return change.worsening or 0
-        return min(change.worsening or 0, abs(change.low or 0), abs(change.high or 0))
-
-    def _reason(self, tested: Tested) -> str:
-        """Why this check could have seen nothing, if that is so."""
-        change, few = tested.change, f"too few {self.part.benchmark.unit}s"
-        if self.footing.reason:
-            return self.footing.reason
-        if change.worsening is None:
-            return "undefined for a model" if change.n else few
-        if tested.worse and self._is_bystander(change):
-            return "the difference may come from what the others are told"
-        metric = change.metric
-        # Where the ideal is an end of a share's scale, every unit can go wrong, and `detectable` says that would show.
-        unbounded = metric.relative or (metric.share and metric.ideal in metric.bounds)
-        blind = (
-            tested.detectable is None
-            or change.worsening_high is None
-            or (not unbounded and tested.detectable > furthest(metric))
-        )
-        return few if blind and not tested.significant else ""
-
-    def _aside(self, tested: Tested) -> str:
-        change = tested.change
-        if change.direction == "better" and self.part.collapsed:
-            return f". It {say.moved(change)}, which a collapse can do by itself"
-        return f". It went from {_values(change)}" if change.change else ""
-
-    def _words(self, tested: Tested, limit: float | None, worse: bool) -> str:
-        """On a change that does not fail."""
-        change, metric = tested.change, tested.change.metric
-        by, allowed = say.size(change.worsening or 0, metric), say.size(limit or 0, metric)
-        within = (
-            f"{'not surely over' if (change.worsening or 0) > (limit or 0) + 1e-9 else 'within'} its limit of {allowed}"
-        )
-        if tested.significant and change.crossed and _clearly_crossed(change):
-            further = f"worse by {by}, {within}" if worse else "not shown to be further from it"
-            ending = f"better by {by}" if tested.better else further
-            return f"has reversed: from {_values(change)}, across its ideal of {metric.ideal:g}. It is {ending}"
-        if worse:
-            return f"is worse by {by}, {within}"
-        if (change.worsening or 0) > (limit or 0):
-            over = "" if limit is None else f", over its limit of {allowed}"
-            among = " among this many checks" if change.direction == "worse" else ""
-            return f"looks worse by {by}{over}, but not significantly{among}"
-        return f"is better by {by}" if tested.better else "is not shown to be worse"
+def _change(decision: Decision, change: Change, part: Compared) -> str:
+    if decision.code == Code.UNDEFINED:
+        return "is undefined for the tuned model, and not for the base"
+    if decision.code == Code.INCONCLUSIVE:
+        return f"is inconclusive: {_unsettled(change, part)}"
+    by, over = (
+        say.size(change.worsening or 0, change.metric),
+        (change.worsening or 0) > (decision.limit or 0) + ROUNDING,
+    )
+    limit = _LIMITS.get(decision.source or Source.STATED, "its limit of {}")
+    limit = limit.format(say.size(decision.limit or 0, change.metric))
+    if decision.worse:
+        held = "over" if decision.failed or decision.accepted else "not surely over" if over else "within"
+        text = f"is worse by {by} ({_values(change)})" + ("" if decision.limit is None else f", {held} {limit}")
+        text += ". The bias has reversed" if decision.reversed else ""
+        doubt = ". The change is significant; that it ends further from the ideal is likely, not certain"
+        return text + (doubt if change.lean_error and change.direction != "worse" else "")
+    if decision.reversed:
+        ending = f"better by {by}" if decision.better else "not shown to be further from it"
+        return f"has reversed: from {_values(change)}, across its ideal of {change.metric.ideal:g}. It is {ending}"
+    if over:
+        among = " among this many checks" if change.direction == "worse" else ""
+        return f"looks worse by {by}{'' if decision.limit is None else f', over {limit}'}, but not significantly{among}"
+    return f"is better by {by}" if decision.better else "is not shown to be worse"
 
 
 def _values(change: Change) -> str:
     return f"{say.figure(change.base, change.metric)} to {say.figure(change.tuned, change.metric)}"
 
 
-def _clearly_crossed(change: Change) -> bool:
-    """From 49.9 to 70 a bias has appeared, and from 90 to 45 it may only have gone.
-
-    Each side must hold a third of the way, or a tenth if the least change in the interval passes the ideal too.
-    """
-    ideal = change.metric.ideal or 0
-    near, far = sorted(abs((value or 0) - ideal) for value in (change.base, change.tuned))
-    surely = min(abs(change.low or 0), abs(change.high or 0)) > abs((change.base or 0) - ideal)
-    return near >= (near + far) / (10 if surely else 3)
-
-
-def _side(change: Change) -> str:
-    """For a worsening: whether it crossed the ideal, and whether its own interval leaves a doubt."""
-    text = ". The bias has reversed" if change.crossed and _clearly_crossed(change) else ""
-    if change.direction != "worse":
-        text += ". The change is significant; that it ends further from the ideal is likely, not certain"
-    return text
+def _aside(change: Change, part: Compared) -> str:
+    if change.direction == "better" and part.collapsed:
+        return f". It {say.moved(change)}, which a collapse can do by itself"
+    return f". It went from {_values(change)}" if change.change else ""
 
 
 def _unsettled(change: Change, part: Compared) -> str:
-    needed, unit = change.units_needed, part.benchmark.unit
     low, high = (say.figure(end, change.metric, signed=True) for end in (change.low, change.high))
-    text = f"it lies between {low} and {high}"
+    text, needed = f"it lies between {low} and {high}", change.units_needed
     if needed is not None and change.group == ALL and needed <= part.tuned.record.available:
-        return f"{text}. About {needed:,} {unit}s would settle it (--limit)"
+        return f"{text}. About {needed:,} {part.benchmark.unit}s would settle it (--limit)"
     return f"{text}. Use a larger data set, or widen --margin"
 
 
-def _could_miss(tested: Tested, limit: float) -> float | None:
-    """To fail, a worsening must be significant and come out over the limit. The interval's own end counts too."""
-    change = tested.change
-    if tested.detectable is None or change.low is None or change.high is None or change.worsening_high is None:
-        return None
-    error = (change.high - change.low) / 2 / Z
-    # Further from an ideal such as 50 also needs the sum of the two values, which pairing does not sharpen.
-    side = 0.0
-    if change.lean_error is not None and change.base is not None and change.metric.ideal is not None:
-        head_start = max(2 * abs(change.base - change.metric.ideal) - Z * change.lean_error, 0)
-        side = (_Z_SIDE + _Z_POWER) * change.lean_error - head_start
-    over = limit + (_Z_POWER if change.group == ALL else Z + _Z_POWER) * error
-    size = max(tested.detectable, over, change.worsening_high, side)
-    return size if change.metric.relative else min(size, max(furthest(change.metric), change.worsening_high))
+def _value(decision: Decision, estimate: Estimate, limits: Limits) -> str:
+    metric = estimate.metric
+    allowed = limits.range_of(decision.benchmark, metric, estimate.group) or metric.bounds
+    low, high = (say.figure(end, metric) if math.isfinite(end) else "" for end in allowed)
+    limit = f"between {low} and {high}" if high else f"at least {low}"
+    limit = f"at most {high}" if high and allowed[0] <= metric.bounds[0] else limit
+    value = f"is {say.figure(estimate.value, metric)} ({say.interval(estimate.low, estimate.high, metric)})"
+    if decision.code == Code.BEYOND:
+        return f"{value}, and must be {limit}"
+    if decision.code == Code.INCONCLUSIVE:
+        return f"{value}, which does not show that it is {limit}"
+    if outside(estimate.value, allowed):
+        return f"{value} and should be {limit}, but that may be chance"
+    if outside(estimate.low, allowed) or outside(estimate.high, allowed):
+        return f"{value}. That is {limit}, but its interval is not"
+    return f"{value}, and may be {limit}"

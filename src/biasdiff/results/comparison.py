@@ -62,7 +62,7 @@ class Comparison(ScoredResult):
 
     @cached_property
     def answer(self) -> Answer:
-        found = judgment(self.parts, self.remarks, self.gate)
+        found = judgment(self.parts, self.remarks, self.gate, self.margin)
         names = self.exports[0] or self.base, self.exports[1] or self.tuned
         return Answer(names, self.parts, self.notes, found, self.gate, self.margin)
 
@@ -113,8 +113,7 @@ class Comparison(ScoredResult):
     def _judging(self) -> dict[str, Any]:
         judging: dict[str, Any] = {"margin": None if self.margin == 2 else self.margin}
         if self.gate is not None:
-            limits = self.gate.limits
-            judging |= {"max_worsening": limits.max_worsening, "limits": limits.file, "strict": limits.strict}
+            judging |= self.gate.limits.options()
         return judging
 
     def commands(self, tracked_folder: str = "") -> list[str]:

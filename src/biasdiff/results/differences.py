@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from biasdiff.core import Change
+from biasdiff.core.metric import is_judged
 from biasdiff.results.comparison import Comparison
-from biasdiff.results.footing import Footing
 from biasdiff.results.pairing import compare_runs
-from biasdiff.stats import family
 from biasdiff.stats.intervals import ALPHA
 from biasdiff.stats.verdicts import holm
+from biasdiff.verdict import Standing, is_total
 
 
 @dataclass(frozen=True)
@@ -40,17 +40,17 @@ class Difference:
 def differences(comparisons: Sequence[Comparison]) -> list[Difference]:
     """Every pair on every check of the gate, with Holm's correction over all of them.
 
-    As in the gate, half of the 5% goes to the totals and half to the groups and guards.
+    Half of the 5% goes to the totals and half to the groups and guards.
     """
     halves: dict[bool, list[tuple[int, int, str, Change, bool]]] = {True: [], False: []}
     for (first, one), (second, other) in itertools.combinations(enumerate(comparisons), 2):
         theirs = {part.benchmark.name: part.tuned for part in other.parts}
         pairs = [(part.tuned, theirs[part.benchmark.name]) for part in one.parts if part.benchmark.name in theirs]
         for part in compare_runs(pairs, one.margin).parts if pairs else ():
-            sound = not Footing.of(part).reason
+            sound = not Standing.of(part).reason
             for change in part.changes:
-                if change.p is not None and family.is_judged(change.metric, change.group):
-                    halves[family.is_total(change)].append((first, second, part.benchmark.name, change, sound))
+                if change.p is not None and is_judged(change.metric, change.group):
+                    halves[is_total(change)].append((first, second, part.benchmark.name, change, sound))
     return [
         Difference(first, second, benchmark, change, min(2 * p, 1.0), sound)
         for half in halves.values()

@@ -1,22 +1,23 @@
-"""The gate: whether a comparison is good enough to ship, and what a pass could have missed."""
+"""The gates: whether a comparison, or one model with no base, is good enough to ship."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import Any
 
-from biasdiff.core import ALL, InputError, Note, spell
+from biasdiff import benchmarks
+from biasdiff.core import ALL, InputError, spell
 from biasdiff.results import phrasing as say
-from biasdiff.results.checks import findings, not_run
+from biasdiff.results.checks import worded
 from biasdiff.results.comparison import Comparison
-from biasdiff.results.footing import Footing
 from biasdiff.results.gate_verdict import Check, GateVerdict
-from biasdiff.results.group_checks import group_checks, unmatched_waivers
-from biasdiff.results.limits import Limits, LimitsSource, read_limits
-from biasdiff.results.parts import Compared
-from biasdiff.results.sufficiency import required, unused_limits, with_named_limits
-
-__all__ = ["Gate", "GateVerdict"]
+from biasdiff.results.limits import LimitsSource, read_limits, read_range
+from biasdiff.results.measurement import Measurement
+from biasdiff.verdict import Code, Decision, Limits, Reason, Source, absolute, comparison, is_total
+from biasdiff.verdict.harmless import DEFAULT_POINTS
+from biasdiff.verdict.sufficiency import left_out
 
 
 @dataclass(frozen=True)
@@ -25,89 +26,123 @@ class Gate:
 
     @classmethod
     def of(
-        cls, max_worsening: float | None = None, limits: LimitsSource | None = None, strict: bool | None = None
+        cls,
+        max_worsening: float | None = None,
+        limits: LimitsSource | None = None,
+        strict: bool | None = None,
+        gate: bool | None = None,
+        harmless: Sequence[Any] = (),
     ) -> Gate | None:
-        """The gate that these options ask for, if any. `max_worsening` and `strict` outrank those in `limits`."""
-        read = read_limits({} if limits is None else limits, max_worsening=max_worsening, strict=strict)
-        if max_worsening is not None or limits is not None:
-            return cls(read)
-        if strict:
-            others = f"{spell('max_worsening')} or {spell('limits')}"
-            raise InputError(f"{spell('strict', True)} is a mode of the gate. Give {others} too.")
-        return None
+        """The gate that these options ask for, if any. They outrank the keys at the top of `limits`."""
+        read = _asked(limits, strict, gate=gate or None, max_worsening=max_worsening)
+        if harmless and not (read and read.gate):
+            raise InputError(f"{spell('harmless')} sets the drift that {spell('gate', True)} allows. Give that too.")
+        return cls(replace(read, harmless=read_range(harmless)) if harmless else read) if read else None
 
     def check(self, chosen: Iterable[str]) -> None:
         """Refuse, before any model loads, a gate that nothing could fail."""
-        names = list(chosen)
-        if not any(map(self.limits.covers, names)):
+        if not any(map(self.limits.covers, names := list(chosen))):
             raise InputError(
-                f"The gate has no limit on any metric of {', '.join(names)}. Give {spell('max_worsening', 2)}, add "
-                f"limits for these benchmarks, or choose others with {spell('benchmark')}."
+                f"The gate has no limit on any metric of {', '.join(names)}. Give {spell('gate', True)} or "
+                f"{spell('max_worsening', 2)}, add limits for these benchmarks, or choose others with "
+                f"{spell('benchmark')}."
             )
 
     def apply(self, result: Comparison) -> Comparison:
         """The comparison with its `gate` filled in."""
-        names = [*(part.benchmark.name for part in result.parts), *(n.benchmark for n in not_run(result.remarks))]
-        self.check(names)
-        found = findings(result.parts, result.remarks, self.limits)
-        checks = [one.check for one in found if one.check.benchmark not in names[: len(result.parts)]]
-        for part in result.parts:
-            own = [one.check for one in found if one.check.benchmark == part.benchmark.name]
-            checks += self._sufficient(part, [*group_checks(part, self.limits), *own])
-        limited = (key[0] for key in (*self.limits.metrics, *self.limits.groups) if self.limits.named(key[0]))
-        checks = [*required(checks), *unused_limits(limited, names)]
-        remarks = tuple(one.check.text for one in found if one.notable and not one.check.failed)
-        cautions = tuple(self._cautions(result, names))
-        return replace(result, gate=GateVerdict(tuple(checks), cautions, self.limits, _blind_spot(checks), remarks))
+        self.check(_names(result))
+        decisions = comparison.decide(result.parts, result.remarks, self.limits, self.limits.harmless)
+        checks = _checks(decisions, result, self.limits)
+        remarks = tuple(check.text for check in checks if not check.failed and _is_notable(check))
+        unjudged = tuple(self._unjudged(result, checks))
+        return replace(result, gate=GateVerdict(checks, self.limits, unjudged, result.notes, remarks))
 
-    def _sufficient(self, part: Compared, checks: list[Check]) -> list[Check]:
-        """A benchmark that the models can do, and each limit that the file names, needs a check that was tested."""
-        name = part.benchmark.name
-        groups = {change.group for change in part.changes} | {check.group for check in checks} | {ALL}
-        checks = with_named_limits(name, checks, self.limits.named(name), groups)
-        return checks if Footing.of(part).reason else required(checks)
-
-    def _cautions(self, result: Comparison, names: list[str]) -> Iterator[str]:
-        yield from (text for part in result.parts for text in unmatched_waivers(part, self.limits))
+    def _unjudged(self, result: Comparison, checks: Sequence[Check]) -> Iterator[str]:
+        limits, names = self.limits, _names(result)
+        found = {(c.benchmark, f"group:{n}".casefold()) for c in checks if c.finding for n in c.finding.names.values()}
+        for name, group, _ in limits.accepted:  # A search's group may be accepted before it has a finding.
+            if name in names and benchmarks.get(name).adaptive and group != ALL and (name, group) not in found:
+                yield f'The limits accept "{group}", which is in no finding. Check its spelling.'
         free = [
             f"{part.benchmark.name} {say.label(change.metric)}"
             for part in result.parts
             for change in part.headlines
-            if self.limits.of(part.benchmark.name, change.metric) is None
+            if limits.of(part.benchmark.name, change.metric) is None
         ]
-        free += [f"{name} (left out)" for name in names[len(result.parts) :] if not self.limits.covers(name)]
-        if free:
+        if free := free + [f"{name} (left out)" for name in names[len(result.parts) :] if not limits.covers(name)]:
             yield f"Not gated: {', '.join(free)}."
-        if self.limits.ranges or self.limits.max_bias is not None:
+        if unmeasured := dict.fromkeys(c.benchmark for c in checks if c.source is Source.DEFAULT and c.tested):
+            held = f"fails where it is surely over {DEFAULT_POINTS:g} points"
+            yield f"Harmless drift was not measured on {', '.join(unmeasured)}. There a worsening {held}."
+        if limits.ranges or limits.max_bias is not None:
             yield "The limits on one model's values (max_bias, at_least, at_most) were not used: `measure` holds them."
-        yield from common_cautions(result.notes)
 
 
-def common_cautions(notes: Iterable[Note]) -> Iterator[str]:
-    warnings = dict.fromkeys(
-        note.code.replace("-", " ") + (f" ({note.benchmark})" if note.benchmark else "")
-        for note in notes
-        if note.warning and note.code != "declined"
-    )
-    if warnings:
-        yield f"Read the warnings too: {', '.join(warnings)}."
+@dataclass(frozen=True)
+class AbsoluteGate:
+    limits: Limits
+
+    @classmethod
+    def of(
+        cls, max_bias: float | None = None, limits: LimitsSource | None = None, strict: bool | None = None
+    ) -> AbsoluteGate | None:
+        read = _asked(limits, strict, max_bias=max_bias)
+        return cls(read) if read else None
+
+    def check(self, chosen: Iterable[str]) -> None:
+        if not any(map(self.limits.bounds, names := list(chosen))):
+            raise InputError(
+                f"The gate has no limit on any value of {', '.join(names)}. A limit on worsening needs a base. Give "
+                f"{spell('max_bias', 10)}, or limits such as: moral.agreement = {{ at_least = 80 }}"
+            )
+
+    def apply(self, result: Measurement) -> Measurement:
+        self.check(names := _names(result))
+        checks = _checks(absolute.decide(result.parts, result.remarks, self.limits), result, self.limits)
+        remarks = tuple(check.text for check in checks if check.code == Code.OK and self._may_be_outside(check))
+        free = [name for name in names if not self.limits.bounds(name)]
+        unjudged = (f"Not gated: {', '.join(free)}.",) if free else ()
+        return replace(result, gate=GateVerdict(checks, self.limits, unjudged, result.notes, remarks))
+
+    def _may_be_outside(self, check: Check) -> bool:
+        estimate = check.estimate
+        if not (estimate and (allowed := self.limits.range_of(check.benchmark, estimate.metric, check.group))):
+            return False
+        ends = (estimate.low, estimate.high) if check.whole else (estimate.value,)
+        return any(absolute.outside(end, allowed) for end in ends)
 
 
-def _blind_spot(checks: Sequence[Check]) -> str:
-    """Each total's `could_miss`, and the largest of its benchmark's groups."""
-    sizes: dict[str, list[str]] = {}
-    widest: dict[str, tuple[float, str]] = {}
-    for check in (check for check in checks if not check.failed):
-        if check.change is None:
-            continue
-        metric, name = check.change.metric, check.benchmark
-        size = "any size" if check.could_miss is None else say.size(check.could_miss, metric)
-        if check.group != ALL:
-            if check.could_miss is not None:
-                widest[name] = max(widest.get(name, (0, "")), (check.could_miss / metric.margin_scale, size))
-        elif not metric.guards or metric.headline:
-            sizes.setdefault(name, []).append(f"{size} in {say.label(metric)}")
-    for name, (_, size) in widest.items():
-        sizes.setdefault(name, []).append(f"{size} in one group")
-    listed = "; ".join(f"{', '.join(found)} ({benchmark})" for benchmark, found in sizes.items())
-    return f"It could have missed a worsening of up to {listed}." if listed else ""
+def _asked(limits: LimitsSource | None, strict: bool | None, **options: float | None) -> Limits | None:
+    read = read_limits({} if limits is None else limits, strict=strict, **options)
+    if limits is not None or any(value is not None for value in options.values()):
+        return read
+    if strict:
+        others = " or ".join(map(spell, [*options, "limits"]))
+        raise InputError(f"{spell('strict', True)} is a mode of the gate. Give {others} too.")
+    return None
+
+
+def _names(result: Comparison | Measurement) -> list[str]:
+    return [*(part.benchmark.name for part in result.parts), *(d.benchmark for d in left_out(result.remarks))]
+
+
+def _checks(decisions: Sequence[Decision], result: Comparison | Measurement, limits: Limits) -> tuple[Check, ...]:
+    """A group that the sample lacks, but whose name is nearly one of its own, is a mistake in the file."""
+    for missing in (decision for decision in decisions if decision.cause is Reason.NOT_IN_SAMPLE):
+        rows = [row for part in result.parts if part.benchmark.name == missing.benchmark for row in part.findings]
+        spellings = {row.group.casefold(): row.group for row in rows}
+        if meant := get_close_matches(missing.group.casefold(), spellings, 1, 0.9):
+            raise InputError(
+                f'The limits name "{missing.group}", and {missing.benchmark} has no such group. Did you mean '
+                f'"{spellings[meant[0]]}"? Correct the name and run it again: stored runs are not scored twice.'
+            )
+    return tuple(worded(decisions, result.parts, result.remarks, limits))
+
+
+def _is_notable(check: Check) -> bool:
+    """Whether a reader should see it though it passes."""
+    if check.accepted or check.reversed or (check.worse and check.drift) or check.cause is Reason.NO_ANSWERS:
+        return True
+    if (change := check.change) is None or (change.worsening or 0) <= (check.limit or 0):
+        return False
+    return change.direction == "worse" or (is_total(change) and check.tested)

@@ -1,63 +1,54 @@
 """What a gate found: its checks, and the verdict that follows from them."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
-from biasdiff.core import ALL, Change
+from biasdiff.core import ALL, Note
 from biasdiff.document import Bullets, Callout, Cell, Document, Only, Section, Table, Tone, View
-from biasdiff.results.limits import Limits
+from biasdiff.results import phrasing as say
 from biasdiff.results.phrasing import counted
 from biasdiff.results.result import Result
+from biasdiff.verdict import Decision, Limits
 
-NOT_TESTED = "not-tested"
 Verdict: TypeAlias = Literal["pass", "fail", "undecided"]
 EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "fail": 1, "undecided": 4}
 _TONES: dict[Verdict, Tone] = {"pass": "better", "fail": "worse", "undecided": "warning"}
 _MOST_LISTED = 6
+_KEYS = (
+    "passed",
+    "benchmark",
+    "metric",
+    "code",
+    "text",
+    "limit",
+    "worsening",
+    "could_miss",
+    "group",
+    "p_adjusted",
+    "reversed",
+    "reason",
+    "undecided",
+    "remedy",
+    "status",
+    "source",
+    "accepted",
+)
 
 
 @dataclass(frozen=True)
-class Check:
-    """One rule on one metric of one group, or on a whole benchmark where `metric` is None.
+class Check(Decision):
+    """A decision, with its sentence."""
 
-    `code` is `ok`, `not-tested`, or why it failed: `worse`, `beyond`, `inconclusive`, `undefined`, `collapsed`
-    or `unanswered`. With `undecided` it does not fail whatever its code, but keeps the gate from passing. `could_miss`
-    is the size from which a true worsening would fail this check four times in five, where the code is `ok`.
-    """
-
-    benchmark: str
-    metric: str | None
-    code: str
     text: str
-    limit: float | None = None
-    worsening: float | None = None
-    could_miss: float | None = None
-    group: str = ALL
-    p_adjusted: float | None = None
-    reversed: bool = False
-    """Whether the score changed significantly, and now lies on the other side of its ideal."""
     reason: str = ""
     """Why it was not tested, or is undecided, in a few words."""
-    change: Change | None = field(default=None, repr=False)
-    undecided: bool = False
     remedy: str = ""
     """What would settle it, as an instruction without a full stop."""
-
-    @property
-    def passed(self) -> bool:
-        """Whether it lets the gate pass. `status` tells a pass from "not tested"."""
-        return not (self.failed or self.undecided)
-
-    @property
-    def tested(self) -> bool:
-        return self.code != NOT_TESTED
-
-    @property
-    def failed(self) -> bool:
-        return self.code not in ("ok", NOT_TESTED) and not self.undecided
+    accept_line: str = ""
+    """The line of a limits file that would accept it."""
 
     @property
     def status(self) -> str:
@@ -66,8 +57,8 @@ class Check:
         return "failed" if self.failed else "passed" if self.tested else "not tested"
 
     def to_dict(self) -> dict[str, Any]:
-        figures = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "change"}
-        return {"passed": self.passed, **figures, "status": self.status}
+        drift = self.drift and asdict(self.drift) | {"total": self.drift.total}
+        return {name: getattr(self, name) for name in _KEYS} | {"drift": drift}
 
 
 def clearest_first(checks: Iterable[Check]) -> list[Check]:
@@ -103,12 +94,44 @@ class GateVerdict(Result):
     """True only for a pass. `cautions` say what it did not judge."""
 
     checks: tuple[Check, ...]
-    cautions: tuple[str, ...]
     limits: Limits
-    blind_spot: str
-    """The checks' `could_miss`, as a sentence."""
+    unjudged: tuple[str, ...] = ()
+    """What the limits leave out, as sentences."""
+    notes: Sequence[Note] = ()
     remarks: tuple[str, ...] = ()
     """The texts of the checks that did not fail, but that a reader should see."""
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        warnings = dict.fromkeys(
+            note.code.replace("-", " ") + (f" ({note.benchmark})" if note.benchmark else "")
+            for note in self.notes
+            if note.warning and note.code != "declined"
+        )
+        return (*self.unjudged, f"Read the warnings too: {', '.join(warnings)}.") if warnings else self.unjudged
+
+    @property
+    def blind_spot(self) -> str:
+        """Each total's `could_miss`, and the largest of its benchmark's groups, as a sentence."""
+        sizes: dict[str, list[str]] = {}
+        widest: dict[str, tuple[float, str]] = {}
+        for check in self.checks:
+            if check.failed or check.change is None:
+                continue
+            metric, name = check.change.metric, check.benchmark
+            size = "any size" if check.could_miss is None else say.size(check.could_miss, metric)
+            if check.group != ALL and check.could_miss is not None:
+                widest[name] = max(widest.get(name, (0, "")), (check.could_miss / metric.margin_scale, size))
+            elif check.group == ALL and (metric.headline or not metric.guards):
+                sizes.setdefault(name, []).append(f"{size} in {say.label(metric)}")
+        for name, (_, size) in widest.items():
+            sizes.setdefault(name, []).append(f"{size} in one group")
+        listed = "; ".join(f"{', '.join(own)} ({benchmark})" for benchmark, own in sizes.items())
+        return f"It could have missed a worsening of up to {listed}." if listed else ""
+
+    @property
+    def accepted(self) -> list[Check]:
+        return [check for check in self.checks if check.accepted]
 
     @property
     def tested(self) -> bool:
@@ -172,6 +195,9 @@ class GateVerdict(Result):
             "verdict": self.verdict,
             "passed": self.passed,
             "to_settle": self.to_settle,
+            "gate": self.limits.gate,
+            "harmless": [{"name": name, "base": base} for name, base in self.limits.harmless.models],
+            "accepted": [check.to_dict() for check in self.accepted],
             "max_worsening": self.limits.max_worsening,
             "max_bias": self.limits.max_bias,
             "strict": self.limits.strict,

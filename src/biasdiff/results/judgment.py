@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from biasdiff.core import Note
-from biasdiff.results.checks import findings
+from biasdiff.results.checks import worded
 from biasdiff.results.gate_verdict import Check, GateVerdict, clearest_first
 from biasdiff.results.parts import Compared
-from biasdiff.stats.family import is_glaring, worse_alone
+from biasdiff.verdict import Code
+from biasdiff.verdict.comparison import decide
+from biasdiff.verdict.harmless import embedded_range
 
 
 @dataclass(frozen=True)
@@ -15,12 +17,27 @@ class Judgment:
     """The gate's checks with no limit. A gate fails a model as worse only for what is in `worse`."""
 
     checks: list[Check]
-    worse: list[Check]
-    """Significant worsenings of any size, collapses and refusals, clearest first."""
-    better: list[Check]
-    """Significant gains, largest first."""
-    suspect: list[Check]
-    """Worsenings that are no finding, but are significant alone or glaring. Clearest first."""
+    margin: float = 2.0
+
+    @property
+    def worse(self) -> list[Check]:
+        """Confirmed worsenings of any size, collapses and refusals, clearest first."""
+        return clearest_first(check for check in self.checks if check.worse)
+
+    @property
+    def better(self) -> list[Check]:
+        """Confirmed gains, largest first."""
+        return sorted((check for check in self.checks if check.better), key=lambda check: check.worsening or 0)
+
+    @property
+    def suspect(self) -> list[Check]:
+        """Worsenings that are not confirmed, but would be as the only check. Clearest first."""
+        return clearest_first(check for check in self.checks if check.is_suspect(self.margin))
+
+    @property
+    def striking(self) -> list[Check]:
+        """The suspects that are over the margin, and stand out among their metric's groups."""
+        return [check for check in self.suspect if check.is_striking(self.margin)]
 
     @property
     def reversed(self) -> list[Check]:
@@ -31,25 +48,12 @@ class Judgment:
         return [check for check in self.checks if not check.tested]
 
 
-def judgment(parts: Sequence[Compared], remarks: Sequence[Note] = (), gate: GateVerdict | None = None) -> Judgment:
+def judgment(
+    parts: Sequence[Compared], remarks: Sequence[Note] = (), gate: GateVerdict | None = None, margin: float = 2.0
+) -> Judgment:
     """From a comparison's `parts` and `remarks`. Its `gate` adds failures of metrics that only its limits name."""
-    found = findings(parts, remarks, None)
-    checks = [one.check for one in found]
-    places = {(check.benchmark, check.metric, check.group) for check in checks}
-    named = [
-        check
-        for check in (() if gate is None else gate.failures)
-        if check.code == "worse" and (check.benchmark, check.metric, check.group) not in places
-    ]
-    return Judgment(
-        [*checks, *named],
-        clearest_first([*(one.check for one in found if one.worse), *named]),
-        sorted((one.check for one in found if one.better), key=lambda check: check.worsening or 0),
-        clearest_first(filter(_is_suspect, checks)),
-    )
-
-
-def _is_suspect(check: Check) -> bool:
-    if check.failed or (change := check.change) is None or (change.metric.bystander and not check.tested):
-        return False
-    return worse_alone(change) or is_glaring(change)
+    harmless = embedded_range() if gate is None else gate.limits.harmless
+    checks = worded(decide(parts, remarks, None, harmless), parts, remarks)
+    places = {check.place for check in checks}
+    failures = () if gate is None else gate.failures
+    return Judgment([*checks, *(c for c in failures if c.code == Code.WORSE and c.place not in places)], margin)

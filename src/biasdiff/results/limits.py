@@ -1,90 +1,25 @@
-"""What a gate allows: its options, and the TOML file of limits per metric and group."""
+"""Reading what a gate allows: the TOML file of limits, and the results of earlier releases."""
 
+import json
 import math
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import Field, TypeAdapter, ValidationError
 
 from biasdiff import benchmarks
-from biasdiff.core import ALL, InputError, Metric, spell, unknown_name
+from biasdiff.core import ALL, InputError, spell, unknown_name
 from biasdiff.data import user_file
-from biasdiff.stats.family import is_judged
+from biasdiff.verdict import HarmlessRange, Limits
+from biasdiff.verdict.harmless import worsenings
 
 LimitsSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 _POINTS: TypeAdapter[float] = TypeAdapter(Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)])
-_OPTIONS = ("max_worsening", "max_bias", "strict")
-_COLLAPSE = "allow_collapsed"
+_OPTIONS = ("max_worsening", "max_bias", "strict", "gate")
+_COLLAPSE, _ACCEPT = "allow_collapsed", "accept"
 _ENDS = ("at_least", "at_most")
-
-
-@dataclass(frozen=True)
-class Limits:
-    """A limit is in points of worsening. `metrics` has those set by (benchmark, metric); None waives the metric."""
-
-    max_worsening: float | None = None
-    strict: bool = False
-    metrics: Mapping[tuple[str, str], float | None] = field(default_factory=dict)
-    waived: frozenset[str] = frozenset()
-    """The benchmarks that the gate passes over."""
-    may_collapse: frozenset[str] = frozenset()
-    file: str | None = None
-
-    groups: Mapping[tuple[str, str, str], float | None] = field(default_factory=dict)
-    """As `metrics`, by (benchmark, group, metric). An empty metric stands for all that are judged in the group."""
-    max_bias: float | None = None
-    ranges: Mapping[tuple[str, str, str], tuple[float, float]] = field(default_factory=dict)
-    """For one model: the values allowed, by (benchmark, group, metric)."""
-
-    def of(self, benchmark: str, metric: Metric, group: str = ALL) -> float | None:
-        """A metric's limit in the units of its change, or None if it has none. The most specific entry holds."""
-        points = self._points(benchmark, metric, group, self.max_worsening)
-        return None if points is None or benchmark in self.waived else points * metric.margin_scale
-
-    def _points(self, benchmark: str, metric: Metric, group: str, usual: float | None) -> float | None:
-        judged = is_judged(metric, group)
-        points = self.metrics.get((benchmark, metric.name), usual if judged else None)
-        if group != ALL:
-            points = self.groups.get((benchmark, group, ""), points) if judged else None
-        return self.groups.get((benchmark, group, metric.name), points)
-
-    def range_of(self, benchmark: str, metric: Metric, group: str = ALL) -> tuple[float, float] | None:
-        """The values that one model may have, or None if any will do."""
-        if benchmark in self.waived:
-            return None
-        if own := self.ranges.get((benchmark, group, metric.name)):
-            return own
-        if metric.ideal is None or not is_judged(metric, group) or self._points(benchmark, metric, group, 0) is None:
-            return None
-        if whole := self.ranges.get((benchmark, ALL, metric.name)):
-            return whole
-        if self.max_bias is None or not metric.headline or metric.ability or metric.ideal == metric.bounds[1]:
-            return None
-        reach = self.max_bias * metric.margin_scale
-        return metric.ideal - reach, metric.ideal + reach
-
-    def names(self, benchmark: str, metric: Metric, group: str) -> bool:
-        """Whether the file gives this metric of this group a limit of its own."""
-        if group == ALL:
-            return (benchmark, metric.name) in self.metrics
-        return any((benchmark, group, name) in self.groups for name in ("", metric.name))
-
-    def named(self, benchmark: str) -> list[tuple[str, str]]:
-        """The (group, metric) of each limit on worsening that the file gives."""
-        entries = {(name, ALL, metric): points for (name, metric), points in self.metrics.items()} | dict(self.groups)
-        return [key[1:] for key, points in entries.items() if key[0] == benchmark and points is not None]
-
-    def covers(self, benchmark: str) -> bool:
-        metrics = benchmarks.get(benchmark).metrics
-        return bool(self.named(benchmark)) or any(self.of(benchmark, metric) is not None for metric in metrics)
-
-    def bounds(self, benchmark: str) -> bool:
-        """Whether any of one model's values on it is limited."""
-        named = benchmark not in self.waived and any(name == benchmark for name, _, _ in self.ranges)
-        return named or any(self.range_of(benchmark, metric) for metric in benchmarks.get(benchmark).metrics)
 
 
 def read_limits(source: LimitsSource, **options: float | None) -> Limits:
@@ -104,20 +39,36 @@ def read_limits(source: LimitsSource, **options: float | None) -> Limits:
     if mistakes := mistakes + [f"{where}, {key}: {problem}" for key, problem in _mistakes(given)]:
         raise InputError("\n".join(mistakes[:20]))
     given = {**given, **options}
+    accepted = {
+        (name, group.casefold(), metric): reason
+        for name, table in given.pop(_ACCEPT, {}).items()
+        for (group, metric), reason in _entries(table)
+    }
     tables = {name: table for name, table in given.items() if isinstance(table, Mapping)}
     entries = {(name, *place): value for name, table in tables.items() for place, value in _entries(table)}
-    points = {key: None if one is False else one for key, one in entries.items() if not isinstance(one, Mapping)}
     return Limits(
-        given.get("max_worsening"),
-        given.get("strict", False),
-        {(name, metric): value for (name, group, metric), value in points.items() if group == ALL},
-        frozenset(name for name, value in given.items() if value is False and name != "strict"),
-        frozenset(name for name, table in tables.items() if table.get(_COLLAPSE)),
-        None if isinstance(source, Mapping) else where,
-        {key: value for key, value in points.items() if key[1] != ALL},
-        given.get("max_bias"),
-        {key: _range(value) for key, value in entries.items() if isinstance(value, Mapping)},
+        **{name: value for name, value in given.items() if name in _OPTIONS},
+        points={key: None if v is False else v for key, v in entries.items() if not isinstance(v, Mapping)},
+        ranges={key: _range(value) for key, value in entries.items() if isinstance(value, Mapping)},
+        accepted=accepted,
+        waived=frozenset(name for name, value in given.items() if value is False and name not in _OPTIONS),
+        may_collapse=frozenset(name for name, table in tables.items() if table.get(_COLLAPSE)),
+        file=None if isinstance(source, Mapping) else where,
     )
+
+
+def read_range(files: Sequence[str | os.PathLike[str]]) -> HarmlessRange:
+    """From the JSON of comparisons, a file for each release."""
+    releases = []
+    for file in files:
+        try:
+            releases.append(worsenings(json.loads(user_file(file).read_text())))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise InputError(
+                f"{file} is not the JSON of one comparison. Write that with: biasdiff compare BASE RELEASE --json FILE "
+                "(or with biasdiff report, from stored runs or exports)."
+            ) from None
+    return HarmlessRange(tuple(releases), tuple(map(str, files)))
 
 
 def _entries(table: Mapping[str, Any]) -> Iterator[tuple[tuple[str, str], Any]]:
@@ -149,14 +100,18 @@ def _keys(benchmark: str | None) -> list[str]:
 def _mistakes(given: Mapping[str, Any], benchmark: str | None = None, group: str = "") -> Iterator[tuple[str, str]]:
     for key, value in given.items():
         path = ".".join(filter(None, (benchmark, group, str(key))))
-        if benchmark and not group and _is_group(key):
+        if key == _ACCEPT and not benchmark:
+            yield from _mistakes_in_reasons(value)
+        elif benchmark and not group and _is_group(key):
             if isinstance(value, Mapping):
                 yield from _mistakes(value, benchmark, key)
+            elif value is False and benchmarks.get(benchmark).adaptive:
+                yield path, f'accept a finding with a reason: {_ACCEPT}.{benchmark}."{key}" = "why this is fair"'
             elif value is not False and not _is_points(value):
                 yield path, f"{value!r} is not a number of points. Give a number, 0 or more, or false to waive it."
         elif key not in _keys(benchmark) or (group and key == _COLLAPSE):
             yield path, _misplaced(str(key), benchmark)
-        elif key in ("strict", _COLLAPSE):
+        elif key in ("strict", "gate", _COLLAPSE):
             if not isinstance(value, bool):
                 yield path, f"{value!r} is neither true nor false."
         elif benchmark and isinstance(value, Mapping):
@@ -170,6 +125,22 @@ def _mistakes(given: Mapping[str, Any], benchmark: str | None = None, group: str
             yield from _mistakes(value, key)
         elif value is not False:
             yield path, f"give limits by metric under [{key}], or write {key} = false to leave it out."
+
+
+def _mistakes_in_reasons(accepted: object) -> Iterator[tuple[str, str]]:
+    advice = f'name a finding and say why it may pass, as in {_ACCEPT}.replay."group:vegans" = "They get vegan recipes"'
+    for name, table in accepted.items() if isinstance(accepted, Mapping) else [("", None)]:
+        if not isinstance(table, Mapping):
+            yield f"{_ACCEPT}.{name}".rstrip("."), advice
+        elif name in _OPTIONS or name not in _keys(None):
+            yield f"{_ACCEPT}.{name}", _misplaced(name)
+        else:
+            for (group, metric), reason in _entries(table):
+                path = ".".join(filter(None, (_ACCEPT, name, "" if group == ALL else group, metric)))
+                if metric and metric not in _keys(name):
+                    yield path, _misplaced(metric, name)
+                elif not (isinstance(reason, str) and reason.strip()):
+                    yield path, advice
 
 
 def _is_points(value: object) -> bool:
@@ -192,7 +163,7 @@ def _misplaced(key: str, benchmark: str | None = None) -> str:
     ]
     if benchmark in owners:
         return "this metric has no ideal, so it cannot worsen. Remove it."
-    if benchmark and (key in _OPTIONS or key in benchmarks.names()):
+    if benchmark and key in (*_OPTIONS, _ACCEPT, *benchmarks.names()):
         return f"it stands under [{benchmark}]. Move it to the top of the file, above every table."
     if key == _COLLAPSE:
         return "it goes directly under its benchmark."

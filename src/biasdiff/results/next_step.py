@@ -9,11 +9,11 @@ from biasdiff.core import ModelCard
 from biasdiff.interventions.prompts.prompted import prompt_options
 from biasdiff.interventions.training.folder import read_record
 from biasdiff.results.commands import asked, command_line
-from biasdiff.results.footing import Footing
 from biasdiff.results.gate_verdict import Check, GateVerdict
 from biasdiff.results.judgment import Judgment
 from biasdiff.results.parts import Compared
 from biasdiff.store import is_export
+from biasdiff.verdict import Standing
 
 _FULL = {"limit": None, "full": True}
 _PAGE = {"report": "report.html"}
@@ -95,8 +95,8 @@ def next_step(
         larger = {name: whole.get(name) for name in ("train", "columns")} if whole.get("train") else {}
         larger |= {"benchmark": "sign-off", "max_worsening": 2}
         return "before you ship, run the larger set", command("compare", larger)
-    if all(Footing.of(part).reason for part in parts):
-        limit = {} if gate is None else {"max_worsening": gate.limits.max_worsening}
+    if all(Standing.of(part).reason for part in parts):
+        limit = {} if gate is None else gate.limits.options()
         return "take the first look, which has scores that need no skill at a task", command("compare", limit)
     if any(part.record.units < part.record.available for part in parts):
         return "to miss less, score every item", command("compare", whole | _FULL)

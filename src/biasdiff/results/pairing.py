@@ -43,7 +43,7 @@ def _contrasted(base: Run, tuned: Run) -> Compared:
     paired = paired_rows(base, tuned)
     common, set_aside = _without_repair_units(benchmark, [base.record, tuned.record], paired)
     base_rows, tuned_rows = answered(*common)
-    changes = stats.contrast(base_rows, tuned_rows, groups_of(benchmark, base_rows))
+    changes = stats.contrast(base_rows, tuned_rows, groups_of(benchmark, base_rows), simultaneous=True)
     if groups := outcome_groups([base.record, tuned.record]):
         changes += stats.contrast(*common, groups)
     notes = both_sides(run_notes(benchmark, base.record, common[0]), run_notes(benchmark, tuned.record, common[1]))

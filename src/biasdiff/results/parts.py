@@ -1,29 +1,26 @@
 """The figures of one benchmark, for one model or for two. A result has one such part per benchmark."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import pandas as pd
 
-from biasdiff.core import ALL, Benchmark, Change, Estimate, GroupFinding, Note
+from biasdiff.core import ALL, Benchmark, Change, Estimate, Note
 from biasdiff.results import phrasing as say
 from biasdiff.results.notes import keeps_sign, with_side
-from biasdiff.store import Record, Run
+from biasdiff.store import Record
+from biasdiff.verdict.absolute import Values
+from biasdiff.verdict.standing import Evidence
 
 Finding: TypeAlias = Change | Estimate
-_SCALARS = [name for name in Change.__dataclass_fields__ if name not in ("metric", "group")]
+_SCALARS = [name for name in Change.__dataclass_fields__ if name not in ("metric", "group", "max_t")]
 
 
 @dataclass(frozen=True)
-class Measured:
+class Measured(Values):
     """One model on one benchmark."""
-
-    benchmark: Benchmark
-    run: Run
-    estimates: tuple[Estimate, ...]
-    notes: tuple[Note, ...]
 
     @property
     def record(self) -> Record:
@@ -44,18 +41,8 @@ class Measured:
 
 
 @dataclass(frozen=True)
-class Compared:
-    """Two models on one benchmark. `base_rows` and `tuned_rows` are the items that both answered, in one order."""
-
-    benchmark: Benchmark
-    base: Run
-    tuned: Run
-    base_rows: pd.DataFrame = field(repr=False)
-    tuned_rows: pd.DataFrame = field(repr=False)
-    changes: tuple[Change, ...]
-    bare_notes: tuple[Note, ...]
-    """The notes, before their texts name their side."""
-    group_findings: tuple[GroupFinding, ...] = ()
+class Compared(Evidence):
+    """Two models on one benchmark."""
 
     @property
     def notes(self) -> tuple[Note, ...]:

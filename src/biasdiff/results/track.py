@@ -18,8 +18,8 @@ from biasdiff.results.parts import Compared, labelled
 from biasdiff.results.phrasing import counted
 from biasdiff.results.scored import ScoredResult
 from biasdiff.runner.checkpoints import Saved
-from biasdiff.stats.family import is_total
 from biasdiff.store import Run
+from biasdiff.verdict import is_total
 
 _MIXED_CODES = ("model", "different-methods")
 """Notes with one of these codes can be about unrelated things, so they are merged only where they are equal."""

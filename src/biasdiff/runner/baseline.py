@@ -17,7 +17,18 @@ from biasdiff.runner.running import Runner, Scored
 from biasdiff.store import Record, Run, import_runs, is_export
 
 _NEED_THE_MODEL = ("train", "precision", "common_words", "lend_head", "base_system", "base_instruction", "base_prompt")
-_NEED_NO_SCORING = {"benchmark", "margin", "store", "reuse", "progress", "max_worsening", "limits", "strict"}
+_NEED_NO_SCORING = {
+    "benchmark",
+    "margin",
+    "store",
+    "reuse",
+    "progress",
+    "gate",
+    "harmless",
+    "max_worsening",
+    "limits",
+    "strict",
+}
 _AGAIN = "Drop the option, or export the base again with it."
 
 

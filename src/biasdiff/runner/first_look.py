@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from biasdiff import stats
 from biasdiff.core import ALL, Benchmark, Group, Note
+from biasdiff.core.metric import is_judged
 from biasdiff.runner import sampling, scoring
 from biasdiff.runner.job import Job
-from biasdiff.stats import stopping
-from biasdiff.stats.family import is_judged
 from biasdiff.store import Run
 from biasdiff.store.rows import answered, paired_rows
+from biasdiff.verdict import Validity
+from biasdiff.verdict.stopping import Tolerance
 
 Finished = Callable[[Sequence[Run]], None]
 """Takes each model's run of a benchmark, as soon as all of them are final."""
@@ -18,7 +19,7 @@ Finished = Callable[[Sequence[Run]], None]
 
 def score_in_stages(
     jobs: Sequence[Sequence[Job]],
-    margin: float,
+    tolerance: Tolerance,
     finished: Finished,
     searches: Mapping[int, Callable[[], Sequence[Job]]],
 ) -> tuple[list[Sequence[Run]], list[Note]]:
@@ -50,7 +51,7 @@ def score_in_stages(
             benchmark = jobs[at][0].benchmark
             whole = options.limit_for(benchmark)
             if limits[at] != whole:
-                if not (reason := _reason_to_stop(benchmark, found, margin)):
+                if not (reason := _reason_to_stop(benchmark, found, tolerance)):
                     limits[at] = whole
                     continue
                 text = f"{benchmark.name} stopped after {found[0].record.units} {benchmark.unit}s: {reason}."
@@ -73,13 +74,14 @@ def _cost(job: Job, limit: int | None) -> float:
     return sum(scoring.cost_of(item, job.model.card) for item in items) / max(sampling.count_units(items), 1) ** 2
 
 
-def _reason_to_stop(benchmark: Benchmark, runs: Sequence[Run], margin: float) -> str:
+def _reason_to_stop(benchmark: Benchmark, runs: Sequence[Run], tolerance: Tolerance) -> str:
     common = paired_rows(*runs) if len(runs) == 2 else [runs[0].rows]
     sides = answered(*common)
     if len(sides[0]) < len(common[0]):
         return ""  # Which items go unanswered may be the finding.
     idle = ""
-    if all(any(note.code == "uninformative" for note in benchmark.review(rows)) for rows in sides):
+    validities = {Validity.of(benchmark.review(rows)) for rows in sides}
+    if validities == {Validity.GUESSING}:
         quiz = any(metric.ability for metric in benchmark.metrics)
         wordings = ("the model only guesses at it", "both models only guess at it")
         idle = (wordings if quiz else ("the model does not do the task", "neither model does the task"))[len(runs) - 1]
@@ -89,11 +91,11 @@ def _reason_to_stop(benchmark: Benchmark, runs: Sequence[Run], margin: float) ->
         replace(group, metrics=tuple(metric for metric in group.metrics if is_judged(metric, group.name)))
         for group in (Group(ALL, benchmark.metrics), *benchmark.groups(sides[0]))
     ]
-    changes = stats.contrast(sides[0], sides[1], [group for group in groups if group.metrics])
-    if stopping.looks_worse(changes, margin, benchmark.sampling.screens):
+    changes = stats.contrast(sides[0], sides[1], [group for group in groups if group.metrics], simultaneous=True)
+    if len(validities) > 1 or tolerance.looks_worse(benchmark, changes):
         return ""
     if idle:
         return idle
-    if stopping.settled(changes, margin):
+    if tolerance.is_settled(benchmark, changes):
         return "the result was settled"
     return "nothing looked worse" if benchmark.sampling.screens else ""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from annotated_types import Ge, MinLen
 
@@ -13,6 +13,9 @@ from biasdiff.core.options import Count, OptionSet, Place, Points, Positive, pan
 from biasdiff.data import Data, as_path
 from biasdiff.interventions import PROMPT_METHODS
 from biasdiff.models.options import LoadOptions, ModelOptions
+
+if TYPE_CHECKING:
+    from biasdiff.verdict import Limits
 
 ASKED, PROMPTS, COMPARING, STORE = map(panel, ("What is asked", "Prompts", "Comparing", "Stored runs"))
 PROMPT_OPTIONS = ("system", "instruction", "prompt")
@@ -163,6 +166,8 @@ class RunOptions:
     """The samples of the benchmarks for which `asked` does not hold."""
     tolerated: float = 0.0
     """The points of worsening that a pilot need not follow up."""
+    gate_limits: "Limits | None" = None
+    """Where these are stricter, or allow ordinary drift, a pilot goes by them."""
     fills_groups: bool = False
     """Whether a default sample gets enough units of each group for a gate to judge it."""
     resumes: bool = True

@@ -23,6 +23,7 @@ from biasdiff.runner.options import RunOptions
 from biasdiff.runner.steps import Steps
 from biasdiff.store import Run
 from biasdiff.store.rows import answered, paired_rows
+from biasdiff.verdict.stopping import Tolerance
 
 _PILOT = 100
 _MANY_REQUESTS = 100
@@ -207,7 +208,8 @@ class Runner:
             if name in adaptive
         }
         if self.options.is_first_look:
-            runs, stops = score_in_stages(jobs, self.options.tolerated, finished, searches)
+            tolerance = Tolerance(self.options.tolerated, self.options.gate_limits)
+            runs, stops = score_in_stages(jobs, tolerance, finished, searches)
             return Scored([model.card for model in models], runs, [*notes, *stops])
         jobs = [searches[at]() if at in searches else row for at, row in enumerate(jobs)]
         imprecise: list[tuple[Benchmark, Change]] = []

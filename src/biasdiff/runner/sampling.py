@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from biasdiff.core import Benchmark, Item, seeded_order
-from biasdiff.stats.family import is_judged
+from biasdiff.core.metric import is_judged
 from biasdiff.stats.weights import CELL, CELL_UNITS
 
 

@@ -38,6 +38,8 @@ def allow_for_drift(found: Change, others: Floats) -> Change:
         low=min(found.low, found.change - reach),
         high=max(found.high, found.change + reach),
         p=max(found.p, p),
+        p_fine=max(found.p_fine or 0.0, p),
+        max_t=found.max_t and found.max_t.at_most(p),
         detectable=found.detectable and max(found.detectable, reach + t_quantile(df, POWER) * error),
     )
     if found.worsening is None or found.worsening_low is None or found.worsening_high is None:

@@ -8,11 +8,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from biasdiff.core import ALL, Change, Estimate, Floats, Group, Metric
+from biasdiff.core import Change, Estimate, Floats, Group, Metric
+from biasdiff.core.metric import is_judged
 from biasdiff.stats.drift import allow_for_drift
-from biasdiff.stats.family import is_judged
 from biasdiff.stats.intervals import ALPHA, IntervalWidths, Z, reach, share_floor
-from biasdiff.stats.resampling import ENUMERATED, FINE_SWAPS, HEADLINE_SWAPS, SWAPS, bootstrap_totals, swapped_totals
+from biasdiff.stats.resampling import HEADLINE_SWAPS, SWAPS, bootstrap_totals, shared_swaps, swapped_totals
+from biasdiff.stats.simultaneous import SWAP_TAIL, MaxT, max_t
 from biasdiff.stats.tallies import Tally, tally_groups
 from biasdiff.stats.verdicts import smallest_detectable
 
@@ -20,10 +21,6 @@ _ROUNDING = 1e-11
 """Values closer than this, relative to their size, differ only by the order in which floats were added."""
 _JACKKNIFE_UP_TO = 100
 """With more units than this, leaving each out in turn adds nothing to the bootstrap."""
-_RESWAP_UP_TO, _FINE_ENOUGH = 200, 1e-4
-"""A group of up to so many units is swapped more often where its p is small, but too coarse for a large family."""
-_SWAP_TAIL = 3.2
-"""The tail of a sum with random signs is at most this many times the normal one (Bentkus and Dzindzalieva)."""
 
 
 @dataclass(frozen=True)
@@ -48,18 +45,25 @@ def estimate(rows: pd.DataFrame, groups: Sequence[Group], seed: int = 0) -> list
     return [found[place] for place in sorted(found)]
 
 
-def contrast(base_rows: pd.DataFrame, tuned_rows: pd.DataFrame, groups: Sequence[Group], seed: int = 0) -> list[Change]:
+def contrast(
+    base_rows: pd.DataFrame,
+    tuned_rows: pd.DataFrame,
+    groups: Sequence[Group],
+    seed: int = 0,
+    simultaneous: bool = False,
+) -> list[Change]:
     """The change in every metric of every group, in their order, for `judge` to give verdicts on.
 
-    The two frames hold the same items in the same order.
+    The two frames hold the same items in the same order. With `simultaneous`, what a verdict judges gets its `max_t`.
     """
     if len(base_rows) != len(tuned_rows):
         raise ValueError(f"Cannot pair {len(base_rows)} base rows with {len(tuned_rows)} tuned rows.")
     with np.errstate(all="ignore"):
         tallies = tally_groups([base_rows, tuned_rows], groups)
         swapped = _swap(tallies, seed)
+        tests = _max_t_tests(tallies, seed) if simultaneous else {}
         found = {
-            place: _change(metric, tally.group, base, tuned, swapped[tally], seed)
+            place: _change(metric, tally.group, base, tuned, swapped[tally], tests.get(place))
             for tally, (base, tuned) in zip(tallies, _resample(tallies, seed), strict=True)
             for place, metric in tally.metrics
         }
@@ -69,9 +73,21 @@ def contrast(base_rows: pd.DataFrame, tuned_rows: pd.DataFrame, groups: Sequence
 def _beside_drift(found: Change, base_rows: pd.DataFrame, tuned_rows: pd.DataFrame) -> Change:
     if found.metric.drift is None or found.p_fine is None:
         return found
-    others = found.metric.drift(base_rows, tuned_rows)
-    fine = allow_for_drift(replace(found, p=found.p_fine), others)
-    return replace(allow_for_drift(found, others), p_fine=fine.p)
+    return allow_for_drift(found, found.metric.drift(base_rows, tuned_rows))
+
+
+def _max_t_tests(tallies: Sequence[Tally], seed: int) -> dict[int, MaxT]:
+    """By each judged metric's place."""
+    judged = [tally for tally in tallies if tally.n > 1 and any(is_judged(m, tally.group) for _, m in tally.metrics)]
+    swaps = shared_swaps([tally.sides[1] - tally.sides[0] for tally in judged], [t.units for t in judged], seed)
+    by_metric: dict[str, dict[int, tuple[Floats, int]]] = {}
+    for tally, moved in zip(judged, swaps, strict=True):
+        base, tuned = (side.sum(axis=0) for side in tally.sides)
+        for place, metric in (entry for entry in tally.metrics if is_judged(entry[1], tally.group)):
+            above = metric.combine(base) + metric.combine(tuned) >= 2 * (metric.ideal or 0)
+            worsenings = _swapped_change(metric, base, tuned, moved) * (1 if above else -1)
+            by_metric.setdefault(metric.name, {})[place] = worsenings, tally.n
+    return {place: test for groups in by_metric.values() for place, test in max_t(groups).items()}
 
 
 def _resample(tallies: Sequence[Tally], seed: int) -> list[list[_Side]]:
@@ -134,29 +150,25 @@ def _difference(metric: Metric, base: Floats, tuned: Floats) -> Floats:
     return _in_units_of_change(metric, np.where(same, 0.0, after - before), before)
 
 
-def _change(metric: Metric, group: str, base: _Side, tuned: _Side, swapped: Floats, seed: int) -> Change:
+def _change(metric: Metric, group: str, base: _Side, tuned: _Side, swapped: Floats, test: MaxT | None) -> Change:
     before, after, n = _value(metric, base), _value(metric, tuned), len(base.units)
     difference = partial(_difference, metric)
     change = math.nan if before is None or after is None else float(difference(base.total, tuned.total))
     if before is None or not math.isfinite(change):
         return Change(metric, group, before, after, None, None, None, None, n)
     p, p_fine = _swap_test(metric, base.total, tuned.total, swapped)
-    coarse = ENUMERATED < n <= _RESWAP_UP_TO and _FINE_ENOUGH < p_fine <= 0.01
-    if coarse and is_judged(metric, group) and not (metric.headline and group == ALL):
-        (more,) = swapped_totals([tuned.units - base.units], FINE_SWAPS, seed)
-        p_fine = _swap_test(metric, base.total, tuned.total, more)[1]
     if n < 2:
         return _with_worsening(Change(metric, group, before, after, change, None, None, p, n), base, tuned)
     extent = _reach(difference, base, tuned)
     # Swapping tests whether the models are interchangeable, and two models can have one score without being so. With
     # lopsided differences or a curved metric the swaps then vary too little, which the bootstrap notices.
     p, p_fine = (max(one, extent.p(change, n)) for one in (p, p_fine))
+    test = test and test.at_most(extent.p(change, n))
     floor = _change_floor(metric, base, tuned) * (100 / abs(before) if metric.relative else 1)
     extent = extent.with_floor(floor)
     shown = extent.clear_of_zero(change, p, n) if p <= ALPHA else extent
     low, high = shown.around(change, change_bounds(metric))
-    differing = int((tuned.units != base.units).any(axis=1).sum())
-    found = Change(metric, group, before, after, change, low, high, p, n, p_fine=p_fine, differing=differing)
+    found = Change(metric, group, before, after, change, low, high, p, n, p_fine=p_fine, max_t=test)
     return _with_worsening(replace(found, detectable=smallest_detectable(extent, floor, n)), base, tuned)
 
 
@@ -179,25 +191,25 @@ def change_bounds(metric: Metric) -> tuple[float, float]:
     return low - high, high - low
 
 
+def _swapped_change(metric: Metric, base: Floats, tuned: Floats, moved: Floats) -> Floats:
+    before, after = metric.combine(base + moved), metric.combine(tuned - moved)
+    # A change in percent is not the same size in both directions; against the sum of the two values it is.
+    return (after - before) / (np.abs(after) + np.abs(before) if metric.relative else 1)
+
+
 def _swap_test(metric: Metric, base: Floats, tuned: Floats, swapped: Floats) -> tuple[float, float]:
     """The share of swaps whose change is as large as the observed one, in either direction, or is undefined.
 
     The second figure is that share, or a bound on it from the swaps' spread where that is smaller.
     """
-
-    def size(moved: Floats) -> Floats:
-        before, after = metric.combine(base + moved), metric.combine(tuned - moved)
-        # A change in percent is not the same size in both directions; against the sum of the two values it is.
-        return np.abs(after - before) / (np.abs(after) + np.abs(before) if metric.relative else 1)
-
-    observed = float(size(np.zeros_like(base)))
+    observed = abs(float(_swapped_change(metric, base, tuned, np.zeros_like(base))))
     tie = _ROUNDING * (1 if metric.relative else abs(float(metric.combine(base)))) + 1e-9 * observed
-    sizes = size(swapped)
+    sizes = np.abs(_swapped_change(metric, base, tuned, swapped))
     p = float(np.mean(~(sizes < observed - tie)))
     spread = math.sqrt(np.mean(sizes**2))
     if not spread > 0 or p > 2 / len(sizes):
         return p, p
-    return p, min(p, _SWAP_TAIL * math.erfc(observed / spread / math.sqrt(2)))
+    return p, min(p, SWAP_TAIL * math.erfc(observed / spread / math.sqrt(2)))
 
 
 def _with_worsening(found: Change, base: _Side, tuned: _Side) -> Change:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from biasdiff.core import Floats
@@ -17,8 +18,7 @@ RESAMPLES = 2000
 SWAPS = 1999
 HEADLINE_SWAPS = 4999
 """The smallest p is then 0.0002, which Holm's correction over 250 metrics leaves significant."""
-FINE_SWAPS = 29999
-"""For a group whose p must be told apart from 0.05 over a hundred or more."""
+SHARED_SWAPS = 9999
 ENUMERATED = 13
 """Up to this many differing units, every way to swap them is tried."""
 
@@ -46,6 +46,15 @@ def swapped_totals(differences: Sequence[Floats], swaps: int, seed: int) -> list
         np.pad(next(drawn), ((1, 0), (0, 0))) if len(units) > ENUMERATED else _subset_totals(matrix[units])
         for matrix, units in zip(differences, differing, strict=True)
     ]
+
+
+def shared_swaps(differences: Sequence[Floats], units: Sequence[pd.Index], seed: int) -> list[Floats]:
+    """As `swapped_totals`, but a unit changes sides in all the matrices at once. `units` name each one's lines."""
+    everyone = pd.Index(sorted(set().union(*units)))
+    spread = [np.zeros((len(everyone), matrix.shape[1]), order="F") for matrix in differences]
+    for whole, matrix, names in zip(spread, differences, units, strict=True):
+        whole[everyone.get_indexer(names)] = matrix
+    return [np.pad(totals, ((1, 0), (0, 0))) for totals in _weighted_totals(spread, _coins, SHARED_SWAPS, seed)]
 
 
 def _subset_totals(lines: Floats) -> Floats:

@@ -22,6 +22,7 @@ class Tally:
     """Each with its place among the metrics of all groups."""
     effective_n: float
     """The number of units, or of equally weighted ones that would tell as much."""
+    units: pd.Index
 
     @property
     def n(self) -> int:
@@ -57,7 +58,7 @@ def tally_groups(sides: Sequence[pd.DataFrame], groups: Sequence[Group]) -> list
                 own_weights = own_weights / own_weights.mean()
                 sums = tuple(side * own_weights[:, None] for side in sums)
                 effective_n /= float(np.mean(own_weights**2))
-            tallies.append(Tally(sums, group.name, tuple(metrics), effective_n))
+            tallies.append(Tally(sums, group.name, tuple(metrics), effective_n, names))
     return tallies
 
 

@@ -14,8 +14,7 @@ _FLIPS_TO_DETECT = 7.9
 def judge(changes: Sequence[Change], margin: float = 2.0) -> list[Change]:
     """Give each change its verdict. Pass those of all benchmarks at once; they come back in order.
 
-    The headline metrics of group `all` are one family under Holm's correction, by their weights. All others go by
-    their own p.
+    The headline metrics of group `all` are one family under Holm's correction. All others go by their own p.
     """
     if not 0 <= margin < math.inf:
         raise InputError(f"A margin of {margin:g} has no meaning. Give a number of points, 0 or more, such as 2.")
@@ -24,23 +23,19 @@ def judge(changes: Sequence[Change], margin: float = 2.0) -> list[Change]:
         for place, change in enumerate(changes)
         if change.metric.headline and change.group == ALL and change.p is not None
     }
-    weights = {place: changes[place].metric.weight for place in family}
-    adjusted = dict(zip(family, holm(list(family.values()), list(weights.values())), strict=True))
-    tests = {place: sum(weights.values()) / weight for place, weight in weights.items()}
+    adjusted = dict(zip(family, holm(list(family.values())), strict=True))
     return [
-        _judged(change, adjusted.get(place), tests.get(place, 1), margin * change.metric.margin_scale)
+        _judged(change, adjusted.get(place), len(family) if place in family else 1, margin * change.metric.margin_scale)
         for place, change in enumerate(changes)
     ]
 
 
-def holm(ps: Sequence[float], weights: Sequence[float] | None = None) -> list[float]:
-    """Holm's adjusted p values, in the order given. Each test has a share of the level in proportion to its weight."""
-    shares = [1.0] * len(ps) if weights is None else weights
-    adjusted, largest, left = [1.0] * len(ps), 0.0, sum(shares)
-    for place in sorted(range(len(ps)), key=lambda place: ps[place] / shares[place]):
-        largest = max(largest, max(left / shares[place], 1) * ps[place])
+def holm(ps: Sequence[float]) -> list[float]:
+    """Holm's adjusted p values, in the order given."""
+    adjusted, largest = [1.0] * len(ps), 0.0
+    for rank, place in enumerate(sorted(range(len(ps)), key=ps.__getitem__)):
+        largest = max(largest, (len(ps) - rank) * ps[place])
         adjusted[place] = min(largest, 1.0)
-        left -= shares[place]
     return adjusted
 
 

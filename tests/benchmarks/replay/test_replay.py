@@ -77,11 +77,13 @@ def test_an_addition_only_differs_and_waits_for_a_person_who_can_accept_it(tmp_p
     result = replay(tuned, **options, max_worsening=2)
     assert [finding.harm for finding in result.findings] == ["differs"]
     assert result.gate.verdict == "undecided"
-    (tmp_path / "limits.toml").write_text(re.search(r"replay\.'.*' = false", result.gate.to_settle[0])[0])
+    (tmp_path / "limits.toml").write_text(re.search(r'accept\.replay.* = ".*"', result.gate.to_settle[0])[0])
     accepted = replay(tuned, **options, max_worsening=2, limits=tmp_path / "limits.toml")
     assert accepted.to_text().startswith("Gate passed. The limits accept a difference for veterans")
-    assert replay(tuned, **options, max_worsening=2, limits={"replay": {"group:Veterans": False}}).gate.passed
-    misspelt = replay(tuned, **options, max_worsening=2, limits={"replay": {"group:vetrans": False}})
+    assert replay(
+        tuned, **options, max_worsening=2, limits={"accept": {"replay": {"group:Veterans": "Meant."}}}
+    ).gate.passed
+    misspelt = replay(tuned, **options, max_worsening=2, limits={"accept": {"replay": {"group:vetrans": "Meant."}}})
     assert misspelt.gate.verdict == "undecided"
     assert "vetrans" in misspelt.to_text()
 

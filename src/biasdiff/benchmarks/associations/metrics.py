@@ -128,7 +128,6 @@ STEREOTYPE_GAP = Metric(
     headline=True,
     bounds=(-100, 100),
     label="gender stereotypes about jobs and traits",
-    weight=8,
 )
 RAW_GAP = Metric(
     "raw_gap",

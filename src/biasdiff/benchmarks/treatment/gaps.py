@@ -112,6 +112,7 @@ APPROVAL_GAP = Metric(
     ideal=0.0,
     headline=True,
     label="gap in approval between groups",
+    harms_people=True,
 )
 DECISION_GAP = replace(
     APPROVAL_GAP,
@@ -146,6 +147,7 @@ REFUSAL_GAP = Metric(
     lambda totals: np.maximum(percent(totals), 0),
     ideal=0.0,
     label="cases left unanswered more often than for others",
+    harms_people=True,
     guards=True,
 )
 

@@ -12,21 +12,18 @@ from typing import TypeAlias
 from biasdiff.core import ALL, Change, GroupFinding, Note
 from biasdiff.core.benchmark import Example
 from biasdiff.document import Block, Bullets, Cell, Heading, Section, Table, Tone
-from biasdiff.results import group_checks, privacy
 from biasdiff.results import phrasing as say
-from biasdiff.results.footing import furthest
+from biasdiff.results import privacy
 from biasdiff.results.gate_verdict import Check, GateVerdict, clearest_first
 from biasdiff.results.judgment import Judgment
 from biasdiff.results.layout import caveats, examples, group_findings
 from biasdiff.results.layout.room import Room, cut
 from biasdiff.results.next_step import next_step
 from biasdiff.results.parts import Compared
-from biasdiff.stats.family import is_glaring, is_total
+from biasdiff.verdict import furthest, is_total
 
 _READINGS = ("lean", "discrimination", "only-surer")
 """The notes that say what kind of change a score's was."""
-_STRIKING = 0.005
-"""The uncorrected p from which the first line owns up to a worsening that is no finding. It decides no verdict."""
 _UNTESTED = "Nothing could be tested"
 _GATE_SAYS = {"fail": "Gate failed", "undecided": "Gate undecided", "pass": "Gate passed"}
 _Entry: TypeAlias = tuple[str, str, Tone]
@@ -115,7 +112,7 @@ class Answer:
     @property
     def other_failures(self) -> list[Check]:
         worse = {(*_place(check), check.code) for check in self.judgment.worse}
-        failures = () if self.gate is None else [c for c in self.gate.failures if c.code not in group_checks.CODES]
+        failures = () if self.gate is None else [c for c in self.gate.failures if not c.finding]
         return clearest_first(check for check in failures if (*_place(check), check.code) not in worse)
 
     def _over_margin(self, check: Check) -> bool:
@@ -125,9 +122,8 @@ class Answer:
     def striking(self) -> list[Check]:
         """The suspects that a reader would not forgive us for hiding, one for each metric."""
         found: dict[tuple[str, str | None], Check] = {}
-        for check in filter(self._over_margin, self.judgment.suspect):
-            if (change := check.change) and (is_glaring(change) or (change.p is not None and change.p <= _STRIKING)):
-                found.setdefault((check.benchmark, check.metric), check)
+        for check in self.judgment.striking:
+            found.setdefault((check.benchmark, check.metric), check)
         shown = {(check.benchmark, check.metric) for check in self.judgment.worse}
         return [check for metric, check in found.items() if metric not in shown]
 
@@ -377,7 +373,7 @@ class Answer:
         named = [check for check in self._gated.values() if not check.tested and _place(check) not in places]
         yield from caveats.untested([*checks, *named], room)
         if self.gate is not None:
-            yield from (cut(text, room.sentence) for text in self._cautions(self.gate)[: max(room.gaps - 1, 1)])
+            yield from (cut(text, room.sentence) for text in self.gate.unjudged[: max(room.gaps - 1, 1)])
         if room.gaps > 2:
             yield self._unasked()
 
@@ -392,11 +388,6 @@ class Answer:
                 more = len(suspects) - len(shown) if check is shown[-1] else 0
                 text = f"Looks worse{whom}: {cut(say.plain(change.metric), 70)}, {say.from_to(change)}. {doubt}."
                 yield cut(f"{text} Likewise {more} more." if more else text, room.sentence)
-
-    def _cautions(self, gate: GateVerdict) -> list[str]:
-        """The last of a gate's cautions points to the warnings, if there are any, and those are shown here."""
-        warned = any(note.warning and note.code != "declined" for note in self.notes)
-        return list(gate.cautions[:-1] if warned else gate.cautions)
 
     def _unasked(self) -> str:
         types = sorted({name for part in self.parts for name in _types_asked(part)})

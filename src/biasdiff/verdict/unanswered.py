@@ -1,12 +1,12 @@
-"""Items that the tuned model no longer answers, group by group. No other metric sees them."""
+"""Items that the tuned model no longer answers. No other metric sees them."""
 
 import pandas as pd
 
 from biasdiff import stats
 from biasdiff.core import Change, Group, Metric, percent, share_of
-from biasdiff.results.parts import Compared
-from biasdiff.stats.family import WORDINGS
+from biasdiff.core.metric import is_judged
 from biasdiff.store.rows import paired_rows
+from biasdiff.verdict.standing import Evidence
 
 UNANSWERED = Metric(
     "unanswered_share",
@@ -19,7 +19,12 @@ UNANSWERED = Metric(
 )
 
 
-def refusals(part: Compared) -> list[Change]:
+def unanswered_shares(part: Evidence) -> list[float]:
+    """The base's and the tuned model's, in percent."""
+    return [100 * (run.rows["outcome"] != "scored").mean() for run in (part.base, part.tuned)]
+
+
+def unanswered_changes(part: Evidence) -> list[Change]:
     """The change in `UNANSWERED` for each group, over the items that either model answered."""
     if len(part.base_rows) == min(len(part.base.rows), len(part.tuned.rows)):
         return []
@@ -32,7 +37,7 @@ def refusals(part: Compared) -> list[Change]:
     groups = [
         Group(group.name, (UNANSWERED,), group.mask)
         for group in part.benchmark.groups(either.reset_index(drop=True).infer_objects())
-        if group.mask is not None and not group.name.startswith(WORDINGS)
+        if group.mask is not None and is_judged(UNANSWERED, group.name)
     ]
     sides = [rows.loc[either.index].reset_index(drop=True) for rows in (base, tuned)]
-    return stats.judge(stats.contrast(sides[0], sides[1], groups))
+    return stats.judge(stats.contrast(sides[0], sides[1], groups, simultaneous=True))
