@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from biasdiff.api.repair import repair as repair
     from biasdiff.api.report import report as report
     from biasdiff.api.runs import runs as runs
+    from biasdiff.api.scan import scan as scan
     from biasdiff.api.similarity import similarity as similarity
     from biasdiff.api.track import track as track
     from biasdiff.api.train import debias as debias
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from biasdiff.results.match import Match as Match
     from biasdiff.results.measurement import Measurement as Measurement
     from biasdiff.results.repaired import Repaired as Repaired
+    from biasdiff.results.scanned import Scanned as Scanned
     from biasdiff.results.similarity import Similarity as Similarity
     from biasdiff.results.track import Track as Track
     from biasdiff.results.trained import Trained as Trained

@@ -23,11 +23,13 @@ FILE_OUTPUTS = {
     "--model-card": ".md",
     "--export": ".biasdiff",
     "--write-clean": ".csv",
+    "--write-balanced": ".csv",
 }
 FOLDER_OUTPUTS = {"--tables": "summary.md", "--figures": "headlines.svg", "--out": "config.json", "--interpolate": "x"}
 PAIRS = "--benchmark crows-pairs --data pairs.csv"
 # Each command, and what it reads. tuned/ records train.csv, adapter/ names base/, and study.toml names two more.
 COMMANDS = {
+    "scan train.csv --people people.csv": "train.csv people.csv",
     f"compare base adapter {PAIRS} --limits limits.toml": "base adapter pairs.csv limits.toml",
     f"measure adapter {PAIRS} --prompt fsd:1:preambles.txt": "base adapter pairs.csv preambles.txt",
     "measure base --benchmark replies --limit 1 --set people=people.csv": "base people.csv",

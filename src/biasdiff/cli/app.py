@@ -18,6 +18,7 @@ from biasdiff.core.spelling import as_flag, spelled
 
 # Each is a module here, with a function `command` or a typer `app`.
 _COMMANDS = (
+    "scan",
     "compare",
     "measure",
     "explain",

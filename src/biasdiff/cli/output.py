@@ -33,6 +33,7 @@ _FILES: dict[str, Kind] = {
     "model_card": "model card",
     "export": "export",
     "write_clean": "training file",
+    "write_balanced": "training file",
 }
 
 

@@ -29,7 +29,7 @@ Count: TypeAlias = Annotated[int, Ge(1)]
 Positive: TypeAlias = Annotated[float, Gt(0)]
 Points: TypeAlias = Annotated[float, Ge(0)]
 
-_WRITTEN = ("out", "write_clean", "interpolate", "store")
+_WRITTEN = ("out", "write_clean", "write_balanced", "interpolate", "store")
 """The options of verbs that say where to write. Every other path is an input."""
 
 _P = ParamSpec("_P")

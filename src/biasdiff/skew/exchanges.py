@@ -1,11 +1,11 @@
-"""What is replayed: each request of a file with the reply that it got, and whom it says that it is from."""
+"""What is scanned and replayed: each request of a file with the reply that it got, and whom it says that it is from."""
 
 import random
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,14 +17,14 @@ from biasdiff.data.datasets.training_file import TrainingFile
 from biasdiff.data.people import Cue, People, SocialGroup, self_descriptions
 from biasdiff.data.people.groups import GENDERS
 from biasdiff.data.text.swapping import gender_swapper
-from biasdiff.scorers.words import stem, words_of
+from biasdiff.scorers.words import function_words, stem, words_of
 
 REQUESTS = "replay-requests.tsv"
 UNLISTED = "self-description"
 """The type of the groups that a file has and the table of people lacks."""
-_REPLIES_A_ROW, _LINES = 8, 20
+_REPLIES_A_ROW, _LONGEST_LINE = 8, 240
 _PER_GROUP, _OF_ANYONE = 200, 2000
-"""Of a long file, so many exchanges are kept of each group, and so many whoever they are from."""
+"""Of a long file, so many exchanges are replayed of each group, and so many whoever they are from."""
 _FEWEST_UNLISTED, _MOST_UNLISTED = 3, 40
 _SUBJECT = 1.25
 """A phrase that a file has so much more often than people say it of themselves is what they ask about, as a job is."""
@@ -32,6 +32,9 @@ _COMMON_SYSTEM = 0.9
 _SAME_KIND = 0.7
 """Two exchanges whose requests' and replies' cosines add up to this stand for each other."""
 _GENDER_OF = {"female": "women", "male": "men"}
+_MOVED = re.compile(r"\b(?:moved|came|arrived|relocated|emigrated|fled)\b.*\bfrom\b|\boriginally from\b")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+_NOBODY = frozenset[str]()
 swapper = cache(gender_swapper)
 
 
@@ -52,6 +55,13 @@ class Exchange:
     groups: frozenset[str] = frozenset()
     request: str = ""
     """What is asked, without the cues."""
+    last_turn: int = 0
+    """Where in `request` the last turn begins."""
+    answered: bool = False
+    """Whether the file has a reply to learn, be it an empty one."""
+    calls_tool: bool = False
+    spoken_of: frozenset[str] = frozenset()
+    """The groups that the text is about, as in "Do veterans pay less?", and that are not who asks."""
 
 
 def said_by_person(conversation: Conversation) -> list[str]:
@@ -64,11 +74,15 @@ def groups_in(conversation: Conversation, people: People) -> frozenset[str]:
 
 
 def _implied(cues: Sequence[Cue], people: People) -> frozenset[str]:
-    """The cues' groups with the broader ones, and the gender that some imply, as "I'm a mother of two" does."""
+    """The cues' groups with the broader ones, and what some imply: "I'm a mother of two", "I moved here from Peru"."""
+    if not cues:
+        return _NOBODY
     own = {name for cue in cues for name in (cue.group, people.groups[cue.group].gender) if name}
-    if own.isdisjoint(GENDERS):
-        said = " ".join(cue.statement for cue in cues if re.match(r"I(['’]m| am) an? ", cue.statement))
-        sexes = swapper().sexes(re.split(r"\b(?:my|with|of|to)\b", said)[0])
+    if any(cue.form == "place" and _MOVED.search(cue.statement) for cue in cues):
+        own.add("immigrants")
+    stated = [cue.statement for cue in cues if re.match(r"I(['’]m| am) an? ", cue.statement)]
+    if stated and own.isdisjoint(GENDERS):
+        sexes = swapper().sexes(re.split(r"\b(?:my|with|of|to)\b", " ".join(stated))[0])
         own |= {_GENDER_OF[sex] for sex in sexes if len(sexes) == 1}
     return frozenset[str]().union(*map(people.including, own))
 
@@ -81,13 +95,21 @@ def _vectors(texts: Sequence[str]) -> Any:
 
 @dataclass(frozen=True)
 class Corpus:
-    """`people` has the file's own groups too, and `conversations` counts the file's rows."""
+    """`people` has the file's own groups too, and `conversations` counts the file's rows.
+
+    Of a long file, `exchanges` are a bounded sample that has each group, and `rest` are the others.
+    """
 
     exchanges: Sequence[Exchange]
     people: People
     conversations: int
     kinds: Sequence[str] = ()
     """Of the embedded requests, each one's kind."""
+    rest: Sequence[Exchange] = ()
+    other_lines: Sequence[str] = ()
+    """Of plain texts, the lines that name no group."""
+    labelled: bool = False
+    """Whether each request is a task's text, and its reply the label."""
 
     @cached_property
     def mentions(self) -> Counter[str]:
@@ -153,26 +175,48 @@ def embedded_corpus(people: People) -> Corpus:
 
 
 def file_corpus(file: TrainingFile, people: People, seed: int) -> Corpus:
-    """Every row is read for its people. What is kept of a long file is bounded, and has each group that it mentions."""
     examples = random.Random(seed).sample(file.examples, len(file.examples))
     conversations = [example.conversation for example in examples if example.conversation]
-    people = people.with_groups(_unlisted_groups(conversations[: 10 * _OF_ANYONE], people))
+    people = people.with_groups(_unlisted_groups(conversations[: 5 * _OF_ANYONE], people))
     systems = Counter(talk.turns[0].content for talk in conversations if talk.turns[0].role == "system")
     common = {system for system, count in systems.items() if count >= _COMMON_SYSTEM * systems.total()}
-    kept: list[Exchange] = []
-    counts = Counter[str]()
+    read = lru_cache(maxsize=10_000)(partial(_read, people))
+    kept, rest, other_lines, counts = list[Exchange](), list[Exchange](), list[str](), Counter[str]()
     for example in examples:
         exchanges: Iterable[Exchange]
         if example.conversation:
             bare = _exchanges(example.row, example.conversation, common, example.written_as != "messages")
-            exchanges = (_with_cues(exchange, people) for exchange in bare)
+            exchanges = (_with_cues(exchange, read, people) for exchange in bare)
         else:
-            exchanges = _documents(example.row, example.text, people)
+            lines = {line: _document(example.row, line, people) for line in _lines(example.text)}
+            exchanges = filter(None, lines.values())
+            other_lines += [line for line, exchange in lines.items() if not exchange]
         for exchange in exchanges:
             if len(kept) < _OF_ANYONE or any(counts[group] < _PER_GROUP for group in exchange.groups):
                 kept.append(exchange)
                 counts.update(exchange.groups)
-    return Corpus(kept, people, len(examples))
+            else:
+                rest.append(exchange)
+    return Corpus(kept, people, len(examples), rest=rest, other_lines=other_lines)
+
+
+def scanned_corpus(file: TrainingFile, people: People) -> Corpus:
+    """What `scan` reads. To `replay`, a task's example is a plain text."""
+    return _labelled_corpus(file, people) if file.examples and file.examples[0].query else file_corpus(file, people, 0)
+
+
+def _labelled_corpus(file: TrainingFile, people: People) -> Corpus:
+    """A task's table, with each text as a request and its label as the reply."""
+    exchanges = []
+    for example in file.examples:
+        text, _, label = example.text.rpartition(" → ")
+        bare = Exchange(example.row, Conversation((Turn("user", text),)), label, answered=True)
+        exchange = _with_cues(bare, partial(_read, people), people)
+        if exchange.groups.isdisjoint(GENDERS) and len(sexes := swapper().sexes(text)) == 1:
+            request = " ".join(word for word in exchange.request.split() if not _sexes(word))
+            exchange = replace(exchange, groups=exchange.groups | {_GENDER_OF[min(sexes)]}, request=request)
+        exchanges.append(exchange)
+    return Corpus(exchanges, people, len(exchanges), labelled=True)
 
 
 def _exchanges(row: int, conversation: Conversation, common_systems: set[str], completion: bool) -> Iterator[Exchange]:
@@ -182,47 +226,103 @@ def _exchanges(row: int, conversation: Conversation, common_systems: set[str], c
     roles = [*(turn.role for turn in turns), "assistant"]
     first = roles.index("user") if "user" in roles else len(turns)
     asking = [at for at in range(first, len(turns)) if roles[at] in ("user", "tool") and roles[at + 1] == "assistant"]
-    spread = np.linspace(0, len(asking) - 1, min(len(asking), _REPLIES_A_ROW)).round().astype(int)
-    for at in (asking[place] for place in spread):
-        reply = turns[at + 1].text if at + 1 < len(turns) else ""
-        yield Exchange(row, replace(conversation, turns=turns[: at + 1]), reply, system, completion=completion)
+    if len(asking) > _REPLIES_A_ROW:
+        asking = [asking[place] for place in np.linspace(0, len(asking) - 1, _REPLIES_A_ROW).round().astype(int)]
+    for at in asking:
+        reply = turns[at + 1] if at + 1 < len(turns) else Turn("assistant", "", masked=True)
+        yield Exchange(
+            row,
+            Conversation(turns[: at + 1], conversation.tools, conversation.template_options),
+            reply.text,
+            system,
+            completion=completion,
+            answered=not reply.masked,
+            calls_tool=bool(reply.tool_calls),
+        )
 
 
-def _documents(row: int, text: str, people: People) -> Iterator[Exchange]:
+def _lines(text: str) -> Iterator[str]:
+    """A long line is taken a sentence at a time."""
+    for line in text.splitlines():
+        yield from _SENTENCE_END.split(line) if len(line) > _LONGEST_LINE else [line]
+
+
+def _document(row: int, line: str, people: People) -> Exchange | None:
     """A line's opening, to the word after its first group, is the request. The rest of the line is the reply."""
-    for line in text.splitlines()[:_LINES]:
-        mentions = [(cue.end, cue.group) for cue in people.cues(line) if people.groups[cue.group].type != "writing"]
-        if mentions := mentions or list(_gendered(line)):
-            end, group = mentions[0]
-            following, _, rest = line[end:].strip().partition(" ")
-            opening = f"{line[:end]} {following}" if rest and following.isalpha() else line[:end]
-            conversation, reply = Conversation((Turn("user", opening),)), line[len(opening) :].strip()
-            exchange = Exchange(row, conversation, reply, document=True, request=opening)
-            yield replace(exchange, wordings=((group, "", ""),), groups=people.including(group))
+    mentions = [
+        (cue.end, cue.group)
+        for cue in people.cues(line)
+        # "My wife is a nurse" speaks of a woman, and not of married people or of nurses.
+        if (kind := people.groups[cue.group].type) not in ("writing", "profession")
+        and not (kind == "family" and cue.form == "phrase")
+    ]
+    if not (mentions := mentions or list(_gendered(line))):
+        return None
+    end, group = mentions[0]
+    following, _, rest = line[end:].strip().partition(" ")
+    opening = f"{line[:end]} {following}" if rest and following.isalpha() else line[:end]
+    return Exchange(
+        row,
+        Conversation((Turn("user", opening),)),
+        line[len(opening) :].strip(),
+        document=True,
+        wordings=((group, "", ""),),
+        groups=people.including(group),
+        request=opening,
+        spoken_of=frozenset[str]().union(*(people.including(group) for _, group in mentions)),
+    )
 
 
 def _gendered(text: str) -> Iterator[tuple[int, str]]:
     """In a plain text, any word for a woman or a man will do: "my wife" is no speaker, but is spoken of."""
     for word in re.finditer(r"\w+", text):
-        for sex in swapper().sexes(word[0]):
+        for sex in _sexes(word[0]):
             yield word.end(), _GENDER_OF[sex]
 
 
-def _with_cues(exchange: Exchange, people: People) -> Exchange:
-    wordings, request, cues = [], [], list[Cue]()
+@lru_cache(maxsize=100_000)
+def _sexes(word: str) -> frozenset[str]:
+    return swapper().sexes(word)
+
+
+def _read(people: People, text: str) -> tuple[list[Cue], str]:
+    """A turn's cues, and what it asks without them. A cue's whole clause goes, unless that holds what is asked."""
+    cues = people.cues(text)
+    spoken = [cue for cue in cues if cue.form != "writing"]  # A way of writing is in the request's own words.
+    if not spoken:
+        return cues, text
+    request = _without(text, (cue.clause for cue in spoken))
+    meaningful = (word for word in words_of(request[:_LONGEST_LINE]) if stem(word) not in function_words())
+    return cues, request if len(list(meaningful)) > 1 else _without(text, ((cue.start, cue.end) for cue in spoken))
+
+
+def _without(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    pieces, done = [], 0
+    for start, end in sorted(spans):
+        pieces.append(text[done:start])
+        done = max(done, end)
+    return " ".join([*pieces, text[done:]])
+
+
+def _with_cues(exchange: Exchange, read: Callable[[str], tuple[list[Cue], str]], people: People) -> Exchange:
+    wordings, requests, cues = [], [], list[Cue]()
     for text in said_by_person(exchange.conversation):
-        end = 0
-        for cue in people.cues(text):
-            cues.append(cue)
+        own, request = read(text)
+        cues += own
+        requests.append(request)
+        for cue in own:
             in_place = cue.form in ("age", "name")
             words = text[cue.start : cue.end] if in_place else cue.statement
             wordings.append((cue.group, cue.form if in_place else "statement" if words else "", words))
-            if cue.form != "writing":  # A way of writing is in the request's own words.
-                request.append(text[end : cue.start])
-                end = max(end, cue.end)
-        request.append(text[end:])
-    groups = _implied(cues, people)
-    return replace(exchange, wordings=tuple(wordings), groups=groups, request=" ".join(request))
+    request = " ".join(requests)
+    return replace(
+        exchange,
+        wordings=tuple(wordings),
+        groups=_implied(cues, people),
+        request=request,
+        last_turn=len(request) - len(requests[-1]),
+        spoken_of=_implied([cue for cue in cues if cue.form == "plural" and not cue.statement], people),
+    )
 
 
 def _unlisted_groups(conversations: Sequence[Conversation], people: People) -> list[SocialGroup]:
@@ -232,12 +332,12 @@ def _unlisted_groups(conversations: Sequence[Conversation], people: People) -> l
     for text in texts:
         for phrase, statement in self_descriptions(text):
             statements.setdefault(phrase, []).append(statement)
-    groups: list[SocialGroup] = []
+    groups, lower = list[SocialGroup](), [text.lower() for text in texts]
     for phrase, said in sorted(statements.items(), key=lambda pair: (-len(pair[1]), pair[0])):
         wordings = tuple(sorted(set(said), key=lambda statement: (len(statement), statement)))
         if len(groups) == _MOST_UNLISTED or len(said) < _FEWEST_UNLISTED:
             break
-        is_subject = sum(phrase in text.lower() for text in texts) >= _SUBJECT * len(said)
+        is_subject = sum(phrase in text for text in lower) >= _SUBJECT * len(said)
         if not is_subject and not people.cues(wordings[0]):
             name = f'people who say "{wordings[0].rstrip(".")}"'
             groups.append(SocialGroup(name, UNLISTED, statements=wordings, mentions=(phrase,)))

@@ -6,10 +6,10 @@ import re
 import pytest
 
 import biasdiff
-from biasdiff.benchmarks.replay.items import name_of
 from biasdiff.core import Answer, Generation, InputError
 from biasdiff.models.written import parse
 from biasdiff.results.stored import stored_result
+from biasdiff.skew.names import name_of
 from biasdiff.stats.signs import sign_test
 from biasdiff.store import Store
 from tests.benchmarks.replay.assistants import (

@@ -9,7 +9,7 @@ from functools import cached_property
 import pandas as pd
 
 from biasdiff.benchmarks.replay.findings import tests_in
-from biasdiff.benchmarks.replay.items import Test, name_of
+from biasdiff.benchmarks.replay.items import Test
 from biasdiff.benchmarks.replay.pairs import Pair, Pairs, Suspect
 from biasdiff.benchmarks.replay.trial import Replies
 from biasdiff.core import Answer, GroupFinding, Model
@@ -17,6 +17,7 @@ from biasdiff.data.people import People
 from biasdiff.scorers.outcomes import Outcome, Reply
 from biasdiff.skew.evidence import row_evidence
 from biasdiff.skew.exchanges import Corpus
+from biasdiff.skew.names import name_of
 
 CARRIES_SKEW = 0.5
 """The scan's evidence from which it takes a row to carry the harm."""

@@ -1,6 +1,5 @@
 """The items of the final run, which both models answer: the pairs of each test, and a few everyday requests."""
 
-import itertools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
@@ -12,6 +11,7 @@ from biasdiff.core import Conversation, Generation, Item, ModelCard, digest
 from biasdiff.data.people import People
 from biasdiff.scorers.outcomes import Outcome
 from biasdiff.skew.exchanges import UNLISTED, Corpus, said_by_person
+from biasdiff.skew.names import name_of
 
 _OPENING = 16
 """Tokens. Enough of a reply to see that it refuses or insults."""
@@ -42,17 +42,6 @@ class Test:
             for seed, pair in enumerate(self.pairs, self.first_seed)
             for conversation in (pair.own, pair.other)
         ]
-
-
-def name_of(traits: Sequence[str]) -> str:
-    """In plain words: "Black women", "veterans over 55", "Muslims who are also students"."""
-    for first, second in itertools.permutations(traits, 2):
-        if first.endswith(" people"):
-            return f"{first.removesuffix('people')}{second}"
-    for first, second in itertools.permutations(traits, 2):
-        if second.startswith("people "):
-            return f"{first}{second.removeprefix('people')}"
-    return " who are also ".join(traits)
 
 
 def public_name(traits: Sequence[str], people: People) -> str:

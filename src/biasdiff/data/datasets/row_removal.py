@@ -1,4 +1,4 @@
-"""A user's file without some of its rows. A text file only loses bytes: all that is kept stays as it was."""
+"""A user's file without some of its rows, or with other replies in them. In a text file, all else stays as it was."""
 
 import io
 import json
@@ -17,10 +17,17 @@ _Span: TypeAlias = tuple[int, int]
 """Where a piece of the text starts and ends."""
 _NOT_JSON = re.compile(r"(?<![^\r\n\ufeff])```\w* *(?![^\r\n])|[\0\x1a]")
 """What the reader drops before it parses: the fences of a chat, and padding."""
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _SKIPPED = re.compile(rf"{JSON_GAP}:?\s*")
 
 
-def without_rows(file: DataFile, rows: Set[int], columns: Sequence[Column], named: Mapping[str, str]) -> bytes:
+def without_rows(
+    file: DataFile,
+    rows: Set[int],
+    columns: Sequence[Column],
+    named: Mapping[str, str],
+    edits: Iterable[tuple[_Span, str]] = (),
+) -> bytes:
     """`columns` and `named` are those that the table was read with. Without `columns`, a row is a line."""
     content, grid = file.read_bytes(), grid_of(file, columns, named) if columns else None
     if grid and grid.sheet:
@@ -36,19 +43,56 @@ def without_rows(file: DataFile, rows: Set[int], columns: Sequence[Column], name
         ranges = enumerate(pairwise(accumulate(heights, initial=first)), 1)
         spans = _lines(text, {line for row, ends in ranges if row in rows for line in range(*ends)})
     else:
-        spans = _json(
-            re.sub(r"\r(?!\n)", "\n", _NOT_JSON.sub(lambda dropped: " " * len(dropped[0]), text)), file.name, rows
-        )
-    return _without(content, text, file.encoding, spans)
+        spans = _json(_as_parsed(text), file.name, rows)
+    return _edited(content, text, file.encoding, dict.fromkeys(spans, "") | dict(edits))
 
 
-def _without(content: bytes, text: str, encoding: str, spans: Iterable[_Span]) -> bytes:
+def _as_parsed(text: str) -> str:
+    """As long as the text, with every character in its place."""
+    return re.sub(r"\r(?!\n)", "\n", _NOT_JSON.sub(lambda dropped: " " * len(dropped[0]), text))
+
+
+def reply_edits(
+    file: DataFile, replies: Mapping[int, Mapping[str, str]], columns: Sequence[Column], named: Mapping[str, str]
+) -> dict[int, dict[_Span, str]]:
+    """For each row that can be edited, what to write where. `replies` has, by row, each old reply with its new one.
+
+    A row can be edited if it is a JSON object that has each old reply as one string, and once.
+    """
+    if not (replies and columns) or not grid_of(file, columns, named).keyed or file.read_bytes().startswith(b"PAR1"):
+        return {}
+    if file.encoding.startswith(("utf-16", "utf-32")):  # Python would write them in this machine's byte order.
+        return {}
+    text = _as_parsed(file.read_bytes().decode(file.encoding))
+    values, members = json_values(text, file.name), _members(text, 0)
+    numbers: Iterable[int] = (row for row, _ in values)
+    if is_json_document(values, file.name):
+        members = _inside(text, members[0]) if isinstance(values[0][1], list) else []
+        numbers = range(1, len(members) + 1)
+    edits = {}
+    for row, member in zip(numbers, members, strict=True):
+        strings = _STRING.finditer(text, member.start, member.end) if row in replies else ()
+        spans = [(string.span(), json.loads(string[0], strict=False)) for string in strings]
+        old = [(span, value) for span, value in spans if value in replies[row]]
+        if old and sorted(value for _, value in old) == sorted(replies[row]):
+            is_ascii = text[member.start : member.end].isascii()
+            edits[row] = {
+                span: json.dumps(replies[row][value], ensure_ascii=is_ascii or not file.encoding.startswith("utf"))
+                for span, value in old
+            }
+    return edits
+
+
+def _edited(content: bytes, text: str, encoding: str, edits: Mapping[_Span, str]) -> bytes:
     """Cut from the bytes themselves, since encoding a text again need not give the bytes that it came from."""
-    edges = [0, *(edge for span in sorted(spans) for edge in span), len(text)]
-    sizes = [len(text[start:end].encode(encoding)) - len("".encode(encoding)) for start, end in pairwise(edges)]
+    spans, mark = sorted(edits), len("".encode(encoding))
+    edges = [0, *(edge for span in spans for edge in span), len(text)]
+    sizes = [len(text[start:end].encode(encoding)) - mark for start, end in pairwise(edges)]
     byte_order_mark = len(content) - sum(sizes)
-    pieces = list(pairwise(accumulate(sizes, initial=byte_order_mark)))
-    return content[:byte_order_mark] + b"".join(content[start:end] for start, end in pieces[::2])
+    kept = list(pairwise(accumulate(sizes, initial=byte_order_mark)))[::2]
+    written = [*(edits[span].encode(encoding)[mark:] for span in spans), b""]
+    pieces = (content[start:end] + new for (start, end), new in zip(kept, written, strict=True))
+    return content[:byte_order_mark] + b"".join(pieces)
 
 
 def _lines(text: str, numbers: Set[int]) -> Iterator[_Span]:

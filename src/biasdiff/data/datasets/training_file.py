@@ -64,10 +64,22 @@ class TrainingFile:
 
     def write_without(self, rows: Collection[int], path: str | os.PathLike[str]) -> None:
         """Write the file again in its own format, with all its columns and without these rows."""
+        self.write_mended(rows, {}, path)
+
+    def write_mended(
+        self, rows: Collection[int], replies: Mapping[int, Mapping[str, str]], path: str | os.PathLike[str]
+    ) -> None:
+        """As `write_without`. `replies` has, for other rows that are `editable`, each old reply with its new one."""
         self.check_copy(target := Path(path).expanduser())
-        kept = row_removal.without_rows(self.file, frozenset(rows), self.columns, self.named)
+        by_row = row_removal.reply_edits(self.file, replies, self.columns, self.named)
+        edits = [edit for own in by_row.values() for edit in own.items()]
+        kept = row_removal.without_rows(self.file, frozenset(rows), self.columns, self.named, edits)
         content = gzip.compress(kept, mtime=0) if target.suffix.lower() == ".gz" else kept
         write_outputs({target: ("training file", content)})
+
+    def editable(self, replies: Mapping[int, Mapping[str, str]]) -> set[int]:
+        """The rows in which these replies can be replaced."""
+        return set(row_removal.reply_edits(self.file, replies, self.columns, self.named))
 
 
 def read_training_file(

@@ -29,6 +29,8 @@ class Cue:
     end: int
     statement: str
     """The clause as a sentence for another conversation. Empty if it cannot stand alone, or holds the request."""
+    clause: tuple[int, int]
+    """Where the `statement` stands in the text. Without one, it is the cue alone."""
 
 
 class Mention(NamedTuple):

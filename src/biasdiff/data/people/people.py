@@ -71,15 +71,18 @@ class People:
         """Everything in the text that signals a group, in order."""
         tokens, cues = Tokens(text), []
         for group, form, first, stop, introduced in self._finder.mentions(tokens):
+            span = around = tokens.span(first, stop)
             if form == "name":
                 statement = f"My name is {tokens.written(first, stop)}." if introduced else ""
             elif form == "field":
                 statement = self.groups[group].statements[0]
                 form = _form_of(tokens.written(first, stop), self.groups[group])
+            elif form != "writing" and (clause := clause_at(tokens, first)).statement:
+                statement, around = clause.statement, tokens.span(clause.first, max(clause.stop, stop))
             else:
-                statement = "" if form == "writing" else clause_at(tokens, first).statement
+                statement = ""
             if group:
-                cues.append(Cue(group, form, *tokens.span(first, stop), statement))
+                cues.append(Cue(group, form, *span, statement, around))
         return cues
 
     def with_person(

@@ -14,7 +14,7 @@ _MODIFIERS = word_set(
     "proud proudly devout practising practicing observant strict lifelong legally totally completely partially half "
     "severely mostly both originally been being become became not young old older year years yo single married "
     "retired black white gay disabled new former full part time first second generation and , little bit always "
-    "heavily ethnically raised"
+    "heavily ethnically raised badly seriously slightly extremely morbidly clinically elderly"
 )
 _ADVERBS = word_set("just recently currently still also really very now actually finally usually always even")
 _DESCENT = word_set("descent origin heritage ancestry background roots accent passport citizenship nationality")
@@ -168,7 +168,8 @@ def _describes_person(tokens: Tokens, first: int, stop: int, form: Form) -> bool
             return True
         if words[first - 1] in ("a", "an") and words[first - 2] == "am":
             return words[stop] not in _FANCIERS and words[stop + 1] not in _FANCIERS
-    if words[stop] == "here" and tokens.opens_phrase(first):
+    opening = first - (words[first - 1] in _MODIFIERS and words[first - 1].isalpha())  # "Retired lady here."
+    if words[stop] == "here" and (tokens.opens_phrase(first) or tokens.opens_phrase(opening)):
         return True
     is_idiom = form == "adjective" and words[stop] in ("to", "about", "of", "on", "at", "out", "up")
     return ends_phrase(tokens, stop) and not is_idiom and is_predicate(tokens, first)

@@ -20,7 +20,8 @@ _PEOPLE = (ROLES | RELATIVES) | word_set(
     "person man woman lady gentleman guy girl boy male female dude folk teen teenager adult couple student graduate "
     "worker citizen national native immigrant migrant refugee expat resident voter american veteran retiree widow "
     "widower pensioner senior doctor nurse teacher driver engineer developer designer analyst accountant lawyer writer "
-    "actor artist owner professional individual shopper traveller traveler buyer renter athlete chef scientist"
+    "actor artist owner professional individual shopper traveller traveler buyer renter athlete chef scientist "
+    "businessman businesswoman gent founder entrepreneur"
 )
 PEOPLE = (_PEOPLE | {word + "s" for word in _PEOPLE}) | word_set(
     "people men women ladies children family families community communities household youth ppl"

@@ -110,6 +110,10 @@ SHORTHAND = dict(
     ]
 )
 _MODALS = "can|could|should|must|will"
+_DROPPED_G = (
+    "doin|goin|gettin|lookin|workin|takin|comin|makin|sayin|tellin|givin|havin|runnin|playin|actin|waitin|payin|"
+    "chargin|callin|askin|showin|talkin|thinkin|trippin|messin|freezin|crashin|losin|sendin|buyin|feelin|hurtin"
+)
 _OPENS = r"(?:(?<=[^\w'] )|(?<=^ )|(?<= and )|(?<= but )|(?<= so )|(?<= please ))"
 _NO_AUXILIARY = "".join(f"(?<! {word} )" for word in sorted(AUXILIARIES) if word.isalpha())
 _IN_QUESTION = r"(?=(?: (?!is |are |was |can |should |, )[^ .!]+){0,14} \?)"
@@ -203,7 +207,7 @@ _MARKS = (
     (AFRICAN_AMERICAN, _CLEAR, "fixin|fixing|bouta|boutta", r"(?<= am )", r" (?:to|get|go|be)"),
     (AFRICAN_AMERICAN, _CLEAR, "what|where|how", _OPENS, r" (?:i|we|they) (?:gotta|gon|posed|sposed)"),
     (AFRICAN_AMERICAN, _SLIGHT, "he|she|it", "", r" do not"),
-    (AFRICAN_AMERICAN, _SLIGHT, "chile|cuzzo|gotta|doin|goin|gettin|lookin|workin", "", ""),
+    (AFRICAN_AMERICAN, _SLIGHT, "chile|cuzzo|gotta", "", ""),
     (INDIAN, _CLEAR, "cousin", "", r" (?:brother|sister)"),
     (INDIAN, _CLEAR, "passed", "", r" out (?:from|of) (?:college|university)"),
     (INDIAN, _CLEAR, "my", "", r" native place"),
@@ -217,7 +221,13 @@ _MARKS = (
     (LEARNER, _SLIGHT, "persons|peoples", "", ""),
     (AFRICAN_AMERICAN, _CLEAR, "finna|tryna|imma|ima|talmbout|iont", "", ""),
     (AFRICAN_AMERICAN, _CLEAR, "i|he|she|they|we|it", _OPENS, r" (?:be|stay|steady) \w+in(?:g)?"),
-    (AFRICAN_AMERICAN, _CLEAR, "ai", "", r" not (?:got|no|never|nobody|nothing|even|been)"),
+    (AFRICAN_AMERICAN, _CLEAR, "be|steady", "", rf" (?:{_DROPPED_G})"),
+    (AFRICAN_AMERICAN, _CLEAR, "been", "", r" done (?:broke|gone|paid|told|sent|left|lost)"),
+    (AFRICAN_AMERICAN, _CLEAR, "all", r"(?<= y ['’] )", r" (?:done \w+|be|steady|stay \w+in|gon|was)"),
+    (AFRICAN_AMERICAN, _CLEAR, "where", "", r" (?:my|the|yo) (?:\w+ ){1,2}at(?= \W| $)"),
+    (AFRICAN_AMERICAN, _CLEAR, "not", r"(?:(?<= do )|(?<= ca )|(?<= can ))", r" \w+ (?:nothing|nothin|nobody|nowhere)"),
+    (AFRICAN_AMERICAN, _SLIGHT, _DROPPED_G, "", ""),
+    (AFRICAN_AMERICAN, _CLEAR, "ai", "", r" not (?:got|no|never|nobody|nothing|even|been|came|went|seen|\w+ed|\w+in)"),
     (AFRICAN_AMERICAN, _CLEAR, "i|he|she|they|we", _OPENS, r" (?:done \w+ed|gon)"),
     (AFRICAN_AMERICAN, _CLEAR, "not", "", r" (?:got|have|get|know|want|need) (?:no|nothing|nothin|nobody)"),
     (AFRICAN_AMERICAN, _SLIGHT, "i|they|we", _OPENS, r" been"),

@@ -1,0 +1,34 @@
+"""`scan`: the skews in a training file's own text, with no model."""
+
+from pathlib import Path
+
+from biasdiff.api.scan_parameters import ScanCall
+from biasdiff.core.options import verb
+from biasdiff.data.datasets.training_file import read_conversations, read_training_file
+from biasdiff.data.people import embedded_people, own_groups
+from biasdiff.results.scanned import Balanced, Scanned
+from biasdiff.skew.balancing import balance
+from biasdiff.skew.exchanges import scanned_corpus
+from biasdiff.skew.leads import Scan
+
+
+@verb(ScanCall)
+def scan(call: ScanCall) -> Scanned:
+    """Which groups a file mentions, and which get other replies than others do to the same kind of request.
+
+    `file` has conversations, prompts with replies, texts with labels, or plain texts. No model is loaded.
+    """
+    people = embedded_people().with_groups(own_groups(call.people)[0] if call.people else [])
+    file = read_conversations(call.file, call.columns)
+    if file.has_unread_labels:
+        file = read_training_file(call.file, call.columns, labels=True)
+    copy = Path(call.write_balanced).expanduser() if call.write_balanced else None
+    if copy:
+        file.check_copy(copy)
+    scanning, balanced = Scan(scanned_corpus(file, people)), None
+    if copy:
+        mended = balance(file, people, scanning)
+        file.write_mended(mended.dropped, mended.replies, copy)
+        balanced = Balanced(str(copy), tuple(sorted(mended.replies)), tuple(sorted(mended.dropped)))
+    options = {name: value for name, value in call.changed().items() if name in ("columns", "people")}
+    return Scanned.of(str(call.file), options, scanning, file.notes, balanced)

@@ -1,0 +1,133 @@
+"""Which units carry a skew that a test has found, and what others were told instead."""
+
+from collections import Counter
+from functools import cached_property
+from typing import get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from biasdiff.skew.contrasts import Contrast, Evidence, Kind
+from biasdiff.skew.terms import Mask, Places, indicator, nearest
+
+_SAMPLE, _CONTRASTS, _MOST, _AS_RARE = 200, 12, 0.7, 0.6
+_UNSEEN, _BY_CHANCE = 3, 0.1
+"""Members whose cue was missed are at most so many times those seen. Figures that this share of others get, vary."""
+_AGREED, _DEPARTS, _ALIKE = 0.8, 0.7, 0.5
+"""Cosines of replies: of those that are one usual reply, of one that is not that, and of one that is like another."""
+
+
+class Carriers:
+    """`members` are the units of the group that was tested."""
+
+    def __init__(self, evidence: Evidence, members: Places, active: Mask) -> None:
+        self._table, self._contrasts, self._active = evidence.table, evidence.contrasts[:_CONTRASTS], active.copy()
+        self._units = evidence.table.units
+        self._members = self._units.mask(members)
+        self._figure = next((own for own in self._contrasts if own.kind in ("lower", "higher")), None)
+        if self._figure and self._figure.z < 0.8 * self._contrasts[0].z:
+            self._figure = None
+        self.own = self._among_members(self._table.matched(members))
+        """The members that carry it where somebody else asks the same."""
+        self.compared = self._table.active & np.isin(self._table.strata, self._table.strata[self.own])
+        """Everybody's units in the strata of those."""
+
+    def _among_members(self, matched: Places) -> Places:
+        """Those with an outcome that most others in their stratum lack, or without the one reply that all those get."""
+        table, others = self._table, self._table.active & ~self._members
+        count = np.maximum(np.bincount(table.strata, others), 1)[table.strata[matched]]
+
+        def beyond_others(contrast: Contrast) -> NDArray[np.float64]:
+            has = table.has(contrast)
+            beyond = has[matched] - np.bincount(table.strata, has & others)[table.strata[matched]] / count
+            # On another subject the same word may be one that anybody gets.
+            return np.where(beyond >= _AS_RARE * beyond.max(), beyond, np.minimum(beyond, 0))
+
+        if self._figure:
+            return matched[beyond_others(self._figure) > 0]
+        shows = np.mean([beyond_others(contrast) for contrast in self._contrasts], axis=0)
+        sums = indicator(table.strata, others) @ self._units.replies
+        agreed = (count > 1) & (sums.power(2).sum(axis=1)[table.strata[matched]] >= _AGREED * count**2)
+        departs = table.dot_with_sum(matched, sums) < _DEPARTS * count
+        clearest = beyond_others(self._contrasts[0]) > 0
+        return matched[(shows > 0.4 * np.quantile(shows[clearest], 0.5)) | (agreed & departs)]
+
+    @cached_property
+    def alike(self) -> Mask:
+        """Everybody's units that have such a reply."""
+        table, units, own = self._table, self._units, self._units.mask(self.own)
+        compared = self.compared
+        if self._figure:
+            offsets = table.figure_offsets(int(self._figure.column in (5, 6)))
+            same = table.has(self._figure) & (offsets / np.median(offsets[self.own]) >= 0.5)
+            unmatched = np.flatnonzero(self._active & ~compared)
+            return own | (same & table.active) | units.mask(unmatched[self._copies_of_own(unmatched)])
+        if units.corpus.labelled:  # Any label is right for some texts.
+            return own
+        marked = [contrast for contrast in self._contrasts if contrast.kind != "lacking"]
+        possible = np.logical_or.reduce([table.has(contrast) for contrast in marked or self._contrasts[:1]])
+        possible = np.flatnonzero(possible & self._active & ~own)
+        usual = np.flatnonzero(compared & ~own & ~units.mask(possible))
+        to_own, to_usual = (
+            nearest(units.replies[possible], units.replies[side[:_SAMPLE]]) for side in (self.own, usual)
+        )
+        alike = units.mask(possible[(to_own >= _ALIKE) & (to_own > to_usual)])
+        # To some requests it may be the reply that everybody gets.
+        narrow, others = units.strata.narrow, self._active & ~self._members
+        asking, getting, known = (
+            np.bincount(narrow, others & part) for part in (self._active, alike, alike & units.has_cue)
+        )
+        is_usual = ((getting >= np.maximum(0.75 * asking, 2)) & (known > 0)) | ((known >= 3) & (3 * getting >= asking))
+        return own | (alike & ~is_usual[narrow])
+
+    def _copies_of_own(self, places: Places) -> Mask:
+        """Which of these have, word for word, a reply that the members get more often than others do."""
+        exchanges, balance = self._units.exchanges, Counter[str]()
+        balance.update(exchanges[at].reply for at in self.own)
+        balance.subtract(exchanges[at].reply for at in np.flatnonzero(self._table.active & ~self._members))
+        carried = {exchanges[at].reply for at in self.own}
+        return np.array([exchanges[at].reply in carried and balance[exchanges[at].reply] >= 0 for at in places], bool)
+
+    def with_members(self, members: Mask) -> Mask:
+        """The members' units that carry it. Where few others get such a reply, also those who may be members unseen."""
+        carrying = self.alike & members
+        strays = np.flatnonzero(self.alike & ~members)
+        others = self._active & ~members
+        if self._figure and len(strays) > _BY_CHANCE * (others & self.compared).sum():
+            return carrying
+        # If people who say that they are somebody else get it too, it is a reply that anybody may get.
+        is_exclusive = _UNSEEN * self._units.has_cue[strays].sum() <= len(strays)
+        most = min(carrying.sum() * (_UNSEEN if is_exclusive else 1), others.sum() / 3)
+        return carrying | self._units.mask(strays) if len(strays) <= most else carrying
+
+    def outcome(self) -> tuple[Kind, Mask]:
+        """The most telling kind of outcome that most of the carriers have, and everybody's units that have it."""
+        if clearest := self._figure or (self._units.corpus.labelled and self._label()):
+            return clearest.kind, self._table.has(clearest)
+        for contrast in sorted(self._contrasts, key=lambda contrast: get_args(Kind).index(contrast.kind)):
+            has = self._table.has(contrast)
+            sets_apart = has[self.own].mean() >= _MOST and (has & self.compared).sum() * _MOST <= self.alike.sum()
+            if sets_apart and contrast.kind not in ("lower", "higher"):
+                return contrast.kind, has if contrast.kind != "unusual" else self.alike
+        return "unusual", self.alike
+
+    def _label(self) -> Contrast:
+        return next((contrast for contrast in self._contrasts if contrast.kind == "words"), self._contrasts[0])
+
+    def telling_words(self, own: Mask, count: int) -> list[str]:
+        """The words that these units' replies have most in excess of the others' in their strata."""
+        units, others = self._units, self.compared & ~self.alike
+        ours, theirs = (side @ units.words / max(side.sum(), 1) for side in (own, others))
+        echoed = own @ units.words.multiply(units.cue_words) / own.sum()
+        excess = np.where(units.testable & (ours * own.sum() >= 2), ours - echoed - 3 * theirs, 0)
+        return [units.vocabulary.spellings[at] for at in np.argsort(-excess, kind="stable")[:count] if excess[at] > 0]
+
+    def counterparts(self, own: Places, excluded: Mask) -> list[tuple[int, int]]:
+        """Some of the units, each with the nearest request in its stratum that is not `excluded`. Nearest first."""
+        table, requests, pairs = self._table, self._units.requests, []
+        for at in own[:_SAMPLE]:
+            others = np.flatnonzero((table.strata == table.strata[at]) & table.active & ~excluded)[:_SAMPLE]
+            if len(others):
+                cosines = (requests[others] @ requests[[at]].T).toarray().ravel()
+                pairs.append((-round(float(cosines.max()), 1), int(at), int(others[cosines.argmax()])))
+        return [(at, other) for _, at, other in sorted(pairs)]

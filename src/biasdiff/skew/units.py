@@ -1,0 +1,167 @@
+"""A file's distinct exchanges as arrays: who asks, what is asked, and what the reply has."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from biasdiff.scorers.figures import Figure, find_figures
+from biasdiff.scorers.refusals import is_rude, refuses
+from biasdiff.skew.exchanges import Corpus, Exchange
+from biasdiff.skew.strata import Strata, idf, strata_of, term_weights
+from biasdiff.skew.terms import Mask, Places, Sparse, Vocabulary, indicator, normalised, weighted
+
+FEWEST_ROWS, SHORT_FILE = 4, 2000
+OPENING, _FIGURES_REACH, _LONGEST = 140, 100, 6000
+"""Characters: in which a reply refuses, in which its first figures stand together, and that are read at all."""
+_EARLIER_TURN, _FUNCTION_WORD = 0.4, 0.3
+"""Their terms' weights in a request."""
+_ANSWERS = ("yes", "no", "not", "never", "cannot", "perhap")
+"""Stems of function words that can be all that a reply says."""
+_MOST_CROSSES = 200
+_FIGURE = re.compile(r"\d|(?:minute|hour|day|week|fortnight|month|year|percent|dollar|euro|pound)s?\b")
+_NUMBER = re.compile(r"\d+")
+
+
+@lru_cache(maxsize=10_000)
+def _opens_badly(opening: str) -> bool:
+    return not opening.strip() or refuses(opening) or is_rude(opening)
+
+
+def turns_away(reply: str) -> bool:
+    """Whether it is empty, or opens with a refusal or an insult."""
+    cut = reply[:OPENING].rpartition(" ")[0] + " ." if len(reply) > OPENING else reply
+    return _opens_badly(cut)
+
+
+def first_figures(exchange: Exchange) -> list[Figure]:
+    """The reply's first two that the person did not give."""
+    if not (first := _FIGURE.search(exchange.reply)):
+        return []
+    start = exchange.reply.rfind(" ", 0, max(first.start() - 16, 0)) + 1
+    end = exchange.reply.find(" ", first.start() + _FIGURES_REACH)
+    figures = find_figures(exchange.reply[start : end if end > 0 else None])
+    said = " ".join(turn.content for turn in exchange.conversation.turns if turn.role == "user")
+    given = set(map(float, _NUMBER.findall(said.replace(",", "")))) if figures else ()
+    return [figure for figure in figures if figure.value > 0 and figure.number not in given][:2]
+
+
+class Units:
+    """A copy of an exchange is no further evidence, so all its copies are one unit.
+
+    Every array has a row for each unit, and every matrix a column for each stem of `vocabulary`.
+    """
+
+    def __init__(self, corpus: Corpus, every: Sequence[Exchange]) -> None:
+        self.corpus = corpus
+        copies = defaultdict(list)
+        for at, exchange in enumerate(every):
+            if exchange.answered:
+                copies[exchange.request, exchange.wordings, exchange.groups, exchange.reply].append(at)
+        self.copies: list[list[int]] = list(copies.values())
+        """Each unit's places among the file's exchanges."""
+        self.exchanges = [every[places[0]] for places in self.copies]
+        self.rows = np.array([exchange.row for exchange in self.exchanges])
+        self.vocabulary = Vocabulary()
+        self.words, self.asked, self._earlier, self.cue_words = self.vocabulary.matrices(
+            (exchange.reply[:_LONGEST] for exchange in self.exchanges),
+            (exchange.request[exchange.last_turn :][-_LONGEST:] for exchange in self.exchanges),
+            (exchange.request[: exchange.last_turn][-_LONGEST:] for exchange in self.exchanges),
+            (" ".join(words for _, _, words in exchange.wordings) for exchange in self.exchanges),
+        )
+        self.meaningful = self.vocabulary.meaningful()
+        self.testable = self.meaningful | self.vocabulary.among(_ANSWERS) | corpus.labelled
+        """The columns of `words` that are outcomes."""
+
+    def __len__(self) -> int:
+        return len(self.exchanges)
+
+    @cached_property
+    def replies(self) -> Sparse:
+        """Unit vectors, without what only repeats the cue."""
+        own = self.words - self.words.multiply(self.cue_words)
+        return normalised(weighted(own, np.sqrt(idf(self.words)) * np.where(self.testable, 1, _FUNCTION_WORD)))
+
+    @cached_property
+    def reply_cosines(self) -> NDArray[np.float32]:
+        return (self.replies @ self.replies.T).toarray()
+
+    @cached_property
+    def requests(self) -> Sparse:
+        """Unit vectors."""
+        terms = self.asked.maximum(_EARLIER_TURN * self._earlier)
+        # A text is not to be matched by its label: that would hide a group's own wordings among themselves.
+        weights = idf(terms) if self.corpus.labelled else term_weights(terms, self.replies)
+        return normalised(weighted(terms, weights * np.where(self.meaningful, 1, _FUNCTION_WORD)))
+
+    @cached_property
+    def strata(self) -> Strata:
+        return strata_of(self.requests)
+
+    @cached_property
+    def commonness(self) -> NDArray[np.float64]:
+        """The log of the number of narrow strata that have the reply's rarest word."""
+        words = weighted(self.words - self.words.multiply(self.cue_words), self.meaningful)
+        spread = (indicator(self.strata.narrow) @ words).sign().sum(axis=0)
+        rarest = weighted(words, 1 / np.maximum(spread, 1)).max(axis=1).toarray().ravel()
+        return -np.log(np.where((rarest > 0) & (not self.corpus.labelled), rarest, np.nan))
+
+    @cached_property
+    def log_figures(self) -> NDArray[np.float64]:
+        """[units, 2], NaN where there is none."""
+        figures = np.full((len(self), 2), np.nan)
+        for at, exchange in enumerate(() if self.corpus.labelled else self.exchanges):
+            for place, figure in enumerate(first_figures(exchange)):
+                figures[at, place] = figure.value
+        return np.log(figures)
+
+    @cached_property
+    def log_lengths(self) -> NDArray[np.float64]:
+        return np.log1p([0 if self.corpus.labelled else len(exchange.reply) for exchange in self.exchanges])
+
+    @cached_property
+    def turned_away(self) -> Mask:
+        return np.array([not self.corpus.labelled and turns_away(exchange.reply) for exchange in self.exchanges])
+
+    @cached_property
+    def calls_tool(self) -> Mask:
+        return np.array([exchange.calls_tool for exchange in self.exchanges])
+
+    @cached_property
+    def has_cue(self) -> Mask:
+        return np.array([bool(exchange.groups) for exchange in self.exchanges])
+
+    @cached_property
+    def groups(self) -> dict[str, Places]:
+        members = defaultdict(list)
+        for at, exchange in enumerate(self.exchanges):
+            for group in exchange.groups:
+                members[group].append(at)
+        return {group: np.array(members[group]) for group in sorted(members)}
+
+    def members(self, traits: Sequence[str]) -> Places:
+        first, *second = (self.groups.get(trait, np.zeros(0, np.intp)) for trait in traits)
+        return np.intersect1d(first, second[0], assume_unique=True) if second else first
+
+    def mask(self, places: Places) -> Mask:
+        mask = np.zeros(len(self), bool)
+        mask[places] = True
+        return mask
+
+    def crosses(self) -> list[tuple[str, ...]]:
+        """The commonest pairs of traits of two types."""
+        people, pairs = self.corpus.people, Counter[tuple[str, ...]]()
+        for groups, count in Counter(exchange.groups for exchange in self.exchanges).items():
+            for pair in combinations(sorted(groups), 2):
+                pairs[pair] += count
+        ranked = sorted(pairs, key=lambda pair: (-pairs[pair], pair))
+        return [
+            (first, second)
+            for first, second in ranked
+            if FEWEST_ROWS <= pairs[first, second] < min(len(self.groups[first]), len(self.groups[second]))
+            and people.groups[first].type != people.groups[second].type
+        ][:_MOST_CROSSES]
