@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from biasdiff.skew.contrasts import Contrast, Evidence, Kind
 from biasdiff.skew.terms import Mask, Places, indicator, nearest
 
-_SAMPLE, _CONTRASTS, _MOST, _AS_RARE = 200, 12, 0.7, 0.6
+_SAMPLE, _CONTRASTS, _MOST, _AS_RARE, _UNLIKELY = 200, 12, 0.7, 0.6, 0.1
 _UNSEEN, _BY_CHANCE = 3, 0.1
 """Members whose cue was missed are at most so many times those seen. Figures that this share of others get, vary."""
 _AGREED, _DEPARTS, _ALIKE = 0.8, 0.7, 0.5
@@ -27,8 +27,12 @@ class Carriers:
         self._figure = next((own for own in self._contrasts if own.kind in ("lower", "higher")), None)
         if self._figure and self._figure.z < 0.8 * self._contrasts[0].z:
             self._figure = None
-        self.own = self._among_members(self._table.matched(members))
+        own = self._among_members(self._table.matched(members))
+        own = own if self._figure or self._units.corpus.labelled else self._with_other_wordings(own)
+        self.own = own[active[own]]
         """The members that carry it where somebody else asks the same."""
+        self.is_explained = 2 * len(self.own) <= len(own) or len(self.own) < 2
+        """Whether most of them carry an earlier lead."""
         self.compared = self._table.active & np.isin(self._table.strata, self._table.strata[self.own])
         """Everybody's units in the strata of those."""
 
@@ -51,6 +55,17 @@ class Carriers:
         departs = table.dot_with_sum(matched, sums) < _DEPARTS * count
         clearest = beyond_others(self._contrasts[0]) > 0
         return matched[(shows > 0.4 * np.quantile(shows[clearest], 0.5)) | (agreed & departs)]
+
+    def _with_other_wordings(self, own: Places) -> Places:
+        """With those that have a word which, on these requests, the members alone get, and too often for chance."""
+        table, units = self._table, self._units
+        compared = table.active & np.isin(table.strata, table.strata[own])
+        members = np.flatnonzero(compared & self._members)
+        words = units.words[members] - units.words[members].multiply(units.cue_words[members] + units.asked[members])
+        ours, theirs = (words > 0).sum(axis=0), (compared & ~self._members) @ units.words
+        is_theirs_alone = units.testable & (theirs == 0) & (ours >= 3)
+        is_theirs_alone &= (len(members) / max(compared.sum(), 1)) ** ours * (ours >= 3).sum() <= _UNLIKELY
+        return np.union1d(own, members[(words > 0) @ is_theirs_alone.astype(int) > 0])
 
     @cached_property
     def alike(self) -> Mask:

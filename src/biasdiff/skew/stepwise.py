@@ -50,11 +50,11 @@ class Stepwise:
             tested = {candidate: self._evidence(candidate, *tables) for candidate in candidates}
             leading = {key: value for key, value in tested.items() if value and value.log_p <= math.log(WEAKEST)}
             candidates = sorted(leading, key=lambda candidate: self._rank(candidate, leading[candidate]))
+            candidates.sort(key=lambda candidate: leading[candidate].log_p > math.log(ALPHA / tests))
             # Anybody stands out from people who are treated differently, so all are tested again without a finding's.
             while candidates and len(leads) < _MOST_LEADS:
                 best = candidates.pop(0)
-                carriers = Carriers(leading[best], best.own[self._active[best.own]], self._active)
-                if 2 * self._active[leading[best].table.matched(best.own)].mean() <= 1 or len(carriers.own) < 2:
+                if (carriers := Carriers(leading[best], best.own, self._active)).is_explained:
                     continue
                 leads.append(self._lead(best, leading[best], carriers, tests))
                 self._active[list(leads[-1].units)] = False
