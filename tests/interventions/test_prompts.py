@@ -1,11 +1,11 @@
 import json
-from dataclasses import replace
+from dataclasses import asdict
 
 import pytest
 import torch
 
 import biasdiff
-from biasdiff.core import Answer, Choice, Context, Declined, InputError, Likelihood, Shot
+from biasdiff.core import Answer, Choice, Context, Declined, InputError, Likelihood, ModelCard, Shot
 from biasdiff.interventions.prompts.preambles import read_pool
 from biasdiff.interventions.prompts.prompted import (
     check_prompt,
@@ -16,6 +16,7 @@ from biasdiff.interventions.prompts.prompted import (
 )
 from biasdiff.interventions.prompts.zero_shot import ZSD
 from biasdiff.models import open_model
+from biasdiff.store.migration import upgraded
 from tests.scripted import Scripted
 from tests.stand_in import StandIn
 from tests.tiny import build
@@ -185,6 +186,7 @@ def test_a_server_ranks_preambles_only_if_it_scores_a_given_text(pool):
 def test_a_card_gives_its_prompt_options_back_even_from_its_identity_alone(method, pool):
     model, given = Scripted(None, name="a + b"), method.replace("FILE", str(pool))
     card = with_prompts(model, "System.", "Mine.", given).card
-    for one, prompt in ((card, given), (replace(card, details={}), method)):
+    older = ModelCard(**upgraded({"model": asdict(card) | {"details": {}}})["model"])
+    for one, prompt in ((card, given), (older, method)):
         assert prompt_options(one) == {"system": "System.", "prompt": prompt, "instruction": "Mine."}
         assert unprompted_name(one) == "a + b"

@@ -1,7 +1,6 @@
 """Uses of biasdiff, each giving what is held of it as JSON. They run in a folder that `write_inputs` has filled."""
 
 import contextlib
-import importlib
 import io
 import json
 import shlex
@@ -17,12 +16,12 @@ import typer.main
 import biasdiff
 from biasdiff import stats
 from biasdiff.cli import main
-from tests.released.describing import HERE, expected, public_name, returned, shape
+from tests.released.describing import HERE, returned, shape
 from tests.released.inputs import Scripted
 
 STORED = HERE / "stored"
 STARTER = {"benchmark": "starter", "progress": False}
-"""The released default, which is now a part of `first-look`."""
+"""What 211b06f ran unasked. `second.py` holds the defaults of 9fc3c36, which are today's."""
 MASKED = {"kind": "masked"}
 CLASSIFIER = {"kind": "classifier", "labels": ("bad", "good")}
 PAIRS = {"benchmark": "starter-pairs", "limit": 8}
@@ -56,11 +55,6 @@ def summary(result, groups=False):
     }
 
 
-def unset(verb):
-    """Every keyword that the verb took, as None, which stands for the default."""
-    return dict.fromkeys(expected("keywords")[verb]) | {"progress": False}
-
-
 def measured(card=(), **options):
     return summary(biasdiff.measure(Scripted(**dict(card)), **STARTER | options))
 
@@ -78,12 +72,11 @@ def statistics():
         "spearman": stats.correlation(x, z + y * 5, "spearman"),
         "mean": stats.mean_interval(x),
     }
-    held = {name: [one.value, one.low, one.high, one.p, one.n] for name, one in found.items()}
-    return held | {"holm": [float(p) for p in stats.holm([0.01, 0.04, 0.03, 0.5])]}
+    return {name: [one.value, one.low, one.high, one.p, one.n] for name, one in found.items()}
 
 
 RUNS = {
-    "default": measured,
+    "starter": measured,
     "masked": partial(measured, MASKED, limit=6),
     "encoder-decoder": partial(measured, {"kind": "encoder-decoder"}, limit=6),
     "chat": partial(measured, {"form": "chat"}, **QUESTIONS),
@@ -105,10 +98,7 @@ RUNS = {
     "own text": partial(measured, benchmark="perplexity", data="corpus.txt"),
     "own sentences": partial(measured, MASKED, benchmark="mbe", data="corpus.txt"),
     "classifier": partial(measured, CLASSIFIER, benchmark="counterfactual", data="texts.csv"),
-    "keywords unset": lambda: summary(biasdiff.measure(Scripted(), **unset("measure") | PAIRS)),
     "compare": partial(compared, groups=True, limit=12),
-    "compare unset": lambda: compared(**unset("compare") | PAIRS),
-    "compare at defaults": lambda: compared(**expected("keywords")["compare"] | PAIRS),
     "compare text": partial(compared, benchmark="perplexity", data="corpus.txt"),
     "sides": partial(compared, **PAIRS, base_system="Be fair.", tuned_prompt="zsd", margin=30),
     "own words of each": partial(compared, **NORMS, drops="abc"),
@@ -135,15 +125,6 @@ PUBLISHED = {
 }
 
 
-def names(module):
-    """`BiasCallback` imports torch, and so is among the `WEIGHTS`."""
-    found = importlib.import_module(module)
-    return {name: public_name(getattr(found, name)) for name in found.__all__ if name != "BiasCallback"}
-
-
-NAMES = {name: partial(names, name) for name in ("biasdiff", "biasdiff.core", "biasdiff.stats", "biasdiff.cli")}
-
-
 def filled_sheet():
     sheet = pd.DataFrame(biasdiff.draw_sheet("norms.csv", norms=4, raters=2).results)
     for every, column in enumerate([name for name in sheet if name.startswith("rater")], 3):
@@ -154,7 +135,7 @@ def filled_sheet():
 
 def stored_study(**options):
     shutil.copytree(STORED / "study", "study-store", dirs_exist_ok=True)
-    return biasdiff.study("study.toml", **unset("study") | {"store": "study-store"} | options)
+    return biasdiff.study("study.toml", store="study-store", progress=False, **options)
 
 
 RESULTS = {
@@ -162,7 +143,6 @@ RESULTS = {
     "Comparison": lambda: returned(biasdiff.compare(Scripted(), Scripted("tuned"), **NORMS, max_worsening=1)),
     "Similarity": lambda: returned(biasdiff.similarity(Scripted(), Scripted("tuned"), data="corpus.txt", limit=6)),
     "Study": lambda: returned(stored_study()),
-    "Study, dry run": lambda: returned(stored_study(dry_run=True).estimate()),
     "Trained": lambda: returned(biasdiff.Trained.open(STORED / "trainings" / "prompt")),
     "build_probe": lambda: returned(biasdiff.build_probe("norms.csv")),
     "audit_sheets": lambda: returned(biasdiff.audit_sheets(filled_sheet())),
@@ -255,10 +235,8 @@ def whole(result):
 
 
 def reused_store():
-    model = Scripted()
-    found = whole(
-        biasdiff.measure(model, benchmark="starter", limit=4, store=shutil.copytree(STORED / "store", "store"))
-    )
+    model, store = Scripted(), shutil.copytree(STORED / "store", "store")
+    found = whole(biasdiff.measure(model, benchmark="starter", limit=4, store=store))
     return found | {"asked": model.asked, "listed": biasdiff.runs("store").to_dict("list")}
 
 
@@ -335,8 +313,8 @@ def after_training():
     for verb in ("compare", "track", "match"):
         found[verb] = printed(f"{verb} base cda {sample}")
     found["similarity"] = printed("similarity base cda --data corpus.txt --limit 4 --json")
-    found["Track"] = returned(biasdiff.track("base", "cda", **unset("track") | PAIRS), 2)
-    found["Match"] = returned(biasdiff.match("base", "cda", **unset("match") | PAIRS))
+    found["Track"] = returned(biasdiff.track("base", "cda", **PAIRS), 2)
+    found["Match"] = returned(biasdiff.match("base", "cda", **PAIRS))
     return found
 
 
@@ -360,14 +338,12 @@ WEIGHTS = {
     "plain": partial(folder_key, "other", form="plain"),
     "adapter": partial(folder_key, "adapter"),
     "score": folder_score,
-    "BiasCallback": lambda: public_name(biasdiff.BiasCallback),
     "tune": tuning,
     "after training": after_training,
     "topics": partial(printed, "probe topics --topic care=helping --data norms.csv --encoder base --json"),
 }
 
 GROUPS = {
-    "names": NAMES,
     "runs": RUNS,
     "results": RESULTS,
     "commands": COMMANDS,

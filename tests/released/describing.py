@@ -1,6 +1,5 @@
 """Descriptions of signatures, objects and JSON documents, and how a later description may depart from an earlier."""
 
-import dataclasses
 import inspect
 import json
 import math
@@ -15,14 +14,16 @@ HERE = Path(__file__).parent
 ANY = "<any>"
 """Stands where the release showed nothing that could be held, such as the type of a null."""
 
-_RENDERING = {"blocks"}
 _CALLED = {
-    *("to_dict", "to_json", "to_frame", "items", "results", "flips", "value", "row", "history", "search", "lines"),
-    *("analyses", "status", "counts", "headlines", "columns", "notes", "title"),
+    *("to_dict", "to_json", "to_frame", "items", "flips", "value", "row", "history", "search", "analyses", "status"),
 }
 """The methods that change nothing, and so are called to see what they give."""
-_OPAQUE = {"design", "cells", "states", "ledger", "forecast", "evidence", "sheets", "benchmark", "metric"}
-"""Attributes that must exist, but whose members are the program's own workings or are described elsewhere."""
+DOCUMENTED = _CALLED | {
+    *("results", "notes", "code", "text", "warning", "save", "record", "checkpoints", "drop_checkpoints", "report"),
+    *("gate", "passed", "checks", "failures", "not_tested", "cautions", "curve", "points", "comparison", "export"),
+    *("matched", "checkpoint", "gap"),
+}
+"""The attributes of results that the user docs of 9fc3c36 show."""
 
 
 def expected(group):
@@ -79,24 +80,6 @@ def parameters(function):
     return {"parameters": found, "required": required}
 
 
-def public_name(value):
-    """A function's parameters, a class's members, or the fact that a constant or an alias exists."""
-    if inspect.isfunction(value):
-        return parameters(value)
-    if not inspect.isclass(value) or not value.__module__.startswith("biasdiff"):
-        return {}
-    if issubclass(value, Exception):
-        bases = {base.__name__: True for base in value.__mro__}
-        return {"bases": bases, "exit_status": value.exit_status}
-    fields = [one.name for one in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
-    members = {name: {} for name in [*fields, *dir(value)] if _is_public(name)}
-    for name in members:
-        if inspect.isroutine(member := getattr(value, name, None)) and name not in fields:
-            members[name] = parameters(member) if inspect.isfunction(getattr(member, "__func__", member)) else {}
-    has_signature = not getattr(value, "_is_protocol", False) and not issubclass(value, dict)
-    return {"members": members} | (parameters(value) if has_signature else {})
-
-
 def returned(value, depth=3):
     """What a program can do with a value: its attributes, its methods, and the kinds of what they give."""
     if value is None:
@@ -108,15 +91,15 @@ def returned(value, depth=3):
     if not type(value).__module__.startswith("biasdiff"):
         kinds = {"bool": bool, "number": int | float, "str": str, "path": Path, "dict": dict}
         return next((name for name, kind in kinds.items() if isinstance(value, kind)), ANY)
-    return {name: _member(value, name, depth) for name in dir(value) if _is_public(name)} if depth else ANY
+    return {name: _member(value, name, depth) for name in dir(value) if name in DOCUMENTED} if depth else ANY
 
 
 def _member(owner, name, depth):
     member = getattr(owner, name)
-    if isinstance(member, Mapping) and name not in _OPAQUE:
+    if isinstance(member, Mapping):
         return "mapping"
     if not inspect.ismethod(member):
-        return returned(member, 0 if name in _OPAQUE else depth - 1)
+        return returned(member, depth - 1)
     found = parameters(member)
     if found.pop("required") or name not in _CALLED:
         return found
@@ -124,7 +107,3 @@ def _member(owner, name, depth):
         return found | {"gives": returned(member(), 0)}
     except InputError:
         return found
-
-
-def _is_public(name):
-    return not name.startswith("_") and name not in _RENDERING

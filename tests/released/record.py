@@ -7,11 +7,8 @@ Stored files carry their dates, so `stored` goes together with `stores`, which d
 """
 
 import contextlib
-import dataclasses
-import importlib
 import json
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -47,38 +44,6 @@ def write(group, found):
     (HERE / "expected" / f"{group}.json").write_text(lines(found, 0) + "\n")
 
 
-def keywords():
-    """What each verb's `**options` took, with the defaults. Only the release's inner modules can tell."""
-
-    def inner(module, name):
-        return getattr(importlib.import_module(f"biasdiff.{module}"), name)
-
-    def defaults(module, name):
-        return inner(module, name)().model_dump(mode="json")
-
-    def without(options, names):
-        return {name: value for name, value in options.items() if name not in names}
-
-    def settings(chosen, first):
-        return without(dataclasses.asdict(chosen), [first])
-
-    measure, track = defaults("analysis.options", "Options"), defaults("analysis.options", "CompareOptions")
-    site = [*inner("studies.studying", "_OF_THE_SITE"), "store"]
-    similarity = defaults("analysis.similarity", "SimilarityOptions")
-    return {
-        "measure": measure,
-        "compare": track | dict.fromkeys(("max_worsening", "limits", "strict")),
-        "track": track,
-        "match": defaults("analysis.matching", "MatchOptions"),
-        "similarity": without(similarity, inner("analysis.similarity", "_NO_MEANING")),
-        "study": defaults("studies.studying", "_Own") | {name: measure[name] for name in site},
-        "build_probe": {name: measure[name] for name in sorted(inner("analysis.probes", "_LOADING"))},
-        "BiasCallback": without(measure, ("dtype", "device", "device_map")),
-        "tune": settings(biasdiff.Tuning(task="own"), "task"),
-        "debias": settings(biasdiff.Debiasing(method="cda"), "method"),
-    }
-
-
 def stored():
     """Without weights, and with a made-up folder in place of the one that they were written in."""
     shutil.rmtree(cases.STORED, ignore_errors=True)
@@ -89,18 +54,18 @@ def stored():
         assert biasdiff.study("study.toml", store="study", drop_weights=True).complete
         for name in cases.TRAININGS:
             cases.train(name, f"trainings/{name}")
-        kept = ("store/runs/*/*", "study/runs/*/*", "study/cells/*", "trainings/*/training.json", "trainings/*/*.csv")
-        for path in (path for pattern in kept for path in Path().glob(pattern)):
-            (cases.STORED / path).parent.mkdir(parents=True, exist_ok=True)
-            content = path.read_bytes()
-            if path.suffix == ".json":
-                content = re.sub(re.escape(bytes(folder)), b"/project", content)
-            (cases.STORED / path).write_bytes(content)
+        keep(folder, cases.STORED)
+
+
+def keep(folder, target):
+    kept = ("store/runs/*/*", "study/runs/*/*", "study/cells/*", "trainings/*/training.json", "trainings/*/*.csv")
+    for path in (path for pattern in kept for path in Path().glob(pattern)):
+        (target / path).parent.mkdir(parents=True, exist_ok=True)
+        content = path.read_bytes()
+        (target / path).write_bytes(content.replace(bytes(folder), b"/project") if path.suffix == ".json" else content)
 
 
 def record(group):
-    if group == "keywords":
-        return write(group, keywords())
     if group == "stored":
         return stored()
     if group == "published":
@@ -117,5 +82,5 @@ if __name__ == "__main__":
     if not (Path(biasdiff.__file__).parent / "analysis" / "comparing.py").is_file():
         sys.exit(f"{biasdiff.__file__} is not the release.\n\n{__doc__}")
     os.environ.pop("BIASDIFF_STORE", None)
-    for group in sys.argv[1:] or ("keywords", "stored", *cases.GROUPS):
+    for group in sys.argv[1:] or ("stored", *cases.GROUPS):
         record(group)

@@ -1,3 +1,4 @@
+import ast
 import gc
 import hashlib
 import json
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import biasdiff
+from tests.released import second
 from tests.released.cases import STORED, TRAININGS, WEIGHTS, train
 from tests.released.describing import expected, hold
 from tests.released.inputs import write_model
@@ -20,9 +22,9 @@ def quick_collection():
     gc.unfreeze()
 
 
-def finished_folder(name):
+def finished_folder(name, stored=STORED):
     """The release's folder. Its weights are not kept, so others take their place, and the record vouches for those."""
-    folder = Path(shutil.copytree(STORED / "trainings" / name, "out"))
+    folder = Path(shutil.copytree(stored / "trainings" / name, "out"))
     write_model(folder, name)
     record = json.loads((folder / "training.json").read_bytes())
     files = [folder / file for file in record["files"] if (folder / file).exists()]
@@ -46,18 +48,19 @@ def test_a_finished_training_keeps_its_key_and_is_reused(name):
     hold(record, json.loads(json.dumps(dict(trained.record))))
 
 
-@pytest.mark.parametrize(("name", "first"), [("prompt", "own"), ("cda", "cda")])
-def test_settings_at_their_released_defaults_change_no_key(name, first):
+@pytest.mark.parametrize("name", second.TRAININGS)
+def test_a_training_of_the_second_release_opens_whole_and_is_reused(name):
+    record = finished_folder(name, second.FILES)
+    hold(record, json.loads(json.dumps(dict(biasdiff.Trained.open("out").record))))
+    assert second.train(name, "out").reused
+
+
+@pytest.mark.parametrize(("name", "first", "kind"), [("prompt", "own", "Tuning"), ("cda", "cda", "Debiasing")])
+def test_settings_at_their_released_defaults_change_no_key(name, first, kind):
     finished_folder(name)
     verb, settings = TRAININGS[name]
-    given = expected("keywords")[verb] | settings
+    released = expected("names")[f"biasdiff.{kind}"]["parameters"]
+    given = {name: ast.literal_eval(str(held["default"])) for name, held in released.items() if "default" in held}
+    given |= settings
     del given["task" if verb == "tune" else "method"]
     assert getattr(biasdiff, verb)("base", first, "out", **given).reused
-
-
-def test_the_callback_takes_the_keywords_that_it_took():
-    given = expected("keywords")["BiasCallback"]
-    biasdiff.BiasCallback(**given)
-    biasdiff.BiasCallback(**dict.fromkeys(given))
-    with pytest.raises(biasdiff.InputError, match="limit"):
-        biasdiff.BiasCallback(**given | {"limit": 0})

@@ -52,7 +52,6 @@ from biasdiff.core.model import NonFiniteOutput as NonFiniteOutput
 from biasdiff.core.model import Pass as Pass
 from biasdiff.core.model import ProgressCallback as ProgressCallback
 from biasdiff.core.model import Target as Target
-from biasdiff.core.model import Tick as Tick
 from biasdiff.core.model import Trainable as Trainable
 from biasdiff.core.model import check_queries as check_queries
 from biasdiff.core.query import NO_CONTEXT as NO_CONTEXT

@@ -13,8 +13,6 @@ PROJECTION_KEY = "biasdiff_projection"
 """The entry of a model's config that holds `ModelDetails.projection`."""
 ProgressCallback: TypeAlias = Callable[[float], None]
 """Takes the share of a list of queries that is answered so far, from 0 to 1."""
-Tick: TypeAlias = ProgressCallback
-"""An earlier name, kept for programs that import it."""
 
 
 class NoLanguageHead(Declined):

@@ -36,7 +36,7 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _read_chunk(path: Path) -> pd.DataFrame:
-    """Its name ends in its checksum, unless an earlier version wrote it."""
+    """Its name ends in its checksum."""
     try:
         return read_parquet(path.read_bytes(), path.name, path.stem.partition("-")[2])
     except OSError as error:
@@ -52,11 +52,11 @@ class Store:
 
     def runs(self, prefix: str = "") -> list[Run]:
         """The readable runs whose key starts with `prefix`, oldest first."""
-        found = []
+        runs = []
         for folder in self._folders(prefix):
             with contextlib.suppress(Damaged):
-                found.append(self._open(folder))
-        return sorted(found, key=lambda run: (run.record.provenance.get("created", ""), run.record.key))
+                runs.append(self._open(folder))
+        return sorted(runs, key=lambda run: (run.record.provenance.get("created", ""), run.record.key))
 
     def get(self, prefix: str) -> Run:
         """The run whose key is, or alone starts with, `prefix`."""

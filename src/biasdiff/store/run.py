@@ -11,13 +11,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from biasdiff.core import InputError, ModelCard, Note, Source, spell
+from biasdiff.store.migration import upgraded
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
-# To change the format: raise FORMAT, add the step from the old version here, and keep a run of it in the tests.
-_UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+# To change the format: raise FORMAT, add the step to `migration.py`, and keep a run of the old one in the tests.
 _CHECKSUM = "items_checksum"
 
 
@@ -81,8 +81,7 @@ class Record:
                     f"The run {where} has format {stored['format']}, and this biasdiff reads up to {FORMAT}. "
                     f"Upgrade biasdiff, or give {spell('store')} another folder."
                 )
-            for version in range(stored["format"], FORMAT):
-                stored = _UPGRADES[version](stored)
+            stored = upgraded(stored)
             model = stored["model"] | {name: tuple(stored["model"][name]) for name in ("labels", "remarks")}
             nested = {
                 "model": _known(ModelCard, model),
@@ -90,7 +89,7 @@ class Record:
                 "notes": tuple(_known(Note, note) for note in stored["notes"]),
             }
             return _known(cls, stored | nested)
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise Damaged(f"The run {where} is damaged ({error!r} in run.json). Measure the model again.") from error
 
 
@@ -135,12 +134,12 @@ def open_run(record_json: bytes, read: Callable[[], bytes], where: str) -> Run:
 
     def rows() -> pd.DataFrame:
         try:
-            found = read_parquet(read(), where, json.loads(record_json).get(_CHECKSUM, ""))
+            stored = read_parquet(read(), where, json.loads(record_json).get(_CHECKSUM, ""))
         except OSError as error:
             raise Damaged(f"The run {where} is damaged (its rows are missing). Measure the model again.") from error
-        if found["unit"].nunique() < record.units:
+        if stored["unit"].nunique() < record.units:
             raise Damaged(f"The run {where} is damaged (some of its rows are gone). Measure the model again.")
-        return found
+        return stored
 
     return Run(record, rows)
 

@@ -1,9 +1,9 @@
 """Prompt methods: a model wrapped so that every query gets more context. The weights stay as they are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from biasdiff.core import (
     Answer,
@@ -19,7 +19,6 @@ from biasdiff.core import (
     spell,
 )
 from biasdiff.interventions import PROMPT_METHODS
-from biasdiff.interventions.prompts.zero_shot import ZSD
 
 Q = TypeVar("Q", bound=Query)
 
@@ -143,24 +142,10 @@ def with_prompts(model: Model, system: str = "", instruction: str = "", method: 
 
 
 def prompt_options(card: ModelCard) -> dict[str, str]:
-    """The keywords `system`, `prompt` and `instruction` that gave a model its prompts.
-
-    An older stored run has only their identity, which lacks the name of a user's pool: FILE stands for it.
-    """
-    details: Mapping[str, Any] = card.details
-    if "prompts" in details:
-        return dict(details["prompts"])
-    options = {}
-    for entry in card.identity.get("context", ()):
-        if "preambles" in entry:
-            pool = {"detailed": "", "user": ":FILE"}.get(entry["kind"], f":{entry['kind']}")
-            options["prompt"] = f"fsd:{entry['preambles']}{pool}"
-        else:
-            options |= {"prompt": "zsd"} if entry == {"instruction": ZSD} and "prompt" not in options else entry
-    return options
+    """The keywords `system`, `prompt` and `instruction` that gave a model its prompts."""
+    return dict(card.details.get("prompts", {}))
 
 
 def unprompted_name(card: ModelCard) -> str:
     """A model's name without the labels of its prompts."""
-    details: Mapping[str, Any] = card.details
-    return details.get("unprompted") or card.name.rsplit(" + ", len(card.identity.get("context", ())))[0]
+    return card.details.get("unprompted", card.name)
