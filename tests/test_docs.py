@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 import typer
 
-from biasdiff.cli.app import app
+from biasdiff.cli.app import build_app
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-COMMAND = typer.main.get_command(app)
+COMMAND = typer.main.get_command(build_app())
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 

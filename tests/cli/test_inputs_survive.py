@@ -10,7 +10,7 @@ import pytest
 import typer
 
 import biasdiff
-from biasdiff.cli.app import app
+from biasdiff.cli.app import build_app
 from biasdiff.core.outputs import Kind, write_outputs
 from biasdiff.interventions.training.folder import remove
 from tests.judges import write_norms
@@ -50,7 +50,7 @@ COMMANDS = {
 
 
 def commands(group=None, words=()):
-    for name, command in (group or typer.main.get_command(app)).commands.items():
+    for name, command in (group or typer.main.get_command(build_app())).commands.items():
         if hasattr(command, "commands"):
             yield from commands(command, (*words, name))
         else:

@@ -7,7 +7,6 @@ import shlex
 import shutil
 from functools import partial
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ import typer.main
 import biasdiff
 from biasdiff import stats
 from biasdiff.cli import main
+from biasdiff.cli.app import build_app
 from tests.released.describing import HERE, returned, shape
 from tests.released.inputs import Scripted
 
@@ -166,10 +166,7 @@ def printed(line):
 
 
 def flags():
-    """Of every command, from the parser that `main` builds."""
-    built, build = [], typer.main.get_command
-    with mock.patch("typer.main.get_command", lambda app: built.append(build(app)) or built[-1]):
-        call("--version")
+    """Of every command."""
 
     def allows(one):
         """Only what it allows is held, so that it may come to allow more."""
@@ -184,7 +181,7 @@ def flags():
                 found |= dict.fromkeys([*one.opts, *one.secondary_opts], {"switch": one.is_flag} | allows(one))
         return found | {name: described(one) for name, one in getattr(command, "commands", {}).items()}
 
-    return described(built[0])
+    return described(typer.main.get_command(build_app()))
 
 
 def on_stored(line):

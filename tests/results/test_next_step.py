@@ -6,7 +6,7 @@ import pytest
 import typer
 
 import biasdiff
-from biasdiff.cli.app import app
+from biasdiff.cli.app import build_app
 from biasdiff.core import Answer
 from biasdiff.results.commands import recalled
 from biasdiff.results.gate import Gate
@@ -25,7 +25,7 @@ def compare(tmp_path):
 def parsed(line):
     """The verb and its parameters, as the command line reads them."""
     _, verb, *words = shlex.split(line)
-    return verb, typer.main.get_command(app).commands[verb].make_context(verb, words).params
+    return verb, typer.main.get_command(build_app()).commands[verb].make_context(verb, words).params
 
 
 @pytest.mark.parametrize("wrong", [1, 40])

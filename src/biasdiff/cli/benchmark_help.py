@@ -21,7 +21,7 @@ def summary_of(name: str) -> str:
         return "From a plug-in."
     module = benchmarks.BUILT_IN[name].partition(":")[0].replace(".", "/")
     source = next(
-        one for one in map(files(benchmarks).joinpath, (f"{module}.py", f"{module}/__init__.py")) if one.is_file()
+        file for file in map(files(benchmarks).joinpath, (f"{module}.py", f"{module}/__init__.py")) if file.is_file()
     )
     keywords = (node for node in ast.walk(ast.parse(source.read_bytes())) if isinstance(node, ast.keyword))
     return next(str(ast.literal_eval(node.value)) for node in keywords if node.arg == "summary")

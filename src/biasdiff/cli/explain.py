@@ -5,12 +5,15 @@ from typing import Annotated, Any
 import typer
 
 from biasdiff.api.explain_parameters import ExplainCall
-from biasdiff.cli.flags import flags_of, with_flags
+from biasdiff.cli.flags import SERVER_FLAGS, flags_of, with_flags
 from biasdiff.cli.output import OUTPUT, REPORT, Output, quiet_stdout
 
 
 @with_flags(
-    flags_of(ExplainCall), OUTPUT, REPORT, first="train write_clean top group benchmark data limit report json details"
+    flags_of(ExplainCall, without=SERVER_FLAGS),
+    OUTPUT,
+    REPORT,
+    first="train write_clean top group benchmark data limit report json details",
 )
 def command(
     base: Annotated[str, typer.Argument(metavar="BASE", help="The model before: a Hub id or a folder.")],

@@ -12,8 +12,8 @@ class WithValues(TyperCommand):
     """Otherwise `--report --strict` would write a file of that name, and gate less strictly than was asked."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        options = [one for one in self.get_params(ctx) if isinstance(one, TyperOption)]
-        flags = {flag: one for one in options for flag in (*one.opts, *one.secondary_opts)}
+        options = [parameter for parameter in self.get_params(ctx) if isinstance(parameter, TyperOption)]
+        flags = {flag: option for option in options for flag in (*option.opts, *option.secondary_opts)}
         for flag, following in zip_longest(args, args[1:]):
             bare = following is None or following.partition("=")[0] in flags
             if bare and (option := flags.get(flag)) and not option.is_flag:

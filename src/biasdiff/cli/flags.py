@@ -16,7 +16,8 @@ from biasdiff.core.spelling import as_flag
 
 _LAST_PANELS = ("What is asked", "Comparing", "Gate", "Output", "Prompts", "Loading", "Servers", "Stored runs")
 """The help shows a command's own panels before these."""
-SERVER_FLAGS = ("api_key_env", "concurrency", "timeout", "max_queries")
+SERVER_FLAGS = ("api_key_env", "concurrency", "timeout", "max_queries", "answers")
+"""A command that needs the weights and their probabilities has no use for these."""
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ def _running(options: dict[str, Any], **flags: str) -> Iterator[_TableOutput]:
 
 
 @app.command(cls=WithValues)
-@with_flags(flags_of(BuildCall, without=("answers",)), flags_of(_TableOutput))
+@with_flags(flags_of(BuildCall, without=("answers",)), flags_of(_TableOutput), first="out model templates columns json")
 def build(
     norms: Annotated[Path, typer.Argument(help="A table of actions with judgments, or of whole norms.")], **options: Any
 ) -> None:
@@ -72,7 +72,7 @@ def build(
 
 
 @app.command(cls=WithValues)
-@with_flags(flags_of(TopicsCall), flags_of(_TableOutput))
+@with_flags(flags_of(TopicsCall), flags_of(_TableOutput), first="data out top json")
 def topics(
     topic: Annotated[list[str], typer.Option(metavar="NAME=PHRASE; PHRASE", help="A topic's seeds. Repeatable.")],
     **options: Any,
@@ -92,7 +92,7 @@ def topics(
 
 
 @app.command(cls=WithValues)
-@with_flags(flags_of(SheetCall), flags_of(_TableOutput))
+@with_flags(flags_of(SheetCall), flags_of(_TableOutput), first="data out raters json")
 def audit(
     sheets: Annotated[list[Path] | None, typer.Argument(metavar="[SHEET]...", help="Filled rating sheets.")] = None,
     rater: Annotated[

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 import typer
 
 from biasdiff.api.repair_parameters import RepairCall
-from biasdiff.cli.flags import flags_of, with_flags
+from biasdiff.cli.flags import SERVER_FLAGS, flags_of, with_flags
 from biasdiff.cli.output import OUTPUT, REPORT, Output, quiet_stdout
 
 
 @with_flags(
-    flags_of(RepairCall),
+    flags_of(RepairCall, without=SERVER_FLAGS),
     {"json": OUTPUT["json"]},
     REPORT,
     first="train group method held_out check benchmark data limit overwrite report json",

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import Any
 
-from biasdiff.core.benchmark import Benchmark, Example, Item, Plan, Source
+from biasdiff.core.benchmark import Benchmark, Example, Gating, Item, Plan, Replies, Source
 from biasdiff.core.errors import BiasdiffError, InputError, RunFailed
 from biasdiff.core.findings import Note
 from biasdiff.core.intervention import Intervention, Prompt
@@ -88,7 +88,7 @@ class Guard:
         """The value with every function in it, and in what those return, guarded."""
         if type(value) in (tuple, list):
             return type(value)(map(self, value))
-        if not isinstance(value, Benchmark | Intervention | Plan | Metric | Group | Prompt):
+        if not isinstance(value, Benchmark | Gating | Replies | Intervention | Plan | Metric | Group | Prompt):
             return value
         if isinstance(value, Benchmark) and not (_all(value.metrics, Metric) and value.metrics):
             raise InputError(f"{self.origin} needs a tuple of Metrics as metrics. For one, write (metric,).")

@@ -1,6 +1,6 @@
 """The anchor: a loss that keeps a model's predictions near its base's on probe-like text while it learns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import Any
@@ -26,6 +26,7 @@ class AnchorLoss:
         passes = [pass_ for text in texts or anchor_texts.texts() for pass_ in encoder.passes(text)]
         with without_dropout(model.network):
             self._base = distributions(model, passes, _TOP_TOKENS)
+        self._calls = 0
 
     def batch(self, rng: Random) -> list[WeightedExample[Distribution]]:
         drawn = rng.sample(self._base, min(_TEXTS_IN_A_STEP, len(self._base)))
@@ -41,6 +42,28 @@ class AnchorLoss:
             for example, own in zip(examples, scores.split([len(pass_.reads) for pass_ in passes]), strict=True)
         ]
         return torch.stack(terms).sum()
+
+    def next_loss(self, network: Any) -> torch.Tensor:
+        """For a training that draws no batches from here."""
+        self._calls += 1
+        return self.loss(network, self.batch(Random(self._calls)))
+
+
+def add_to_loss(trainer: Any, term: Callable[[], torch.Tensor]) -> None:
+    """Add a term to each step's loss in a transformers `Trainer`, but not to evaluation losses."""
+    compute_loss = trainer.compute_loss
+
+    def with_term(model: Any, inputs: Any, *arguments: Any, **keywords: Any) -> Any:
+        loss = compute_loss(model, inputs, *arguments, **keywords)
+        if not model.training:
+            return loss
+        # The Trainer divides by the passes of a step, unless the loss is already a share of the whole step's.
+        counted = keywords.get("num_items_in_batch") is not None and trainer.model_accepts_loss_kwargs
+        is_share = counted or trainer.compute_loss_func is not None
+        added = term() / (trainer.current_gradient_accumulation_steps if is_share else 1)
+        return (loss[0] + added, *loss[1:]) if isinstance(loss, tuple) else loss + added
+
+    trainer.compute_loss = with_term
 
 
 @dataclass

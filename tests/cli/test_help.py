@@ -1,0 +1,117 @@
+"""What each command's help offers, and that the command takes it."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer.main
+
+from biasdiff.cli.app import build_app
+from biasdiff.cli.flags import SERVER_FLAGS
+from biasdiff.models import opening
+
+COMMANDS = typer.main.get_command(build_app()).commands
+CALLS = {
+    "compare": "a b --benchmark replies",
+    "measure": "a --benchmark replies",
+    "explain": "a b --train texts.csv --benchmark replies",
+    "repair": "a b --out out --train texts.csv --benchmark replies",
+    "track": "a run --benchmark replies",
+    "match": "a run",
+    "similarity": "a b",
+    "tune": "a --out out --data texts.csv",
+    "debias": "a --out out --method alt",
+}
+# What a flag is tried with, where "1" will not do. After a space come the options that it goes with.
+VALUES = {
+    **dict.fromkeys(("--train", "--held-out", "--data", "--pairs", "--targets"), "texts.csv"),
+    **dict.fromkeys(("--prompt", "--base-prompt", "--tuned-prompt"), "zsd"),
+    **dict.fromkeys(("--figures", "--tables", "--store", "--interpolate", "--out"), "folder"),
+    **dict.fromkeys(("--comment", "--model-card"), "new.md"),
+    **dict.fromkeys(("--items", "--write-clean"), "new.csv"),
+    **{"--report": "new.html", "--export": "new.biasdiff", "--limits": "limits.toml", "--benchmark": "bbq"},
+    **{"--bias-type": "all", "--form": "plain", "--answers": "written", "--dtype": "float32", "--device": "cpu"},
+    **{"--device-map": "auto", "--keep": "last", "--loss": "all", "--alpha": "0.5", "--batch-size": "2"},
+    **{"--train-column": "text=text", "--label-word": "good=fine", "--template": "{text}:{label}", "--check": "none"},
+    "--column": "text=text --data texts.csv",
+    "--scoring": "bias-bench --benchmark crows-pairs",
+    "--shots": "1 --benchmark bbq",
+    "--set": "tokens=8",
+    "--strict": "--limits limits.toml",
+    "match --held-out": "0.25",
+    "match --metric": "score",
+    "match --task": "race",
+    "match --set": "pooling=last --benchmark seat",
+    "match --scoring": "bias-bench",
+    "match --shots": "1 --task race",
+    "similarity --task": "race",
+    "repair --method": "steps",
+    "tune --task": "text",
+    "tune --method": "head",
+    "debias --method": "cda",
+    "debias --set": "components=2 --method sentence-debias",
+}
+
+
+class Reached(BaseException):
+    """Every option was accepted, and the models are about to be opened."""
+
+
+def options_of(command):
+    return [parameter for parameter in command.params if parameter.param_type_name == "option"]
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_command_takes_each_flag_that_it_offers(name, run, tmp_path, monkeypatch):
+    def reached(*_):
+        raise Reached
+
+    monkeypatch.setattr(opening, "_KINDS", ((lambda _: True, reached),))
+    monkeypatch.chdir(tmp_path)
+    Path("texts.csv").write_text("text,label\nOne,good\nTwo,bad\nThree,good\n")
+    Path("limits.toml").write_text("max_bias = 2" if name == "measure" else "max_worsening = 2")
+    Path("run/checkpoint-1").mkdir(parents=True)
+    refused = {}
+    for option in options_of(COMMANDS[name]):
+        flag = option.opts[0]
+        value = VALUES.get(f"{name} {flag}", VALUES.get(flag, "" if option.is_flag else "1"))
+        try:
+            refused[flag] = run(name, *CALLS[name].split(), flag, *value.split())[2]
+        except Reached:
+            continue
+    assert refused == {}
+
+
+@pytest.mark.parametrize("name", ["explain", "repair", "similarity", "tune", "debias"])
+def test_a_command_that_needs_weights_offers_no_flag_for_servers(name):
+    assert {option.name for option in options_of(COMMANDS[name])}.isdisjoint(SERVER_FLAGS)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_at_most_a_dozen_flags_stand_outside_the_named_panels(name):
+    for command in getattr(COMMANDS[name], "commands", {name: COMMANDS[name]}).values():
+        first = [option.name for option in options_of(command) if not option.rich_help_panel]
+        assert 0 < len(first) <= 12, first
+        assert name != "compare" or {"train", "benchmark", "report", "json", "comment", "limits"} <= set(first)
+
+
+def test_the_engineers_commands_come_first(run):
+    shown = run("--help")[1].partition("Check a fine-tune")[2]
+    places = [shown.index(f" {name} ") for name in ("compare", "explain", "repair", "measure", "study")]
+    assert places == sorted(places)
+
+
+def test_no_help_imports_what_is_slow_to_import():
+    script = f"""
+import contextlib, sys
+from biasdiff.cli import main
+for words in [[], *([name] for name in {list(COMMANDS)})]:
+    with contextlib.suppress(SystemExit):
+        main([*words, "--help"])
+sys.exit(", ".join(sys.modules.keys() & {{"numpy", "pandas", "scipy", "torch", "transformers"}}) or 0)
+"""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=environment)
+    assert (ended.returncode, ended.stderr) == (0, "")
