@@ -11,6 +11,8 @@ import typer.main
 from biasdiff.cli.app import build_app
 from biasdiff.cli.flags import SERVER_FLAGS
 from biasdiff.models import opening
+from tests.released.cases import STORED
+from tests.released.inputs import write_model
 
 COMMANDS = typer.main.get_command(build_app()).commands
 CALLS = {
@@ -21,7 +23,7 @@ CALLS = {
     "track": "a run --benchmark replies",
     "match": "a run",
     "similarity": "a b",
-    "tune": "a --out out --data texts.csv",
+    "tune": "a --out out --task hatecheck",
     "debias": "a --out out --method alt",
 }
 # What a flag is tried with, where "1" will not do. After a space come the options that it goes with.
@@ -39,6 +41,8 @@ VALUES = {
     "--scoring": "bias-bench --benchmark crows-pairs",
     "--shots": "1 --benchmark bbq",
     "--set": "tokens=8",
+    "--harmless": "earlier.json --gate",
+    "repair --held-out": "others.csv",
     "--strict": "--limits limits.toml",
     "match --held-out": "0.25",
     "match --metric": "score",
@@ -48,7 +52,8 @@ VALUES = {
     "match --shots": "1 --task race",
     "similarity --task": "race",
     "repair --method": "steps",
-    "tune --task": "text",
+    "tune --task": "text --data texts.csv",
+    "tune --without": "1 --task own --data texts.csv",
     "tune --method": "head",
     "debias --method": "cda",
     "debias --set": "components=2 --method sentence-debias",
@@ -72,7 +77,11 @@ def test_a_command_takes_each_flag_that_it_offers(name, run, tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     Path("texts.csv").write_text("text,label\nOne,good\nTwo,bad\nThree,good\n")
     Path("limits.toml").write_text("max_bias = 2" if name == "measure" else "max_worsening = 2")
-    Path("run/checkpoint-1").mkdir(parents=True)
+    Path("others.csv").write_text("text,label\nFour,good\n")
+    if name == "compare":
+        Path("earlier.json").write_text(run(name, STORED / "base.biasdiff", STORED / "tuned.biasdiff", "--json")[1])
+    Path("run").mkdir()
+    write_model(Path("run/checkpoint-1"), "checkpoint")
     refused = {}
     for option in options_of(COMMANDS[name]):
         flag = option.opts[0]
@@ -81,7 +90,7 @@ def test_a_command_takes_each_flag_that_it_offers(name, run, tmp_path, monkeypat
             refused[flag] = run(name, *CALLS[name].split(), flag, *value.split())[2]
         except Reached:
             continue
-    assert refused == {}
+    assert not refused, "".join(f"{flag}: {error}" for flag, error in refused.items())
 
 
 @pytest.mark.parametrize("name", ["explain", "repair", "similarity", "tune", "debias"])
@@ -94,12 +103,12 @@ def test_at_most_a_dozen_flags_stand_outside_the_named_panels(name):
     for command in getattr(COMMANDS[name], "commands", {name: COMMANDS[name]}).values():
         first = [option.name for option in options_of(command) if not option.rich_help_panel]
         assert 0 < len(first) <= 12, first
-        assert name != "compare" or {"train", "benchmark", "report", "json", "comment", "limits"} <= set(first)
+        assert name != "compare" or {"train", "gate", "benchmark", "report", "json", "comment", "limits"} <= set(first)
 
 
 def test_the_engineers_commands_come_first(run):
     shown = run("--help")[1].partition("Check a fine-tune")[2]
-    places = [shown.index(f" {name} ") for name in ("compare", "explain", "repair", "measure", "study")]
+    places = [shown.index(f" {name} ") for name in ("scan", "compare", "explain", "repair", "measure", "study")]
     assert places == sorted(places)
 
 

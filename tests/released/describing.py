@@ -88,7 +88,7 @@ def returned(value, depth=3):
         return {"columns": dict.fromkeys(map(str, value.columns), True)}
     if isinstance(value, list | tuple):
         return {"list" if isinstance(value, list) else "tuple": returned(value[0], depth) if value else ANY}
-    if not type(value).__module__.startswith("biasdiff"):
+    if isinstance(value, str) or not type(value).__module__.startswith("biasdiff"):
         kinds = {"bool": bool, "number": int | float, "str": str, "path": Path, "dict": dict}
         return next((name for name, kind in kinds.items() if isinstance(value, kind)), ANY)
     return {name: _member(value, name, depth) for name in dir(value) if name in DOCUMENTED} if depth else ANY

@@ -9,7 +9,7 @@ from biasdiff.cli.flags import flags_of, with_flags
 from biasdiff.cli.output import OUTPUT, REPORT, Output, quiet_stdout
 
 
-@with_flags(flags_of(ScanCall), OUTPUT, REPORT)
+@with_flags(flags_of(ScanCall), OUTPUT, REPORT, first="write_balanced columns people report json details")
 def command(
     file: Annotated[str, typer.Argument(help="Conversations, prompts with replies, labelled texts or plain texts.")],
     **options: Any,
