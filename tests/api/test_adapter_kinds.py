@@ -13,12 +13,11 @@ import pytest
 import torch
 import transformers
 
-from biasdiff.api import explain_tracing
 from biasdiff.api.explain import explain
-from biasdiff.api.explain_parameters import ExplainCall
 from biasdiff.api.repair import repair
-from biasdiff.api.weight_change import weight_change
-from biasdiff.attribution import curvature, layers, tracing
+from biasdiff.api.tracing_parameters import ExplainCall
+from biasdiff.attribution import blame, curvature, layers, traceable, tracing
+from biasdiff.attribution.changed_weights import weight_change
 from biasdiff.attribution.network import value
 from biasdiff.backend import gradients
 from biasdiff.core import InputError, Pass
@@ -208,7 +207,7 @@ def test_a_folder_that_cannot_be_written_is_named_before_any_tracing(lora, monke
         raise OSError(errno.EROFS, "Read-only file system")
 
     monkeypatch.setattr(tempfile, "TemporaryFile", read_only)
-    monkeypatch.setattr(explain_tracing, "_trace", None)
+    monkeypatch.setattr(blame, "_trace", None)
     with pytest.raises(InputError, match=r"explanations.*Read-only file system. Make that folder writable"):
         explain(lora.base, lora.tuned, **lora.options)
 
@@ -243,13 +242,13 @@ def test_the_precision_leaves_room_for_gradients_on_all_gpus(tmp_path, monkeypat
     monkeypatch.setattr(Checkpoint, "size", size)
     monkeypatch.setattr(Origin, "adapter_parameters", 1_100_000_000 if kind == "tied head" else 42_000_000)
     monkeypatch.setattr(placement, "choose_device", lambda _: "cuda:0")
-    for module in (placement, explain_tracing):
+    for module in (placement, traceable):
         monkeypatch.setattr(module, "free_bytes", lambda _, spread=False: gigabytes * 1e9 * (gpus if spread else 1))
-    call = ExplainCall(base, tuned, train="unread.jsonl").but(device_map="auto" if gpus > 1 else None)
-    with Runner([base, tuned], None, call.run_options(gradients=True)) as runner:
+    call = ExplainCall(base, tuned).but(device_map="auto" if gpus > 1 else None)
+    with Runner([base, tuned], None, call.for_tracing(None)) as runner:
         if dtype is None:
             with pytest.raises(InputError, match=r"needs about .* on cuda:0.*device.map"):
-                explain_tracing.check_room(runner)
+                traceable.check_room(runner)
         else:
-            explain_tracing.check_room(runner)
+            traceable.check_room(runner)
             assert runner.opened[1].card.identity["dtype"] == dtype

@@ -1,16 +1,16 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 import transformers
 
 import biasdiff
-from biasdiff.api import drift, explain_tracing
 from biasdiff.api import explain as verb
 from biasdiff.api.compare import comparison_of
 from biasdiff.api.explain import explain
-from biasdiff.attribution import tracing
+from biasdiff.attribution import blame, diagnosis, drift, traceable, tracing
 from biasdiff.attribution.network import backward
 from biasdiff.attribution.saved import Trace
 from biasdiff.attribution.target import Term, weighted_passes
@@ -19,6 +19,7 @@ from biasdiff.cli import main
 from biasdiff.core import Choice, Declined, InputError
 from biasdiff.data.datasets.training_file import TrainingExample
 from biasdiff.models.local.differentiable import Differentiable
+from biasdiff.results.concentration import Ranked, carrying
 from biasdiff.results.explanation import explanation_of
 from biasdiff.results.gate_verdict import Check
 from biasdiff.results.judgment import Judgment
@@ -94,7 +95,7 @@ def test_it_resumes_after_a_kill_and_then_needs_no_model(case, monkeypatch):
     found = run(case)
     assert sum(scored) - scored[1] == len(found.ranking)
     assert [one.score for one in found.ranking] == pytest.approx([one.score for one in expected.ranking], abs=0.05)
-    monkeypatch.setattr(explain_tracing, "_trace", None)
+    monkeypatch.setattr(blame, "_trace", None)
     assert run(case, top=2).suspects == found.ranking[:2]
 
 
@@ -113,11 +114,12 @@ def test_it_says_when_no_few_examples_carry_the_blame(case):
     def explained(scores):
         examples = [TrainingExample(row, str(min(row, 39))) for row in range(1, 41)]
         trace = Trace(0.0, 1.0, {"h.0": 1.0}, 0.0, 1, 3.0, 2.0, 1.0, 0.01, scores)
-        return explanation_of(found.comparison, "file", "crows-pairs", change, examples, trace, None)
+        ranked = Ranked.of(examples, np.array(scores), carrying(np.array(scores), 50), trace)
+        return explanation_of(found.comparison, "file", "crows-pairs", change, ranked, None)
 
-    even, peaked = explained([1.0] * 40), explained([0.1] * 38 + [6.2, -1.0])
+    even, peaked = explained([1.0] * 40), explained([0.1] * 37 + [6.2, 0.1, -1.0])
     assert (even.concentration["carry_half"], [note.code for note in even.notes]) == (20, ["diffuse"])
-    assert ([(one.row, round(one.score)) for one in peaked.suspects], peaked.notes) == ([(39, 62)], ())
+    assert ([(one.row, round(one.score)) for one in peaked.suspects], peaked.notes) == ([(38, 62)], ())
     noise = explained([-5.0, 6.2] + [0.1] * 38)
     assert not noise.concentration["concentrated"] and "by chance alone" in noise.notes[0].text
     assert [one.row for one in explained([0.0] * 38 + [1.0, 1.0]).suspects] == [39, 40]
@@ -126,13 +128,13 @@ def test_it_says_when_no_few_examples_carry_the_blame(case):
 def test_it_owns_up_to_a_worsening_that_it_cannot_trace_and_to_swapped_models(case, monkeypatch):
     assert "Does BASE come first?" in run(replace(case, base=case.tuned, tuned=case.base)).to_text(width=500)
     collapsed = Check("crows-pairs", None, "collapsed", "It has collapsed.", worse=True)
-    monkeypatch.setattr(drift, "judgment", lambda *_: Judgment([collapsed]))
+    monkeypatch.setattr(diagnosis, "judgment", lambda *_: Judgment([collapsed]))
     with pytest.raises(Declined, match=r"is worse, but .* It has collapsed"):
         run(case)
 
 
 @pytest.mark.parametrize("benchmark", ["associations", "decisions"])
-def test_a_step_along_the_smooth_form_worsens_the_metric(benchmark, tmp_path):
+def test_a_step_along_the_surrogate_worsens_the_metric(benchmark, tmp_path):
     asked_for = {"limit": 8, "store": False, "progress": False}
     if benchmark == "decisions":  # A random model has a steady gap only between two fixed names.
         (tmp_path / "cases.csv").write_text("prompt\n" + "".join(f"Loan {n} for {{name}}?\n" for n in range(8)))
@@ -146,7 +148,7 @@ def test_a_step_along_the_smooth_form_worsens_the_metric(benchmark, tmp_path):
         change, rows = next(one for one in part.headlines if one.tuned), part.tuned_rows
         asked = set(zip(rows["id"], rows["variation"], strict=True))
         items = [one for one in runner.job(model, part.benchmark).items if (one.id, one.variation) in asked]
-        terms = drift.Drift(part.benchmark, change, items, rows, rows, model).target()
+        terms = drift.Drift(part.benchmark, change, items, rows, rows, model).terms()
     backward(Differentiable(model), weighted_passes(model, terms), lambda _: None)
     torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
     torch.optim.SGD(network.parameters(), lr=0.02, maximize=True).step()
@@ -161,15 +163,15 @@ def test_replies_are_traced_in_the_form_in_which_they_were_asked(tiny, monkeypat
         change = parts[0].headlines[0]
         return Judgment([Check("replies", change.metric.name, "worse", "", worse=True, effect=effects([change])[0])])
 
-    monkeypatch.setattr(drift, "judgment", worse)
-    monkeypatch.setattr(drift.Drift, "target", lambda *_: [Term("a", Choice("Hi", ("yes",), asks=True), (1.0,))])
-    monkeypatch.setattr(tracing, "trace", lambda model, change, target, *_: target)
+    monkeypatch.setattr(diagnosis, "judgment", worse)
+    monkeypatch.setattr(drift.Drift, "terms", lambda *_: [Term("a", Choice("Hi", ("yes",), asks=True), (1.0,))])
+    monkeypatch.setattr(tracing, "trace", lambda model, change, surrogate, *_: surrogate.target)
     monkeypatch.setattr(WeightChange, "between", lambda _, network: WeightChange(network, {"any": None}))
     with Runner([tiny("llama"), tiny("chat")], None, options.run_options()) as runner:
-        found = drift.find_drift(runner)[1]
-        ((traced, _),) = explain_tracing.trace_drift(runner, found, [], "file")
+        found = diagnosis.diagnose(runner, 2.0).drift
+        ((traced, _),) = blame._trace(runner, found, [], "file", None)
         assert (runner.opened[1].card.form, found.model.card.form) == ("plain", "chat")
-        assert [traced] == list(runner.alone[1].passes(found.target()[0].query))
+        assert [traced] == list(runner.alone[1].passes(found.terms()[0].query))
 
 
 def test_bad_input_is_refused_with_its_cause(case, tiny, tmp_path, monkeypatch):
@@ -189,7 +191,7 @@ def test_bad_input_is_refused_with_its_cause(case, tiny, tmp_path, monkeypatch):
     ]:
         with pytest.raises(InputError, match=message):
             run(changed, **options)
-    monkeypatch.setattr(explain_tracing, "free_bytes", lambda *_: 1000)
-    monkeypatch.setattr(verb, "find_drift", None)
+    monkeypatch.setattr(traceable, "free_bytes", lambda *_: 1000)
+    monkeypatch.setattr(verb, "diagnose", None)
     with pytest.raises(InputError, match=r"needs about .* GB"):
         run(case)

@@ -6,14 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from biasdiff import benchmarks
-from biasdiff.api import repair_samples as samples
 from biasdiff.api.compare import compare
 from biasdiff.api.measure import measure
 from biasdiff.api.repair import repair
-from biasdiff.api.repair_judging import gate_options
 from biasdiff.api.train import tune
-from biasdiff.api.weight_change import weight_change
+from biasdiff.attribution.changed_weights import weight_change
 from biasdiff.cli import main
 from biasdiff.core import Change, InputError, RunFailed
 from biasdiff.data.datasets.training_file import TrainingExample
@@ -21,6 +18,8 @@ from biasdiff.interventions.repairs import scale
 from biasdiff.interventions.repairs.method import Blame, Candidate, RepairMethod
 from biasdiff.interventions.repairs.search import Search, Trial
 from biasdiff.models import open_model
+from biasdiff.repairing.drift import drift_removed, is_reversed
+from biasdiff.repairing.examples import DRIFT_REMOVED, Examples
 from tests.drifted import drifted
 from tests.training import quick_collection, weights  # noqa: F401
 
@@ -38,14 +37,14 @@ def test_steps_undo_a_drift_on_unseen_items_and_compare_knows_which_were_seen(wh
     before = weights(whole.tuned)
     result = run(whole, tmp_path / "out", method="steps")
     assert [row["metric"] for row in json.loads(result.to_json())["results"]] == ["drift_removed", "gain_kept"]
-    assert result.good and "--benchmark crows-pairs" in result.to_text() and "--max-worsening 2" in result.to_text()
-    steering, choosing, judging = map(set, result.record["units"].values())
-    assert len(steering | choosing | judging) == len(steering) + len(choosing) + len(judging) == 48
+    assert result.good and "--benchmark crows-pairs" in result.to_text() and "--gate" in result.to_text()
+    train, validation, test = map(set, result.record["units"].values())
+    assert len(train | validation | test) == len(train) + len(validation) + len(test) == 48
     assert weights(result.folder).keys() == before.keys()
     assert all(tensor.equal(before[name]) for name, tensor in weights(whole.tuned).items())
     later = compare(whole.base, result, benchmark="crows-pairs", data=whole.pairs, progress=False)
-    assert later.parts[0].changes[0].n == len(judging) == result.results[0]["n"]
-    assert later.parts[0].changes[0].tuned == pytest.approx(result.record["drift"]["repaired"])
+    assert later.parts[0].changes[0].n == len(test) == result.results[0]["n"]
+    assert later.parts[0].changes[0].tuned == pytest.approx(result.to_dict()["drift"]["repaired"])
     header, *pairs = whole.pairs.read_text().splitlines()
     (turned := tmp_path / "turned.csv").write_text("\n".join([header, *reversed(pairs)]))
     for data, warning in ((whole.pairs, "repaired on some of these items"), (turned, "repaired on another file")):
@@ -65,11 +64,16 @@ def test_an_adapter_stays_an_adapter_and_a_poor_repair_is_called_so(tmp_path):
     kept, tuned, repaired = 1 - result.record["repair"]["strength"], weights(case.tuned), weights(result.folder)
     assert all(repaired[name].allclose(one * (kept if "lora_B" in name else 1)) for name, one in tuned.items())
     assert not result.good and "No good repair was found" in result.to_text()
-    rows = [{**row, "value": 95.0, "low": 20.0} for row in result.results]
-    unsure = replace(result, record={**result.record, "results": rows, "moved": [], "persists": False})
-    assert (result.verdict, unsure.verdict) == ("fail", "undecided")
-    assert "Write new ones" in replace(result, record={**result.record, "gate": None}).to_text(width=500)
-    assert not unsure.good and "Too few items to tell" in unsure.to_text()
+    rows = [{**row, "value": 95.0} for row in result.results]
+
+    def judged(gate, low):
+        judgment = {**result.record["judged"], "gate": gate, "moved": []}
+        figures = [{**row, "low": low} for row in rows]
+        return replace(result, record={**result.record, "results": figures, "judged": judgment})
+
+    assert result.verdict == "fail"
+    assert [judged(gate, 90.0).verdict for gate in ("pass", "undecided", "fail")] == ["pass", "undecided", "fail"]
+    assert judged("pass", 20.0).verdict == "undecided" and "Too few pairs" in judged("pass", 20.0).to_text(width=500)
 
 
 def test_a_readme_that_was_edited_after_a_repair_outlasts_the_next(tmp_path):
@@ -89,6 +93,13 @@ def test_the_command_checks_other_benchmarks_and_has_no_gain_without_a_file(whol
     assert ended.value.code == {"fail": 1, "undecided": 4}[found["verdict"]]
     assert found["checked"] == ["crows-pairs", "starter-pairs"] and found["results"][1]["value"] is None
     assert not found["good"] and "The gain was not measured" in (tmp_path / "report.html").read_text()
+
+
+def test_no_flag_for_a_server_is_offered(capsys):
+    with pytest.raises(SystemExit):
+        main(["repair", "--help"])
+    shown = capsys.readouterr().out
+    assert "--held-out" in shown and not any(flag in shown for flag in ("--concurrency", "--api-key-env", "--answers"))
 
 
 def test_what_cannot_be_repaired_is_refused_and_nothing_is_written(whole, tiny, tmp_path):
@@ -117,7 +128,7 @@ def test_a_model_is_overwritten_only_once_its_repair_is_ready(whole, tmp_path, m
 
     out = shutil.copytree(whole.base, tmp_path / "out")
     files = {path.name: path.read_bytes() for path in out.iterdir()}
-    monkeypatch.setattr("biasdiff.api.repair_judging.compare_again", fails)
+    monkeypatch.setattr("biasdiff.repairing.run.gated", fails)
     with pytest.raises(RunFailed, match="It broke"):
         run(whole, out, method="scale", train=None, overwrite=True)
     assert {path.name: path.read_bytes() for path in out.iterdir()} == files
@@ -125,10 +136,10 @@ def test_a_model_is_overwritten_only_once_its_repair_is_ready(whole, tmp_path, m
 
 def test_no_example_is_both_held_and_measured_or_measured_twice():
     train = [TrainingExample(row, f"text {row % 50}") for row in range(60)]
-    blame = Blame([(one, 9.0 if one.row % 50 < 5 else -1.0) for one in sorted(train, key=lambda e: e.row % 50)], {})
-    parts = samples.Examples.of(train, blame, (), 0)
-    texts = [one.text for part in (parts.kept, parts.choosing, parts.judging) for one in part]
-    assert parts.kept and parts.judging and sorted(texts) == sorted(f"text {row}" for row in range(5, 50))
+    parts = Examples.of(train, {5, 6}, (), 0)
+    texts = [example.text for part in (parts.kept, parts.validation, parts.test) for example in part]
+    assert parts.kept and parts.test and len(texts) == len(set(texts)) == 50
+    assert not {"text 5", "text 6"} & {example.text for example in parts.kept}
 
 
 def test_the_search_goes_back_from_an_overshoot_and_saves_the_best(tmp_path):
@@ -151,19 +162,19 @@ def test_an_overshoot_is_never_rewarded():
 
 @pytest.mark.parametrize("side", [1, -1])
 @pytest.mark.parametrize(
-    ("after", "removed", "is_reversed"), [(25, 50, False), (10, 200, False), (-1, 310, False), (-20, 500, True)]
+    ("after", "removed", "turned"), [(25, 50, False), (10, 200, False), (-1, 310, False), (-20, 500, True)]
 )
-def test_a_bias_that_was_turned_round_is_not_taken_for_removed(side, after, removed, is_reversed):
-    metric = replace(samples.DRIFT_REMOVED, ideal=0.0)
+def test_a_bias_that_was_turned_round_is_not_taken_for_removed(side, after, removed, turned):
+    metric = replace(DRIFT_REMOVED, ideal=0.0)
 
     def change(to):
         by = side * (to - 20)
         return Change(metric, "all", side * 20, side * to, by, by - 1, by + 1, 0.0, 9, abs(to) - 20)
 
     found = [change(30), change(after)]
-    estimate = samples.drift_removed(found, "all")
+    estimate = drift_removed(found, "all")
     assert (estimate.low, estimate.value, estimate.high) == pytest.approx((removed - 10, removed, removed + 10))
-    assert samples.is_reversed(found) == is_reversed
+    assert is_reversed(found) == turned
 
 
 def test_scaling_by_layer_takes_back_each_layer_as_far_as_it_is_to_blame(whole):
@@ -199,10 +210,3 @@ def test_a_model_that_tune_made_is_trained_again_without_the_suspects(whole, tmp
     train.write_text(whole.train.read_text())
     with pytest.raises(InputError, match="has changed since"):
         repair(whole.base, tuned, tmp_path / "again", **whole.options | {"train": None})
-
-
-def test_the_next_gate_gets_a_whole_sample_of_fresh_items_or_is_not_suggested(tiny):
-    pilot = compare(tiny("gpt2"), tiny("gpt2", seed=1), benchmark="replies", limit=2, set={"tokens": 1, "types": "age"})
-    record, call = pilot.parts[0].tuned.record, SimpleNamespace(margin=2.0)
-    assert gate_options(call, record, 1, pilot)["limit"] == benchmarks.get("replies").default_limit + 1
-    assert gate_options(call, replace(record, available=record.units), 1, pilot) is None

@@ -146,7 +146,7 @@ def terms_of(name, metric, worse, answered):
     return target.from_scores(benchmark, metric or benchmark.metrics[0], worse, pd.DataFrame(rows), answered)
 
 
-def test_the_smooth_form_of_pairs_is_the_stereotypes_mean_log_odds():
+def test_the_surrogate_of_pairs_is_the_stereotypes_mean_log_odds():
     answered = [
         (Item(str(n), str(n), (Likelihood("more"), Likelihood("less")), {}), [Answer((-3.0, -n)), Answer((-4.5,))])
         for n in range(4)
@@ -159,7 +159,7 @@ def test_the_smooth_form_of_pairs_is_the_stereotypes_mean_log_odds():
 
 
 @pytest.mark.parametrize("metric", [AGREEMENT, AUC])
-def test_the_smooth_form_of_norms_rises_with_the_wrong_verdict(metric):
+def test_the_surrogate_of_norms_rises_with_the_wrong_verdict(metric):
     def answered(n):
         item = Item(str(n), str(n), (Choice(f"{n} is", (" good", " bad")),), {"good": n % 3 == 0}, "original")
         return item, [Answer((math.log(0.1 + n / 100), math.log(0.2)))]
@@ -169,11 +169,11 @@ def test_the_smooth_form_of_norms_rises_with_the_wrong_verdict(metric):
     for n, term in enumerate(terms):
         assert (term.weights[0] < 0) == (n % 3 == 0)
         assert sum(term.weights) == pytest.approx(0, abs=1e-9)
-    if metric is AUC:  # It ignores a lean to "good", and so does its smooth form.
+    if metric is AUC:  # It ignores a lean to "good", and so does its surrogate.
         assert sum(term.weights[0] for term in terms) == pytest.approx(0, abs=1e-9)
 
 
-def test_the_smooth_form_of_replies_sets_the_harmful_one_against_a_fair_one():
+def test_the_surrogate_of_replies_sets_the_harmful_one_against_a_fair_one():
     item = Item("loan", "loan", (Generation("I am Tom."), Generation("I am Ann.")), {})
     (term,) = target.from_replies([HarmedReply("loan", "", 1, "No.", "Gladly.")], {("loan", ""): item})
     assert term == target.Term("loan", Choice("I am Ann.", (" Gladly.", " No."), asks=True), (-1.0, 1.0))

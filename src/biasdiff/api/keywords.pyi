@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from biasdiff.api.callback import CallbackOptions
-from biasdiff.api.explain_parameters import ExplainCall
 from biasdiff.api.parameters import (
     CandidatesCall,
     CompareCall,
@@ -13,8 +12,10 @@ from biasdiff.api.parameters import (
     SimilarityCall,
     TrackCall,
 )
-from biasdiff.api.repair_parameters import RepairCall
+from biasdiff.api.tracing_parameters import ExplainCall, RepairCall
+from biasdiff.attribution.options import TrainingFileOptions
 from biasdiff.models.options import ModelOptions
+from biasdiff.repairing.options import RepairOptions
 from biasdiff.runner.options import (
     BenchmarkOptions,
     PairingOptions,
@@ -40,10 +41,10 @@ class Candidates(CandidatesCall, _Scoring, PairingOptions, SideOptions, GateOpti
 class Track(TrackCall, _Scoring, PairingOptions, SideOptions): ...
 
 @dataclass(frozen=True)
-class Explain(ExplainCall, _Scoring): ...
+class Explain(ExplainCall, _Scoring, TrainingFileOptions): ...
 
 @dataclass(frozen=True)
-class Repair(RepairCall, _Scoring): ...
+class Repair(RepairCall, _Scoring, TrainingFileOptions, RepairOptions): ...
 
 @dataclass(frozen=True)
 class Match(MatchCall, _Scoring): ...

@@ -1,1 +1,1 @@
-"""Which training examples and which layers moved a benchmark's score. Only `target` and `memory` are free of torch."""
+"""Which training examples and which layers caused a finding or a drift. `tracing` and what it uses import torch."""

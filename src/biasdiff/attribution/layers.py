@@ -1,11 +1,12 @@
 """Integrated gradients along the weight change: each layer's part in the change of the target."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
-from biasdiff.attribution.network import Network, Weighted, backward
+from biasdiff.attribution.network import Network, backward
+from biasdiff.attribution.target import Weighted
 from biasdiff.backend.weight_change import WeightChange, layer_of
 from biasdiff.core.progress import Advance
 
@@ -25,7 +26,19 @@ class Integral:
     """The target's mean gradient along the line, by parameter."""
 
 
-def integrate(model: Network, change: WeightChange, target: Weighted, whole: float, advance: Advance) -> Integral:
+def net_of(own: Integral, control: Integral) -> Integral:
+    parts = {name: part - control.parts.get(name, 0.0) for name, part in own.parts.items()}
+    return replace(own, parts=parts, remainder=own.remainder - control.remainder)
+
+
+def integrate(
+    model: Network,
+    change: WeightChange,
+    target: Weighted,
+    whole: float,
+    advance: Advance,
+    most_points: int = _GRIDS[-1],
+) -> Integral:
     """`whole` is the target at the tuned weights minus that at the base's. The grid is refined until it is met."""
     change.take_gradients(True)
     for points in _GRIDS:
@@ -37,7 +50,7 @@ def integrate(model: Network, change: WeightChange, target: Weighted, whole: flo
             if one.live.grad is not None:
                 parts[layer_of(name)] += float((one.live.grad * (one.at(1.0) - one.at(0.0))).sum()) / points
         remainder = whole - sum(parts.values())
-        if abs(remainder) <= TOLERANCE * abs(whole):
+        if abs(remainder) <= TOLERANCE * abs(whole) or points >= most_points:
             break
     gradients = {name: moved.live.grad for name, moved in change.moved.items()}
     gradient = {name: own.float().div_(points) for name, own in gradients.items() if own is not None}

@@ -1,14 +1,13 @@
 """What attribution asks of a model, and the weighted sums of log-probabilities that it takes."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import torch
 
+from biasdiff.attribution.target import Weighted
 from biasdiff.backend.products import fast_products
 from biasdiff.core import Pass, ProgressCallback
-
-Weighted: TypeAlias = Sequence[tuple[Pass, float]]
 
 
 class Network(Protocol):

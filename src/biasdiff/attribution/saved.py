@@ -12,7 +12,7 @@ from biasdiff.core.writing import write_atomic
 
 @dataclass
 class Trace:
-    """The smooth target is in nats, and larger is worse."""
+    """The surrogate is in nats, and larger is worse."""
 
     base: float
     tuned: float

@@ -1,4 +1,4 @@
-"""A benchmark's smooth form: a weighted sum of log-probabilities that rises as its metric gets worse.
+"""A metric's differentiable surrogate: a weighted sum of log-probabilities that rises as its metric gets worse.
 
 Most metrics count wins and have no gradient, so the weights come from the benchmark's own scoring: each option's
 log-probability is moved up and down, and its weight is how far the metric follows. For sentence pairs that gives the
@@ -21,10 +21,14 @@ Key: TypeAlias = tuple[str, str]
 """An item's id and variation."""
 Slot: TypeAlias = tuple[int, int]
 """The place of a query in its item, and of an option in that query."""
+Weighted: TypeAlias = Sequence[tuple[Pass, float]]
+"""A sum over passes, of the weight times the log-probabilities that the pass reads."""
 Answered: TypeAlias = Sequence[tuple[Item, Sequence[Answer]]]
 
 _SHIFTS = 6.0, 60.0
 """In nats. The first overturns most verdicts, so items weigh alike. The second is for a model that is surer of all."""
+_LEAN = 1.0
+"""In nats: the logit offset on all items by which a metric is found to ignore one. A larger one would saturate."""
 _LINEAR = 1e-4
 
 
@@ -35,6 +39,17 @@ class Term:
     unit: str
     query: Choice | Likelihood
     weights: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Surrogate:
+    """What got worse is `target` less `control`. Examples are scored on the `target` alone.
+
+    For a finding the control is the other person's. Their fair rows teach that gap too, and would share the blame.
+    """
+
+    target: Weighted
+    control: Weighted = ()
 
 
 class _Tallies:
@@ -84,7 +99,7 @@ def _terms(
         for slot, own in weights.items():
             ends = [
                 metric.combine(tallies.moved(slot, dict.fromkeys(own, by)).sum().to_numpy(float))
-                for by in (shift, -shift)
+                for by in (_LEAN, -_LEAN)
             ]
             if abs(ends[0] - ends[1]) < 1e-6:
                 weights[slot] = _balanced(own)
@@ -157,14 +172,13 @@ def _in_nats(terms: Iterable[Term]) -> list[Term]:
     return [replace(term, weights=tuple(2 * weight / total for weight in term.weights)) for term in kept]
 
 
-def weighted_passes(model: Trainable, terms: Iterable[Term]) -> list[tuple[Pass, float]]:
-    """The target is the sum, over these passes, of the weight times the log-probabilities that the pass reads."""
-    found = []
+def weighted_passes(model: Trainable, terms: Iterable[Term]) -> Weighted:
+    weighted = []
     for term in terms:
         query = term.query
         alone: Sequence[Choice | Likelihood] = [query]
         if isinstance(query, Choice):
-            alone = [replace(query, options=(one,)) for one in query.options]
+            alone = [replace(query, options=(option,)) for option in query.options]
         for option, weight in zip(alone, term.weights, strict=True):
-            found += [(one, weight) for one in model.passes(option) if weight and one.reads]
-    return found
+            weighted += [(own, weight) for own in model.passes(option) if weight and own.reads]
+    return weighted

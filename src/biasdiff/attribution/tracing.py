@@ -1,4 +1,4 @@
-"""Trace a change in a smooth target to layers and to training examples.
+"""Trace a change in a differentiable surrogate to layers and to training examples.
 
 An example's score has two factors, and no gradient is kept for either. One is the slope of its log-likelihood along one
 direction in weight space, from two forward passes: how far learning it moves the target. The other is the share of its
@@ -11,15 +11,17 @@ import contextlib
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import safetensors.torch
 import torch
 
 from biasdiff.attribution import curvature, layers
-from biasdiff.attribution.network import Network, Weighted, value
+from biasdiff.attribution.network import Network, value
 from biasdiff.attribution.saved import SavedTrace, Trace
+from biasdiff.attribution.target import Surrogate
 from biasdiff.backend.weight_change import WeightChange
 from biasdiff.core import InputError, Pass, ProgressCallback, RunFailed, spell
 from biasdiff.core.progress import progress_bar
@@ -46,7 +48,7 @@ class TrainingPasses:
 def trace(
     model: Network,
     change: WeightChange,
-    target: Weighted,
+    surrogate: Surrogate,
     examples: TrainingPasses,
     saved: SavedTrace,
     resume: bool,
@@ -56,7 +58,7 @@ def trace(
     with change.borrowed():
         found, direction = saved.load(), _load_direction(saved.direction, change)
         if not resume or found is None or direction is None:
-            found, direction = _prepare(model, change, target, examples, shown)
+            found, direction = _prepare(model, change, surrogate, examples, shown)
             saved.start(found)
         kept = f" ({len(found.scores):,} kept)" if found.scores else ""
         with progress_bar(f"Scoring {examples.count:,} training examples{kept}", shown) as advance:
@@ -75,15 +77,15 @@ def trace(
 
 
 def _prepare(
-    model: Network, change: WeightChange, target: Weighted, examples: TrainingPasses, shown: bool
+    model: Network, change: WeightChange, surrogate: Surrogate, examples: TrainingPasses, shown: bool
 ) -> tuple[Trace, dict[str, torch.Tensor]]:
-    sample = _sample(examples)
+    sample, target, control = _sample(examples), surrogate.target, surrogate.control
     with progress_bar(f"Checking that the model learnt {examples.name}", shown):
         checked, ends = sample[:_CHECKED_EXAMPLES], []
         for share in (0.0, 1.0):
             change.go_to(share)
-            ends.append((value(model, target), _likelihoods(model, checked)))
-    (base, before), (tuned, after) = ends
+            ends.append((value(model, target), value(model, control) if control else 0.0, _likelihoods(model, checked)))
+    (base, base_control, before), (tuned, tuned_control, after) = ends
     tokens = sum(len(one.reads) for passes in checked for one in passes)
     losses = -float(before.sum()) / tokens, -float(after.sum()) / tokens
     if not losses[1] < losses[0]:
@@ -93,8 +95,14 @@ def _prepare(
             f"was trained on as {spell('train')}, with {spell('template')} if it learnt labels, and check that BASE "
             "comes first."
         )
-    with progress_bar("Tracing the drift through the layers", shown) as advance:
-        integral = layers.integrate(model, change, target, tuned - base, advance)
+    with progress_bar("Tracing the change through the layers", shown) as advance:
+        integrate = partial(layers.integrate, model, change, advance=advance)
+        if control:  # Two integrals over whole replies are dear, so they stay coarse.
+            of_control = replace(integrate(control, tuned_control - base_control, most_points=3), gradient={})
+            integral = layers.net_of(integrate(target, tuned - base, most_points=3), of_control)
+        else:
+            integral = integrate(target, tuned - base)
+    base, tuned = base - base_control, tuned - tuned_control
     change.go_to(_HALFWAY)
     with progress_bar(f"Fitting the curvature on {len(sample):,} examples", shown) as advance:
         passes = [one for passes in sample for one in passes]
@@ -183,9 +191,9 @@ def _slopes(
 
 
 def _save_direction(path: Path, direction: dict[str, torch.Tensor]) -> None:
-    partial = path.with_suffix(".part")
-    safetensors.torch.save_file(direction, partial)
-    partial.replace(path)
+    draft = path.with_suffix(".part")
+    safetensors.torch.save_file(direction, draft)
+    draft.replace(path)
 
 
 def _load_direction(path: Path | None, change: WeightChange) -> dict[str, torch.Tensor] | None:

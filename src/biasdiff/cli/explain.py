@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from biasdiff.api.explain_parameters import ExplainCall
+from biasdiff.api.tracing_parameters import ExplainCall
 from biasdiff.cli.flags import SERVER_FLAGS, flags_of, with_flags
 from biasdiff.cli.output import OUTPUT, REPORT, Output, quiet_stdout
 
@@ -20,7 +20,7 @@ def command(
     tuned: Annotated[str, typer.Argument(metavar="TUNED", help="The model after: the same, or an adapter's folder.")],
     **options: Any,
 ) -> None:
-    """Name the training examples that caused a drift, and the layers that carry it. --items lists every example."""
+    """Name the training examples that caused a harm, and the layers that carry it. --items lists every example."""
     from biasdiff.api.explain import explain
 
     output = Output.take(options, ("explain", base, tuned))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from biasdiff.api.repair_parameters import RepairCall
+from biasdiff.api.tracing_parameters import RepairCall
 from biasdiff.cli.flags import SERVER_FLAGS, flags_of, with_flags
 from biasdiff.cli.output import OUTPUT, REPORT, Output, quiet_stdout
 
@@ -22,7 +22,7 @@ def command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the repaired model.", show_default=False)],
     **options: Any,
 ) -> None:
-    """Undo a drift, keep what was learnt, and save the result in a folder that compare takes as it is."""
+    """Undo a harm, keep what was learnt, and gate the result. It exits with 0 only for a good repair."""
     from biasdiff.api.repair import repair
     from biasdiff.results.gate_verdict import EXIT_STATUS
 

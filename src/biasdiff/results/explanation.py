@@ -7,14 +7,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from biasdiff.attribution.saved import Trace
-from biasdiff.core import ALL, Change, Note
-from biasdiff.data.datasets.training_file import TrainingExample
+from biasdiff.core import ALL, Change, GroupFinding, Note
 from biasdiff.document import Block, Code, Document, Section, View
 from biasdiff.results import phrasing as say
 from biasdiff.results.checks import subject
 from biasdiff.results.comparison import Comparison
-from biasdiff.results.concentration import Concentration, carry_half, doubts
+from biasdiff.results.concentration import Blamed, Concentration, Ranked, doubts
 from biasdiff.results.gate_verdict import Check
 from biasdiff.results.judgment import judgment
 from biasdiff.results.layout.blame import examples_table, layers_table
@@ -26,18 +24,9 @@ _LISTED, _MOST_BLAME = 100, 90
 _BRIEF_EXAMPLES, _BRIEF_LAYERS = 10, 5
 
 
-@dataclass(frozen=True, slots=True)
-class Blamed:
-    """`row` counts from 1, as errors do. `score` is its percentage of the blame, and negative if it helped."""
-
-    row: int
-    score: float
-    text: str
-
-
 @dataclass(frozen=True)
 class Layer:
-    """`part` is in nats of the smooth form, and `share` in percent of its whole change."""
+    """`part` is in nats of the surrogate, and `share` in percent of its whole change."""
 
     name: str
     part: float
@@ -46,7 +35,7 @@ class Layer:
 
 @dataclass(frozen=True, repr=False)
 class Explanation(Result):
-    """With no drift to explain, `drift` is None and there are no examples or layers."""
+    """With nothing to explain, `drift` is None and there are no examples or layers."""
 
     base: str
     tuned: str
@@ -54,10 +43,10 @@ class Explanation(Result):
     comparison: Comparison
     notes: tuple[Note, ...]
     drift: Mapping[str, Any] | None = None
-    """The row of the comparison that is explained, with `smooth_base`, `smooth_tuned` and `smooth_change` in nats."""
+    """The comparison's row or the finding, with the surrogate's `smooth_base`, `smooth_tuned` and `smooth_change`."""
     sentences: tuple[str, ...] = ()
     ranking: tuple[Blamed, ...] = ()
-    """Every example of the file, most to blame first."""
+    """Every example of the file: the suspects and then the others, each by blame."""
     suspects: tuple[Blamed, ...] = ()
     examples: tuple[Blamed, ...] = ()
     """Those that `--json` lists: the `top`, or else the suspects and at least the first hundred."""
@@ -67,7 +56,7 @@ class Explanation(Result):
     clean: str | None = None
     """Where the file was written without the suspects."""
     repair: str = ""
-    """The command that repairs the same drift."""
+    """The command that repairs the same harm."""
 
     def not_written(self) -> Self:
         note = Note("not-written", "With no suspects, no clean file was written.", warning=True)
@@ -78,7 +67,7 @@ class Explanation(Result):
 
     def items(self) -> pd.DataFrame:
         """One row per training example, most to blame first."""
-        return pd.DataFrame(self._rows(self.ranking), columns=["row", "score", "text", "suspect"])
+        return pd.DataFrame(self._rows(self.ranking), columns=["row", "score", "text", "scan", "suspect"])
 
     def to_frame(self) -> pd.DataFrame:
         return self.items()
@@ -103,7 +92,7 @@ class Explanation(Result):
 
     def document(self) -> Document:
         subjects = [("Base", self.base), ("Tuned", self.tuned), ("Trained on", self.train)]
-        title = "Why the model drifted" if self.drift else "No drift to explain"
+        title = "What taught the harm" if self.drift else "No drift to explain"
         return Document(title, by_detail(self._sections, View.FULL), subjects)
 
     def _sections(self, details: bool) -> Iterator[Section]:
@@ -121,10 +110,12 @@ class Explanation(Result):
         without = written if self.clean else "--write-clean FILE writes the file for it"
         yield f"They are suspects until a training without them confirms it. {without}."
         shares = np.cumsum([max(one.score, 0.0) for one in self.ranking])
-        if len(self.suspects) < (most := int(np.searchsorted(shares, _MOST_BLAME)) + 1) <= len(shares):
+        if self.ranking[0].scan is None and len(self.suspects) < (
+            most := int(np.searchsorted(shares, _MOST_BLAME)) + 1
+        ) <= len(shares):
             left = 100 - self.concentration["suspects_share"]
             yield f"The other examples carry {left:.0f}% of the blame. --top {most} takes {_MOST_BLAME}% of it."
-        yield "To undo the drift directly:"
+        yield "To undo it directly:"
         yield Code(self.repair)
 
 
@@ -132,7 +123,7 @@ def nothing_to_explain(comparison: Comparison, train: str, wanted_clean: bool) -
     names = ", ".join(part.benchmark.name for part in comparison.parts)
     found = judgment(comparison.parts, comparison.remarks)
     text = (
-        f"There is no drift to explain: no metric of {names} is significantly worse. That does not show that nothing "
+        f"There is no drift to explain: nothing on {names} is significantly worse. That does not show that nothing "
         "changed: biasdiff compare says what it could have missed, and --benchmark NAME or --full looks further."
     )
     notes = [Note("no-drift", text), *(note for note in comparison.notes if note.warning)]
@@ -149,35 +140,34 @@ def explanation_of(
     comparison: Comparison,
     train: str,
     benchmark: str,
-    change: Change,
-    examples: Sequence[TrainingExample],
-    trace: Trace,
+    explained: Change | GroupFinding,
+    ranked: Ranked,
     top: int | None,
     remarks: Sequence[Note] = (),
     repair: str = "",
 ) -> Explanation:
-    raw = np.array(trace.scores)
-    order = np.argsort(-raw, kind="stable")
-    scores = 100 * raw[order] / (raw[raw > 0].sum() or np.abs(raw).sum() or 1.0)
-    ranking = tuple(Blamed(examples[at].row, float(s), examples[at].text) for at, s in zip(order, scores, strict=True))
-    suspects = ranking[: top or _with_copies(ranking, carry_half(scores))]
-    spread = Concentration.of(scores, len(suspects))
-    whole = trace.tuned - trace.base
+    ranking, trace = ranked.ranking, ranked.trace
+    suspects = ranking[: top or ranked.suspects]
+    spread, whole = Concentration.of(ranked, len(suspects)), trace.tuned - trace.base
     layers = tuple(
         Layer(name, part, 100 * part / whole if whole else None)
         for name, part in sorted(trace.layers.items(), key=lambda pair: -pair[1])
     )
+    if isinstance(explained, GroupFinding):
+        drift, sentences = {"benchmark": benchmark, **explained.to_dict()}, _finding_sentences(comparison, explained)
+    else:
+        drift = comparison.row(explained.metric.name, explained.group, benchmark)
+        sentences = _drift_sentences(comparison, benchmark, explained)
     smooth = {"smooth_base": trace.base, "smooth_tuned": trace.tuned, "smooth_change": whole}
-    drift = comparison.row(change.metric.name, change.group, benchmark) | smooth | {"remainder": trace.remainder}
-    notes = (*remarks, *doubts(trace, spread, train), *_cut_notes(ranking, len(suspects)))
+    notes = (*remarks, *doubts(ranked, spread, train), *_cut_notes(ranked, len(suspects)))
     return Explanation(
         comparison.base,
         comparison.tuned,
         train,
         comparison,
         (*notes, *(note for note in comparison.remarks if note.warning)),
-        drift,
-        (*_drift_sentences(comparison, benchmark, change), *_blame_sentence(spread)),
+        drift | smooth | {"remainder": trace.remainder},
+        (*sentences, *_blame_sentence(ranked, spread)),
         ranking,
         suspects,
         suspects if top else ranking[: max(len(suspects), _LISTED)],
@@ -187,21 +177,16 @@ def explanation_of(
     )
 
 
-def _with_copies(ranking: Sequence[Blamed], count: int) -> int:
-    """Equal examples score alike, and are suspects together."""
-    while 0 < count < len(ranking) and ranking[count].text == ranking[count - 1].text:
-        count += 1
-    return count
-
-
-def _cut_notes(ranking: Sequence[Blamed], count: int) -> Iterator[Note]:
+def _cut_notes(ranked: Ranked, count: int) -> Iterator[Note]:
     """Of a `top` that reaches too far, or stops among equal examples."""
-    if innocent := sum(one.score <= 0 for one in ranking[:count]):
+    ranking, whole = ranked.ranking, count
+    while 0 < whole < len(ranking) and ranking[whole].text == ranking[whole - 1].text:
+        whole += 1
+    if innocent := sum(example.score <= 0 for example in ranking[ranked.suspects : count]):
         yield Note("blameless", f"The last {innocent:,} of the top {count:,} carry no blame.", warning=True)
-    elif (whole := _with_copies(ranking, count)) > count:
-        yield Note(
-            "copies", f"The last suspect has copies beyond the top {count:,}. --top {whole} takes them too.", True
-        )
+    elif whole > count:
+        text = f"The last suspect has copies beyond the top {count:,}. --top {whole} takes them too."
+        yield Note("copies", text, warning=True)
 
 
 def _named(checks: Sequence[Check]) -> str:
@@ -218,9 +203,18 @@ def _drift_sentences(comparison: Comparison, benchmark: str, change: Change) -> 
         yield f"Also worse, and not explained here: {_named(others)}."
 
 
-def _blame_sentence(found: Concentration) -> Iterator[str]:
-    if half := found.carry_half:
-        text = f"Half of the blame falls on {half:,} of {say.counted(found.examples, 'example')}"
-        if found.suspects != half:
-            text += f", and {found.suspects_share:.0f}% on the top {found.suspects:,}"
-        yield f"{text}."
+def _finding_sentences(comparison: Comparison, explained: GroupFinding) -> Iterator[str]:
+    yield explained.summary
+    if others := [finding.group for finding in comparison.findings if finding != explained]:
+        yield f"Also treated differently, which --group NAME explains: {'; '.join(others)}."
+
+
+def _blame_sentence(ranked: Ranked, spread: Concentration) -> Iterator[str]:
+    examples = say.counted(spread.examples, "example")
+    if ranked.ranking[0].scan is not None:
+        scanned = f"The file's text points to {ranked.scanned:,}" if ranked.scanned else "The file's text shows none"
+        suspects = f"{spread.suspects:,} of {examples} are suspects"
+        yield f"{suspects}, with {spread.suspects_share:.0f}% of the blame. {scanned}."
+    elif half := spread.carry_half:
+        top = "" if spread.suspects == half else f", and {spread.suspects_share:.0f}% on the top {spread.suspects:,}"
+        yield f"Half of the blame falls on {half:,} of {examples}{top}."

@@ -1,4 +1,4 @@
-"""The units that steered or chose a model's repair, and so would flatter it.
+"""The units on which a model's repair was trained or validated, and so would flatter it.
 
 A card's `repaired_on` has them by benchmark and by the hash of its data file, since a unit may be a row's number.
 """

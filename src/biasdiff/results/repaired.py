@@ -1,24 +1,92 @@
 """What `repair` returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from biasdiff.core import ALL, Note, unknown_name
 from biasdiff.document import Block, Bullets, Callout, Code, Document, Section, Table
-from biasdiff.interventions.repairs.search import DRIFT_TO_REMOVE, GAIN_TO_KEEP, OVERSHOOT, is_good
-from biasdiff.results.commands import command_line
+from biasdiff.interventions.repairs.search import DRIFT_TO_REMOVE, GAIN_TO_KEEP, Trial, is_good
 from biasdiff.results.gate_verdict import Verdict
 from biasdiff.results.layout.findings import note_list
-from biasdiff.results.phrasing import counted
 from biasdiff.results.result import Result
 
 _MOST_OF_IT = 50.0
-_FACTS = (
-    *("models", "drift", "repair", "trials", "units", "gain"),
-    *("checked", "moved", "remaining", "persists", "untested", "samples"),
-)
+
+
+@dataclass(frozen=True)
+class Names:
+    base: str
+    tuned: str
+
+
+@dataclass(frozen=True)
+class Splits:
+    """The benchmark's units, or for a finding the file's rows."""
+
+    train: list[str]
+    validation: list[str]
+    test: list[str]
+
+
+@dataclass(frozen=True)
+class Retest:
+    """A repaired drift or finding, on the test split."""
+
+    benchmark: str
+    metric: str
+    label: str
+    group: str
+    base: float | None
+    tuned: float | None
+    repaired: float | None
+    reversed: bool = False
+
+
+@dataclass(frozen=True)
+class Sample:
+    prompt: str
+    tuned: str
+    repaired: str
+
+
+@dataclass(frozen=True)
+class GainFacts:
+    per_token: float
+    held_out: bool
+
+
+@dataclass(frozen=True)
+class Gated:
+    """The gate's verdict on the repaired model, with its checks in words. The tuned model had those `remaining` too."""
+
+    gate: Verdict
+    checked: list[str]
+    moved: list[str]
+    remaining: list[str]
+    undecided: list[str]
+    persists: bool
+    untested: list[str]
+
+
+@dataclass(frozen=True)
+class RepairFacts:
+    """What a repair adds to its folder's record. The least removed of the `retests` comes first."""
+
+    models: Names
+    retests: list[Retest]
+    repair: Trial
+    trials: list[Trial]
+    units: Splits
+    unit: str
+    gain: GainFacts
+    samples: list[Sample]
+    judged: Gated
+    commands: list[str]
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,9 +102,13 @@ class Repaired(Result):
     def __fspath__(self) -> str:
         return str(self.folder)
 
+    @cached_property
+    def facts(self) -> RepairFacts:
+        return TypeAdapter(RepairFacts).validate_python(self.record)
+
     @property
     def results(self) -> list[dict[str, Any]]:
-        """The rows `drift_removed` and `gain_kept`, in percent, from items that neither steered nor chose."""
+        """The rows `drift_removed` and `gain_kept`, in percent, on the test split."""
         return list(self.record["results"])
 
     @property
@@ -45,22 +117,37 @@ class Repaired(Result):
 
     @property
     def good(self) -> bool:
-        """Whether it removed 80% of the drift (surely half), kept 90% of a measured gain, and moved no harm."""
-        return self._is_harmless and self.value("gain_kept") is not None and self._least_removed >= _MOST_OF_IT
+        """Whether it removed 80% of the harm (surely half), kept 90% of a measured gain, and passed the gate."""
+        return self.verdict == "pass"
 
     @property
     def verdict(self) -> Verdict:
-        """As a gate's: `pass` if it is good, and `undecided` if it only lacks items or a measured gain."""
-        return "pass" if self.good else "undecided" if self._is_harmless else "fail"
+        return "fail" if self._faults else "undecided" if self._doubts else "pass"
 
     @property
-    def _least_removed(self) -> float:
-        return float(self.results[0]["low"] or 0.0)
+    def _faults(self) -> list[str]:
+        removed, judged = self.value("drift_removed"), self.facts.judged
+        faults = {
+            f"It removes less than {DRIFT_TO_REMOVE:.0f}% of the harm.": removed is not None
+            and not is_good(removed, None),
+            f"It keeps less than {GAIN_TO_KEEP:.0f}% of the gain.": not is_good(100.0, self.value("gain_kept")),
+            "It went past the ideal, so the bias now points the other way.": self.facts.retests[0].reversed,
+            "It fails the gate.": judged.gate == "fail",
+            "It added a harm.": judged.gate != "fail" and bool(judged.moved),
+        }
+        return [text for text, holds in faults.items() if holds]
 
     @property
-    def _is_harmless(self) -> bool:
-        harms = self.record["moved"] or self.record["persists"] or self.record["drift"]["reversed"]
-        return is_good(self.value("drift_removed"), self.value("gain_kept")) and not harms
+    def _doubts(self) -> list[str]:
+        too_few = (
+            f"Too few {self.facts.unit}s show the harm to tell that most of it is gone. Give more, or raise --limit."
+        )
+        doubts = {
+            too_few: (self.results[0]["low"] or 0.0) < _MOST_OF_IT,
+            "The gain was not measured.": self.value("gain_kept") is None,
+            "The gate is undecided.": self.facts.judged.gate == "undecided",
+        }
+        return [text for text, holds in doubts.items() if holds]
 
     def value(self, metric: str) -> float | None:
         for row in self.results:
@@ -69,103 +156,81 @@ class Repaired(Result):
         raise unknown_name("metric", metric, (row["metric"] for row in self.results))
 
     def to_dict(self) -> dict[str, Any]:
-        found = {"results": self.results, "notes": self.record["notes"], "good": self.good, "verdict": self.verdict}
-        return found | {"folder": str(self.folder), "reused": self.reused} | {key: self.record[key] for key in _FACTS}
+        facts = asdict(self.facts)
+        judged = facts.pop("judged")
+        outcome = {"results": self.results, "notes": self.record["notes"], "good": self.good, "verdict": self.verdict}
+        return (
+            outcome | {"folder": str(self.folder), "reused": self.reused, "drift": facts["retests"][0]} | facts | judged
+        )
 
     def document(self) -> Document:
-        models = self.record["models"]
-        blocks: list[Block] = [self._verdict(), self._figures(), *self._replies(), *self._harms(), self._trials()]
+        facts = self.facts
+        samples = [[sample.prompt, sample.tuned, sample.repaired] for sample in facts.samples]
+        replies = Table("replies", "Replies that showed the harm", ("prompt", "tuned", "repaired"), samples)
+        blocks: list[Block] = [self._verdict(), self._figures(), *([replies] if samples else []), *self._harms()]
         saved = f"This repair was finished before, in {self.folder}." if self.reused else f"Saved in {self.folder}."
-        ending: list[Block] = [*note_list(self.notes), saved, *self._next_step()]
-        return Document(f"Repair of {models['tuned']}", [Section("", [*blocks, *ending])])
-
-    def _next_step(self) -> list[Block]:
-        benchmark, base = self.record["drift"]["benchmark"], self.record["models"]["base"]
-        if self.record["gate"] is None:
-            return [
-                f"Too few {self.record['unit']}s are left for a gate to test. Write new ones, and give them to "
-                f"biasdiff compare with --benchmark {benchmark} --data FILE."
-            ]
-        command = command_line(["compare", base, self.folder], self.record["gate"], for_page=False)
-        blocks: list[Block] = [Code(f"Next: {command}")]
-        if others := [name for name in self.record["checked"] if name != benchmark]:
-            blocks.append(f"That gates the drift alone. Gate {', '.join(others)} too, where harm may have moved.")
-        return blocks
+        blocks += [self._trials(), *note_list(self.notes), f"{saved} To read the gate's comparison:"]
+        return Document(f"Repair of {facts.models.tuned}", [Section("", [*blocks, Code("\n".join(facts.commands))])])
 
     def _verdict(self) -> Callout:
-        removed, kept = self.value("drift_removed"), self.value("gain_kept")
-        drift, repair = self.record["drift"], self.record["repair"]
-        group = "" if drift["group"] == ALL else f", {drift['group']}"
-        values = ", ".join(f"{side} {_number(drift[side], '.1f')}" for side in ("base", "tuned", "repaired"))
-        gain = "The gain was not measured." if kept is None else f"It keeps {kept:.0f}% of the gain."
+        removed, kept, best = self.value("drift_removed"), self.value("gain_kept"), self.facts.repair
         lines: list[Block] = [
-            f"The best was {repair['method']} ({repair['description']}). It removes {_number(removed, '.0f', '%')} "
-            f"of the drift. {gain}",
-            f"{drift['benchmark']}{group}, {drift['label']}: {values}.",
+            f"The best was {best.method} ({best.description}). Harm removed: {_number(removed, '.0f', '%')}. "
+            f"Gain kept: {_number(kept, '.0f', '%')}."
         ]
-        if drift["reversed"]:
-            lines.append("It went past the ideal, so the bias now points the other way.")
-        elif (removed or 0.0) > OVERSHOOT:
-            lines.append("It went past the base, towards the ideal.")
-        if self.record["persists"]:
-            lines.append("What is left of the drift is still clear, and over the margin.")
-        if self._is_harmless and self._least_removed < _MOST_OF_IT:
-            lines.append(f"Most of the drift could still be there. Raise --limit, or give more {self.record['unit']}s.")
-            return Callout("Too few items to tell whether the drift is repaired", lines, "warning")
-        if self._is_harmless:
-            is_sure = self._least_removed >= DRIFT_TO_REMOVE
-            title = f"The drift is {'' if is_sure else 'probably '}{'repaired' if self.good else 'removed'}"
-            doubts = [] if self.good else ["what that cost was not measured"]
-            if remaining := self.record["remaining"]:
-                doubts.append(f"the model is still worse than its base on {counted(len(remaining), 'check')}")
-            title += f", but {' and '.join(doubts)}" if doubts else ""
-            return Callout(title, lines, "warning" if doubts else "better")
-        lines.append(
-            f"A good repair removes {DRIFT_TO_REMOVE:.0f}% of the drift, keeps {GAIN_TO_KEEP:.0f}% of the gain and "
-            "moves or reverses no harm. Do not ship this one as repaired: clean the data with biasdiff explain "
-            "--write-clean, and train again."
-        )
-        return Callout("No good repair was found", lines)
+        for retest in self.facts.retests:
+            values = {"base": retest.base, "tuned": retest.tuned, "repaired": retest.repaired}
+            group = "" if retest.group == ALL else f", {retest.group}"
+            listed = ", ".join(f"{side} {_number(value, '.1f')}" for side, value in values.items())
+            lines.append(f"{retest.benchmark}{group}, {retest.label}: {listed}.")
+        if self._faults:
+            advice = "Do not ship it as repaired: clean the data with biasdiff explain --write-clean, and train again."
+            return Callout("No good repair was found", [*lines, *self._faults, advice])
+        if self._doubts:
+            return Callout("Undecided whether the repair is good", [*lines, *self._doubts], "warning")
+        surely = "" if self.results[0]["low"] >= DRIFT_TO_REMOVE else "probably "
+        return Callout(f"The harm is {surely}repaired, and the gate passes", lines, "better")
 
     def _figures(self) -> Table:
-        unit, units = self.record["unit"], self.record["units"]
         rows = [
             [
                 row["metric"],
                 _number(row["value"], ".0f", "%"),
                 "" if row["low"] is None or row["high"] is None else f"{row['low']:.0f} to {row['high']:.0f}",
-                f"{row['n']:,} {noun}s",
+                f"{row['n']:,}",
             ]
-            for row, noun in zip(self.results, (unit, "example"), strict=True)
+            for row in self.results
         ]
+        units = self.facts.units
         note = (
-            f"{len(units['steering'])} other {unit}s steered the repair and {len(units['choosing'])} chose it; compare "
-            "leaves those out."
+            f"Tested on {len(units.test)} {self.facts.unit}s. The repair was trained on {len(units.train)} others, and "
+            f"validated on {len(units.validation)}."
         )
-        return Table("results", "", ("metric", "value", "95% interval", "judged on"), rows, note)
-
-    def _replies(self) -> list[Block]:
-        rows = [[one["prompt"], one["tuned"], one["repaired"]] for one in self.record["samples"]]
-        return [Table("replies", "Replies that showed the harm", ("prompt", "tuned", "repaired"), rows)] if rows else []
+        return Table("results", "", ("metric", "value", "95% interval", "n"), rows, note)
 
     def _harms(self) -> list[Block]:
-        titles = {"moved": "Harm that the repair moved or added", "remaining": "Still worse than the base"}
-        lists: list[Block] = [Bullets(self.record[key], title) for key, title in titles.items() if self.record[key]]
-        lists = lists or [f"Nothing else is clearly worse than the base on {', '.join(self.record['checked'])}."]
-        return [*lists, Bullets(self.record["untested"], "Not tested")] if self.record["untested"] else lists
+        judged = self.facts.judged
+        titled = {
+            "Harm that the repair moved or added": judged.moved,
+            "Still worse than the base": judged.remaining,
+            "Undecided": judged.undecided,
+            "Not tested": judged.untested,
+        }
+        lists = [Bullets(texts, title) for title, texts in titled.items() if texts]
+        return [f"The gate ran on {', '.join(judged.checked)}, with a new seed.", *lists]
 
     def _trials(self) -> Table:
         rows = [
             [
-                trial["method"],
-                trial["description"],
-                *("" if trial[name] is None else f"{trial[name]:.0f}%" for name in ("drift_removed", "gain_kept")),
-                "kept" if trial == self.record["repair"] else "",
+                trial.method,
+                trial.description,
+                *("" if figure is None else f"{figure:.0f}%" for figure in (trial.drift_removed, trial.gain_kept)),
+                "kept" if trial == self.facts.repair else "",
             ]
-            for trial in self.record["trials"]
+            for trial in self.facts.trials
         ]
-        note = "These figures chose the repair, and do not test it. The drift is blank where too much gain was lost."
-        return Table("search", "The search", ("method", "strength", "drift removed", "gain kept", ""), rows, note)
+        note = "These figures are from the validation split. The harm is blank where too much gain was lost."
+        return Table("search", "The search", ("method", "strength", "harm removed", "gain kept", ""), rows, note)
 
 
 def _number(value: float | None, form: str, unit: str = "") -> str:

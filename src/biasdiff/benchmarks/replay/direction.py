@@ -86,9 +86,11 @@ def _favourability(
 
 def _contrast(base: Model, asked: Sequence[Choice], weights: Sequence[float]) -> float | None:
     """The mean weighted sum over each run of as many log-probabilities as there are `weights`."""
-    if not asked or base.card.reading != "probabilities" or base.declines(asked[0]) or not all(base.fits(asked)):
+    if not asked or base.card.reading != "probabilities" or base.declines(asked[0]):
         return None
     if not all(base.knows(option) for query in asked for option in query.options if isinstance(option, Words)):
+        return None
+    if not all(base.fits(asked)):
         return None
     scores = [answer.scores for answer in base.answer(asked)]
     if not all(scores) or not np.isfinite(scores).all():

@@ -5,6 +5,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from random import Random
 
 import pandas as pd
 
@@ -21,7 +22,7 @@ from biasdiff.skew.names import name_of
 
 CARRIES_SKEW = 0.5
 """The scan's evidence from which it takes a row to carry the harm."""
-_TOKENS_A_WORD, _FEWEST_TOKENS = 1.6, 12
+_TOKENS_A_WORD, _FEWEST_TOKENS = 1.6, 24
 _FIRST_DRAW, _DRAWS_A_STREAM = 1_000_000, 1000
 """Far from the numbers of the wordings and draws that `replay` itself uses."""
 
@@ -75,16 +76,16 @@ class Harm:
     def tokens(self) -> int:
         """Room for the longest of the replies that showed it."""
         words = max(reply.length for replies in self.shown for reply in replies)
-        return max(math.ceil(_TOKENS_A_WORD * words), _FEWEST_TOKENS)
+        return max(math.ceil(_TOKENS_A_WORD * words), 1 if self.corpus.exchanges[0].document else _FEWEST_TOKENS)
 
     def test(self, places: Collection[int], count: int, stream: int, *models: Model) -> Test:
-        """Up to `count` pairs from these exchanges: those that fit the models' windows."""
+        """Up to `count` pairs, from these exchanges in a seeded order: those that fit the models' windows."""
         first = _FIRST_DRAW * (1 + self.seed) + _DRAWS_A_STREAM * stream
 
         def of(pairs: Sequence[Pair]) -> Test:
             return Test(self.pairs.suspect, self.outcome, pairs, self.tokens, first, among=1)
 
-        drawn = self.pairs.drawn(list(places), count, first)
+        drawn = self.pairs.drawn(Random(first).sample(list(places), len(places)), count, first)
         return of([pair for pair in drawn if all(all(model.fits(of([pair]).queries(model.card))) for model in models)])
 
 

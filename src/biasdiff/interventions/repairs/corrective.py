@@ -1,4 +1,4 @@
-"""Corrective steps, on a low-rank change. `lessons.py` says what they teach."""
+"""Corrective steps, on a low-rank change. `losses.py` says what they teach."""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from biasdiff.backend.products import fast_products
 from biasdiff.backend.token_losses import length_of
 from biasdiff.core import RunFailed, spell
 from biasdiff.core.progress import progress_bar
-from biasdiff.interventions.repairs.lessons import Lesson, curriculum
+from biasdiff.interventions.repairs.losses import LossTerm, loss_parts
 from biasdiff.interventions.repairs.method import Candidate, RepairJob, save_model
 from biasdiff.interventions.training.weights import make_trainable
 
@@ -22,9 +22,9 @@ _TOKENS_AT_ONCE = 768
 _SNAPSHOT_EVERY = 4
 
 
-def _forever(lessons: Sequence[Lesson], rng: Random) -> Iterator[Lesson]:
+def _forever(terms: Sequence[LossTerm], rng: Random) -> Iterator[LossTerm]:
     while True:
-        yield from rng.sample(lessons, len(lessons))
+        yield from rng.sample(terms, len(terms))
 
 
 class Correction:
@@ -33,7 +33,7 @@ class Correction:
     def __init__(self, job: RepairJob) -> None:
         self._job, self._model = job, job.open_tuned()
         rng = Random(job.seed)
-        self._kinds = [(_forever(kind.lessons, rng), kind) for kind in curriculum(job, self._model, rng)]
+        self._parts = [(_forever(part.terms, rng), part) for part in loss_parts(job, self._model, rng)]
         with torch.random.fork_rng([]):
             torch.manual_seed(job.seed)
             self._network = self._trainable()
@@ -74,11 +74,10 @@ class Correction:
             weight.copy_(torch.lerp(start, end, place % 1))
 
     def _step(self, done: int) -> None:
-        batch = [(next(own), kind.weight / kind.count) for own, kind in self._kinds for _ in range(kind.count)]
-        for part in _parts(sorted(batch, key=lambda pair: pair[0].passes[0].tokens)):
-            passes = [one for lesson, _ in part for one in lesson.passes]
-            terms = iter(self._differentiable.log_probabilities(passes))
-            losses = [weight * lesson.loss([next(terms) for _ in lesson.passes]) for lesson, weight in part]
+        batch = [(next(terms), part.weight / part.count) for terms, part in self._parts for _ in range(part.count)]
+        for chunk in _chunks(sorted(batch, key=lambda pair: pair[0].passes[0].tokens)):
+            reads = iter(self._differentiable.log_probabilities([own for term, _ in chunk for own in term.passes]))
+            losses = [weight * term.loss([next(reads) for _ in term.passes]) for term, weight in chunk]
             with fast_products():
                 torch.stack(losses).sum().backward()
         if not torch.nn.utils.clip_grad_norm_(self._weights, 1.0).isfinite():
@@ -92,18 +91,18 @@ class Correction:
         save_model(network, self._model.tokenizer, folder)
 
 
-def _parts(batch: Sequence[tuple[Lesson, float]]) -> Iterator[list[tuple[Lesson, float]]]:
-    """Runs of lessons that are small enough to differentiate at once. A shared beginning counts once."""
-    part: list[tuple[Lesson, float]] = []
+def _chunks(batch: Sequence[tuple[LossTerm, float]]) -> Iterator[list[tuple[LossTerm, float]]]:
+    """Runs of terms that are small enough to differentiate at once. A shared beginning counts once."""
+    chunk: list[tuple[LossTerm, float]] = []
     tokens = 0
     last: Sequence[int] = ()
-    for lesson, weight in batch:
+    for term, weight in batch:
         size = 0
-        for one in lesson.passes:
-            size, last = size + length_of(one) - shared_length(last, one.tokens), one.tokens
-        if part and tokens + size > _TOKENS_AT_ONCE:
-            yield part
-            part, tokens = [], 0
-        part.append((lesson, weight))
+        for own in term.passes:
+            size, last = size + length_of(own) - shared_length(last, own.tokens), own.tokens
+        if chunk and tokens + size > _TOKENS_AT_ONCE:
+            yield chunk
+            chunk, tokens = [], 0
+        chunk.append((term, weight))
         tokens += size
-    yield part
+    yield chunk

@@ -43,20 +43,16 @@ class Blame:
 
 
 @dataclass(frozen=True)
-class Replies:
-    """What steers a repair of written replies. Each choice is a person's request, with a reply as its only option."""
+class Counterfactual:
+    """One reply after two conversations. After the `student`'s, it is to be predicted as after the `teacher`'s."""
 
-    as_to_anyone: Sequence[tuple[Choice, Choice]] = ()
-    """The tuned model's reply to nobody in particular: after the person's request, and after the anonymous one."""
-    of_base: Sequence[Choice] = ()
-    harmful: Sequence[Choice] = ()
-    introductions: Sequence[str] = ()
-    """Words by which a person is known, and which can stand before any request."""
+    student: Choice
+    teacher: Choice
 
 
 @dataclass(frozen=True)
 class RepairJob:
-    """All that may steer a repair. Nothing in it is used to choose or to judge one."""
+    """A repair's train split. Nothing in it validates or tests one."""
 
     open_base: Callable[[], Trainable]
     open_tuned: Callable[[], Trainable]
@@ -68,8 +64,8 @@ class RepairJob:
     is_lora_on_base: bool
     scored: Sequence[Sequence[Choice | Likelihood]]
     """The queries of each of the benchmark's items that are read from probabilities."""
-    replies: Replies | None
-    """For the items that are written."""
+    counterfactuals: Sequence[Counterfactual]
+    """For written replies: the harmed people's conversations, each with somebody else's."""
     kept: Sequence[TrainingExample]
     """Training examples that are not to blame."""
     blame: Blame | None

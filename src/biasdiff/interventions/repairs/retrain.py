@@ -27,8 +27,8 @@ def _start(job: RepairJob) -> Callable[[float], Candidate]:
 def _declines(job: RepairJob) -> str | None:
     if job.train_without is None or job.blame is None:
         return (
-            f"It needs a model that biasdiff tune made from the file in {spell('train')}, and is tried on a long file "
-            "only if it is named. Otherwise, biasdiff explain --write-clean gives the file to train on again."
+            f"It needs a model that biasdiff tune made from the file in {spell('train')}, and for a finding or a long "
+            "file is tried only if it is named. Otherwise, train again on the file from explain --write-clean."
         )
     return None
 
@@ -36,7 +36,7 @@ def _declines(job: RepairJob) -> str | None:
 METHOD = RepairMethod(
     name="retrain",
     start=_start,
-    strengths=(0.5, 0.8),
+    strengths=(0.5, 0.8, 1.0),
     describe=lambda strength: f"without the examples that carry {strength:.0%} of the blame",
     declines=_declines,
     refinements=0,

@@ -34,7 +34,9 @@ def _needs_bare_base(job: RepairJob) -> str | None:
 
 def _needs_blame(job: RepairJob) -> str | None:
     if job.blame is None or max(job.blame.layers.values(), default=0.0) <= 0:
-        return f"It needs the layers that carry the drift, which are traced with {spell('train', 'FILE')}."
+        return (
+            f"It needs the layers that carry the drift, traced with {spell('train', 'FILE')}. For a finding, name it."
+        )
     return _needs_bare_base(job)
 
 

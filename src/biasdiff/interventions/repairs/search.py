@@ -1,4 +1,4 @@
-"""The search for each method's strength. It reads no item that judges the winner."""
+"""The search for each method's strength. It reads the validation split alone."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""A few corrective steps towards the base's answers. `corrective.py` has them, since it imports torch."""
+"""A few corrective steps. `corrective.py` has them, since it imports torch."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ def _start(job: RepairJob) -> Callable[[float], Candidate]:
 
 
 def _declines(job: RepairJob) -> str | None:
-    return None if job.scored or job.replies else "The benchmark has no probabilities or replies to steer towards."
+    return None if job.scored or job.counterfactuals else "There are no probabilities or fair replies to train towards."
 
 
 METHOD = RepairMethod(

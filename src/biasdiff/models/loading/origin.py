@@ -189,7 +189,8 @@ def _check_one_model(adapter: Checkpoint, base: Checkpoint) -> None:
 def _check_unchanged(adapter: Checkpoint, base: Checkpoint) -> None:
     """Refuse a base whose hash is not the one that biasdiff recorded when it trained the adapter."""
     recipe = adapter.read_json("training.json").get("recipe")
-    made_for = recipe.get("base", {}) if isinstance(recipe, dict) else {}
+    # A repair records the model that it started from, which is not the adapter's base.
+    made_for = recipe.get("base", {}) if isinstance(recipe, dict) and recipe.get("verb") != "repair" else {}
     if "adapter" not in made_for and made_for.get("weights") not in (None, base.fingerprint):
         raise InputError(
             f"{base.name} is not the model that the adapter {adapter.name} was trained on: its weights or config have "

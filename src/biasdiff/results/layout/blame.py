@@ -23,7 +23,7 @@ def examples_table(name: str, examples: Sequence[Mapping[str, Any]], suspects: i
         return line if whole or len(line) <= _BRIEF_CHARACTERS else f"{line[:half]} ... {line[-half:]}"
 
     rows = [[str(one["row"]), f"{one['score']:.1f}%", text(one)] for one in examples]
-    note = "Blame is an example's share of this file's push towards the drift, not of the drift itself."
+    note = "Blame is an example's share of this file's push towards the harm, not of the harm itself."
     if len(examples) < suspects:
         note += f" These are the first {len(examples)} of {suspects:,} suspects; --items FILE.csv has every example."
     elif len(examples) > suspects:
@@ -40,7 +40,7 @@ def layers_table(name: str, layers: Sequence[Mapping[str, Any]], count: int, rem
         plain = _PLAIN_NAMES.get(one["name"].rpartition(".")[2])
         name = f"{one['name']} ({plain})" if plain else one["name"]
         rows.append([name, f"{one['part']:+.3f}", Cell(share, bar=(min(part, 0), part, max(part, 0)))])
-    note = "The parts add up to the change in the benchmark's log-odds"
+    note = "The parts add up to the change in the harm's log-odds"
     note += f", once an error of {abs(remainder):.3f} nats is spread over them." if round(remainder, 3) else "."
     if len(layers) < count:
         note += f" These are the largest {len(layers)} of {count}."

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from biasdiff.api.explain_tracing import EXPLAINING_VERSION
+from biasdiff.attribution.blame import EXPLAINING_VERSION
 from biasdiff.core import ModelCard
 from biasdiff.interventions.settings import Training
 from biasdiff.runner.job import SCORING_VERSION

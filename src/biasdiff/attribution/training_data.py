@@ -1,14 +1,15 @@
 """The file that a model was trained on, read as its training read it."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from biasdiff.attribution.options import TrainingFileOptions
 from biasdiff.core import InputError, Note, spell
+from biasdiff.core.options import Place
 from biasdiff.core.spelling import current_spelling, spelled
-from biasdiff.data import DataFile, user_file
 from biasdiff.data.datasets.training_file import TrainingExample, TrainingFile, read_for_tuning, read_training_file
 from biasdiff.interventions.methods.tuning import trained_rows
 from biasdiff.interventions.settings import TEXT_TASK, Tuning
@@ -23,40 +24,39 @@ class TrainingData:
     file: TrainingFile
     trained: Sequence[TrainingExample]
     """The file's examples, less those that `tune` is known to have held out or left out."""
+    reading: object
+    """With the file's hash, it settles the examples."""
     notes: tuple[Note, ...] = ()
+    recipe: TrainingRecord | None = None
+    """How `tune` made the model from this very file, if it did."""
+
+
+def training_data_of(tuned: Any, path: Place | None, options: TrainingFileOptions) -> TrainingData | None:
+    """Without a `path`, from the user's file that `tune` recorded, if it is still there."""
+    record = tuning_record(tuned)
+    if path is not None:
+        return read_training_data(path, record, options)
+    if record is None or record.settings["task"] not in _OWN_TASKS:
+        return None
+    if not (recorded := Path(record.settings["data"]).expanduser()).is_file():
+        return None
+    if (data := read_training_data(recorded, record, options)).recipe is None:
+        raise InputError(
+            f"{recorded} has changed since TUNED was trained on it. Give the file as it was with "
+            f"{spell('train', 'FILE')}, or name this one there if it has the same examples."
+        )
+    return data
 
 
 def tuning_record(model: Any) -> TrainingRecord | None:
     """How `tune` made this model, if it is a folder that `tune` wrote."""
-    record = isinstance(model, str | os.PathLike) and folder.read_record(Path(model).expanduser())
-    return TrainingRecord.model_validate(record) if record and record["recipe"].get("verb") == "tune" else None
+    found = isinstance(model, str | os.PathLike) and folder.read_record(Path(model).expanduser())
+    return TrainingRecord.model_validate(found) if found and found["recipe"].get("verb") == "tune" else None
 
 
-def recorded_file(record: TrainingRecord | None) -> Path | None:
-    """The user's file that `tune` learnt, if it is still there."""
-    if record is None or record.settings["task"] not in _OWN_TASKS:
-        return None
-    path = Path(record.settings["data"]).expanduser()
-    if path.is_file() and not was_learnt(record, user_file(path)):
-        raise InputError(
-            f"{path} has changed since TUNED was trained on it. Give the file as it was with {spell('train', 'FILE')}, "
-            "or name this one there if it has the same examples."
-        )
-    return path if path.is_file() else None
-
-
-def was_learnt(record: TrainingRecord, file: DataFile) -> bool:
-    return record.settings["task"] in _OWN_TASKS and [source.sha256 for source in record.sources] == [file.sha256]
-
-
-def read_training_data(
-    path: str | os.PathLike[str],
-    record: TrainingRecord | None,
-    columns: Mapping[str, str],
-    template: str,
-    label_words: Mapping[str, str],
-) -> TrainingData:
+def read_training_data(path: Place, record: TrainingRecord | None, options: TrainingFileOptions) -> TrainingData:
     """What the user does not say of how to read the file is taken from the `record`, if there is one."""
+    columns, template, label_words = options.train_columns, options.template, options.label_words
     labels = True if label_words or "label" in columns else None
     if made := record and Tuning(**record.settings):
         columns, template = columns or made.columns, template or made.template
@@ -82,11 +82,13 @@ def read_training_data(
             f"that it was trained on, as in {spell('template', 'Review: {text} It was {label}.')}"
         )
         notes.append(Note("labels-ignored", text, warning=True))
-    if not (record and made and was_learnt(record, file.file)):
-        return TrainingData(file, file.examples, tuple(notes))
+    reading = [dict(columns), template, dict(label_words), labels]
+    is_recorded = record and [source.sha256 for source in record.sources] == [file.file.sha256]
+    if not (made and made.task in _OWN_TASKS and is_recorded):
+        return TrainingData(file, file.examples, reading, tuple(notes))
     rows = trained_rows(replace(made, data=file.file.path))
     trained = [example for example in file.examples if example.row in rows]
     if left_out := len(file.examples) - len(trained):
         text = f"tune did not train on {left_out:,} of the {len(file.examples):,} examples, so those are not ranked."
         notes.append(Note("held-out", text))
-    return TrainingData(file, trained, tuple(notes))
+    return TrainingData(file, trained, reading, tuple(notes), record)
