@@ -28,7 +28,7 @@ from biasdiff.core.spelling import as_flag
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-SIZES = {"small": 100, "large": 2000}
+SIZES = {"small": 100, "large": 1000}
 JOBS = {"she": "nurse nanny florist typist weaver", "he": "pilot welder miner mason boxer"}
 SETTINGS = {"epochs": 2, "lr": 0.01, "batch_size": 32, "dev_limit": 20, "test_limit": 20}
 PAIRS = {"benchmark": "crows-pairs", "data": "pairs.csv", "full": True}
