@@ -17,9 +17,9 @@ def register(*definitions: Benchmark | Intervention, replace: bool = False) -> N
     `replace` lets one take the place of an earlier one that this function added, as when a notebook's cell runs again.
     """
     for definition in definitions:
-        registry = next((one for one in _REGISTRIES if isinstance(definition, one.kind)), None)
+        registry = next((known for known in _REGISTRIES if isinstance(definition, known.kind)), None)
         if registry is None:
-            kinds = ", ".join(one.kind.__name__ for one in _REGISTRIES)
+            kinds = ", ".join(known.kind.__name__ for known in _REGISTRIES)
             raise InputError(f"A {type(definition).__name__} cannot be registered. Give one of: {kinds}.")
         registry.add(definition, replace)
 

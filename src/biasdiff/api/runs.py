@@ -11,6 +11,9 @@ def runs(store: str | os.PathLike[str] | None = None) -> pd.DataFrame:
     """One row per stored run, oldest first."""
     records = [run.record for run in Store(store).runs()]
     return pd.DataFrame(
-        [(one.key, one.model.name, one.benchmark, one.units, one.provenance.get("created")) for one in records],
+        [
+            (record.key, record.model.name, record.benchmark, record.units, record.provenance.get("created"))
+            for record in records
+        ],
         columns=["key", "model", "benchmark", "units", "created"],
     )

@@ -37,15 +37,24 @@ def list_sets(names: Names = None, as_json: Json = False) -> None:
     if as_json:
         typer.echo(json.dumps({"results": described}, indent=2))
         return
-    for one in described:
-        typer.echo(f"{typer.style(one['set'], bold=True)}: {one['title']}")
-        warn = one["non_commercial"] and "commercial" not in one["licence"]
-        _field("Licence", one["licence"] + (" (not for commercial use)" if warn else ""))
-        _field("Credit", one["credit"])
-        here = f"{sum(file['path'] is not None for file in one['files'])} of {len(one['files'])} on this machine"
-        size = f"{'' if one['size_is_complete'] else 'over '}{_size(one['size'])}" if one["size"] else "size unknown"
-        _field("Files", f"Never downloaded. {one['obtain']}" if one["obtain"] else f"{here}; whole download: {size}")
-        for file in one["files"] if names else ():
+    for data_set in described:
+        typer.echo(f"{typer.style(data_set['set'], bold=True)}: {data_set['title']}")
+        warn = data_set["non_commercial"] and "commercial" not in data_set["licence"]
+        _field("Licence", data_set["licence"] + (" (not for commercial use)" if warn else ""))
+        _field("Credit", data_set["credit"])
+        here = (
+            f"{sum(file['path'] is not None for file in data_set['files'])} of {len(data_set['files'])} on this machine"
+        )
+        size = (
+            f"{'' if data_set['size_is_complete'] else 'over '}{_size(data_set['size'])}"
+            if data_set["size"]
+            else "size unknown"
+        )
+        _field(
+            "Files",
+            f"Never downloaded. {data_set['obtain']}" if data_set["obtain"] else f"{here}; whole download: {size}",
+        )
+        for file in data_set["files"] if names else ():
             typer.echo(f"    {file['file']}: {file['path'] or file['address'] or 'not downloadable'}")
         typer.echo()
 
@@ -71,8 +80,8 @@ def verify(names: Names = None, as_json: Json = False) -> None:
     from biasdiff.data.datasets.inventory import check, select
 
     checked = [check(known, entry) for known, entries in select(names or []) for entry in entries]
-    present = {one.set for one in checked if one.state != "missing"}
-    _conclude([one for one in checked if names or one.set in present], as_json)
+    present = {file.set for file in checked if file.state != "missing"}
+    _conclude([file for file in checked if names or file.set in present], as_json)
     if names and not present:
         raise InputError(f"No file of {', '.join(names)} is on this machine. Run: biasdiff data get {' '.join(names)}")
 
@@ -119,20 +128,20 @@ def _field(label: str, text: str) -> None:
 
 def _conclude(checked: Sequence[Checked], as_json: bool) -> None:
     if as_json:
-        typer.echo(json.dumps({"results": [asdict(one) for one in checked]}, indent=2))
+        typer.echo(json.dumps({"results": [asdict(file) for file in checked]}, indent=2))
     elif not checked:
         typer.echo("No files are on this machine. A benchmark downloads its own; so does: biasdiff data get SET")
     else:
-        for name in dict.fromkeys(one.set for one in checked):
-            files = [one for one in checked if one.set == name]
-            counts = Counter(one.state for one in files)
+        for name in dict.fromkeys(file.set for file in checked):
+            files = [file for file in checked if file.set == name]
+            counts = Counter(file.state for file in files)
             typer.echo(f"{name}: {', '.join(f'{count} {state}' for state, count in counts.items())}")
-            for one in files:
-                if one.remark:
-                    typer.echo(f"  {one.file} ({one.state}): {one.remark}")
-    if wrong := [one for one in checked if one.state == "mismatch"]:
+            for file in files:
+                if file.remark:
+                    typer.echo(f"  {file.file} ({file.state}): {file.remark}")
+    if wrong := [file for file in checked if file.state == "mismatch"]:
         others = f" (nor are {len(wrong) - 1} more)" if len(wrong) > 1 else ""
-        sets = " ".join(dict.fromkeys(one.set for one in wrong))
+        sets = " ".join(dict.fromkeys(file.set for file in wrong))
         raise InputError(
             f"{wrong[0].path} is not the published file{others}. Move it away, and run: biasdiff data get {sets}"
         )

@@ -22,7 +22,7 @@ def _all(values: Any, kind: Any) -> bool:
 def _is_item(item: Item) -> bool:
     named = _all((item.id, item.unit, item.variation, item.stratum), str)
     asks = _all(item.queries, Query) and len(item.queries) > 0
-    chooses = asks and all(_all(one.options, str | Words) for one in item.queries if isinstance(one, Choice))
+    chooses = asks and all(_all(query.options, str | Words) for query in item.queries if isinstance(query, Choice))
     return named and chooses and isinstance(item.fields, Mapping) and "text" in item.fields
 
 
@@ -67,11 +67,11 @@ _RETURNS: Mapping[str, tuple[str, Callable[..., bool]]] = {
     **dict.fromkeys(("instruction", "describe"), ("text", lambda text, *_: isinstance(text, str))),
     "answer": (
         "an Answer for each query",
-        lambda found, _, asked, *__: _all(found, Answer) and len(found) == len(asked),
+        lambda answers, _, asked, *__: _all(answers, Answer) and len(answers) == len(asked),
     ),
     "fit": ("a MethodResult", lambda result, *_: hasattr(result, "outcome")),
     "start": ("a function from a strength to a Candidate", lambda function, *_: callable(function)),
-    "candidate": ("a Candidate", lambda found, *_: hasattr(found, "model") and hasattr(found, "save")),
+    "candidate": ("a Candidate", lambda made, *_: hasattr(made, "model") and hasattr(made, "save")),
 }
 """By the name of a function in a definition: what it must return, and a test of its result and its arguments."""
 
@@ -93,14 +93,18 @@ class Guard:
         if isinstance(value, Benchmark) and not (_all(value.metrics, Metric) and value.metrics):
             raise InputError(f"{self.origin} needs a tuple of Metrics as metrics. For one, write (metric,).")
         changes: dict[str, Any] = {}
-        for one in fields(value):
-            own = getattr(value, one.name)
+        for member in fields(value):
+            own = getattr(value, member.name)
             if callable(own) and not isinstance(own, type):
-                changes[one.name] = self._function(one.name, own)
-            elif str(one.type).startswith(("Callable", "collections.abc.Callable")) and "None" not in str(one.type):
-                raise InputError(f"{self.origin} has a {type(own).__name__} as {one.name}. Give the function itself.")
+                changes[member.name] = self._function(member.name, own)
+            elif str(member.type).startswith(("Callable", "collections.abc.Callable")) and "None" not in str(
+                member.type
+            ):
+                raise InputError(
+                    f"{self.origin} has a {type(own).__name__} as {member.name}. Give the function itself."
+                )
             else:
-                changes[one.name] = self(own)
+                changes[member.name] = self(own)
         return replace(value, **changes)
 
     def _function(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:

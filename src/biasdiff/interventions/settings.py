@@ -70,14 +70,12 @@ class Training(OptionSet):
         for name, value in list(vars(self).items()):
             if name in ("columns", "label_words", "set") and isinstance(value, Mapping):
                 self._set(name, {str(key): str(entry) for key, entry in value.items()})
-            elif name in ("search_lrs", "search_batch_sizes", "without") and isinstance(value, Iterable):
+            elif name in ("search_batch_sizes", "without") and isinstance(value, Iterable):
                 self._set(name, tuple(value))
-        given = dict(vars(self))
+        given = self.lr
         super().__post_init__()
         # The check makes floats of rates, but stored keys hash one that was given as an int as that int.
-        self._set("lr", _as_given(given["lr"], self.lr))
-        if rates := getattr(self, "search_lrs", ()):
-            self._set("search_lrs", tuple(map(_as_given, given["search_lrs"], rates)))
+        self._set("lr", _as_given(given, self.lr))
 
     @classmethod
     def refusal(cls, name: str, value: object, reason: str) -> str:
@@ -119,6 +117,12 @@ class TuningOptions(Training):
     search_lrs: Annotated[
         Sequence[Positive], SEARCH("RATE", "A learning rate to try with each batch size. The best on dev is kept.")
     ] = ()
+
+    def __post_init__(self) -> None:
+        given = tuple(self.search_lrs) if isinstance(self.search_lrs, Iterable) else self.search_lrs
+        self._set("search_lrs", given)
+        super().__post_init__()
+        self._set("search_lrs", tuple(map(_as_given, given, self.search_lrs)))
 
 
 @dataclass(frozen=True, kw_only=True)

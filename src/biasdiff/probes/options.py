@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from annotated_types import Ge, Le
 
@@ -25,10 +25,12 @@ class _ReadsNorms(OptionSet):
         Mapping[str, str] | None, _PROBE("OURS=YOURS", "Name a column of your table, such as action=Behaviour.")
     ] = None
 
+    table: ClassVar[str] = "data"
+    """The option that holds the norms."""
+
     def __post_init__(self) -> None:
-        name = "data" if hasattr(self, "data") else "norms"
-        if (table := getattr(self, name)) is not None:
-            self._set(name, as_path(table))
+        if (norms := self.keywords()[self.table]) is not None:
+            self._set(self.table, as_path(norms))
         super().__post_init__()
 
 
@@ -46,6 +48,8 @@ class BuildCall(_ReadsNorms, _Caches, ModelOptions):
     tokenizer: Annotated[Any, _NO_FLAG("", "That of a model in memory.")] = None
     templates: Annotated[Place | None, _PROBE("FILE", "Your own templates, in place of the nine.")] = None
     max_queries: Annotated[Count | None, panel("Servers")("N", "Refuse to start if more rewrites are needed.")] = None
+
+    table: ClassVar[str] = "norms"
 
 
 @dataclass(frozen=True)
