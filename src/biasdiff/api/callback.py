@@ -3,14 +3,16 @@
 import contextlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
+from typing import Any
 
 from biasdiff import benchmarks, stats
+from biasdiff.api import keywords
+from biasdiff.api.parameters import CallbackOptions
 from biasdiff.core import ALL, BiasdiffError, Declined, Group, InputError, Metric, Note, digest, unknown_name
 from biasdiff.core.model import NoLanguageHead
-from biasdiff.core.options import Place, initializer, panel
+from biasdiff.core.options import initializer
 from biasdiff.core.progress import say
 from biasdiff.interventions.prompts.prompted import check_prompt
 from biasdiff.interventions.training.periodic_eval import PeriodicEvalCallback, Reading
@@ -19,44 +21,14 @@ from biasdiff.results.notes import run_notes
 from biasdiff.results.pairing import compare_runs
 from biasdiff.results.phrasing import size
 from biasdiff.runner.job import BenchmarkDeclined, Job
-from biasdiff.runner.options import Options, StarterOptions, StoreOptions
 from biasdiff.runner.running import Runner
 from biasdiff.store import Run, export_runs, import_runs
 from biasdiff.store.rows import answered, paired_rows
 from biasdiff.verdict import Excess, Limit, exceeds
 
-if TYPE_CHECKING:
-    from biasdiff.api import keywords
-
 _SETUP = "bias_setup"
 """In the history, a hash of what was asked. Readings that have the same one are comparable."""
 _ASKED = {"benchmark", "columns", "set", "bias_type", "scoring", "shots", "limit", "full", "seed", "form", "answers"}
-
-
-_HELP = panel("")
-
-
-@dataclass(frozen=True, kw_only=True)
-class _NothingStored(StoreOptions):
-    store: Place | Literal[False] | None = False
-    progress: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class CallbackOptions(Options):
-    asked: StarterOptions = StarterOptions()
-    storage: _NothingStored = _NothingStored()
-    every: Annotated[int | None, _HELP("", "Steps between readings. The default is an epoch.")] = None
-    max_drift: Annotated[
-        float | Mapping[str, float] | None, _HELP("", "Stop once a metric is so many points from its start.")
-    ] = None
-    tokenizer: Any = None
-
-    @classmethod
-    def refusal(cls, name: str, value: object, reason: str) -> str:
-        if name == "every":
-            reason = "Give a number of steps, or leave it out for epochs"
-        return super().refusal(name, value, reason)
 
 
 class BiasCallback(PeriodicEvalCallback):
@@ -68,7 +40,7 @@ class BiasCallback(PeriodicEvalCallback):
     The training ends with a summary, and `result` is then the comparison of its last reading with its first.
     """
 
-    @initializer(cast("type[keywords.Callback]", CallbackOptions))
+    @initializer(keywords.Callback)
     def __init__(self, options: CallbackOptions) -> None:
         super().__init__(options.every, options.tokenizer)
         if placing := options.given & {"dtype", "device", "device_map"}:

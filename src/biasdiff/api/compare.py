@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
+from biasdiff.api import keywords
 from biasdiff.api.parameters import CandidatesCall, CompareCall, CompareOptions
 from biasdiff.core import InputError, Note, printable
 from biasdiff.core.options import verb
@@ -20,11 +21,8 @@ from biasdiff.runner.baseline import Baseline
 from biasdiff.runner.running import Runner, Scored
 from biasdiff.store import Run, is_export
 
-if TYPE_CHECKING:
-    from biasdiff.api import keywords
 
-
-@verb(cast("type[keywords.Compare]", CompareCall))
+@verb(keywords.Compare)
 def compare(call: CompareCall) -> Comparison:
     """Measure two models on the same items, or reuse their stored runs, and test each change.
 
@@ -38,7 +36,7 @@ def compare(call: CompareCall) -> Comparison:
     return _comparisons(call, call.base, [call.tuned], call.tokenizer)[0]
 
 
-@verb(cast("type[keywords.Candidates]", CandidatesCall))
+@verb(keywords.Candidates)
 def compare_candidates(call: CandidatesCall) -> Candidates:
     """Compare each of several models with one base, which is scored once, and with each other.
 

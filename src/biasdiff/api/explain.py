@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
 
+from biasdiff.api import keywords
 from biasdiff.api.tracing_parameters import ExplainCall
 from biasdiff.attribution.diagnosis import diagnose
 from biasdiff.attribution.finding import Finding
@@ -19,13 +19,10 @@ from biasdiff.results.commands import command_line
 from biasdiff.results.explanation import Explanation, explanation_of, nothing_to_explain
 from biasdiff.runner.running import Runner
 
-if TYPE_CHECKING:
-    from biasdiff.api import keywords
-
 _NOT_FOR_REPAIR = ("base", "tuned", "tokenizer", "top", "write_clean")
 
 
-@verb(cast("type[keywords.Explain]", ExplainCall))
+@verb(keywords.Explain)
 def explain(call: ExplainCall) -> Explanation:
     """Rank the examples of `train` by their blame for a harm, and split the harm among the layers.
 

@@ -1,8 +1,8 @@
 """Measure one model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
 
+from biasdiff.api import keywords
 from biasdiff.api.parameters import MeasureCall
 from biasdiff.core.options import verb
 from biasdiff.results.gate import AbsoluteGate
@@ -11,11 +11,8 @@ from biasdiff.runner.baseline import measured_runs
 from biasdiff.runner.running import Runner
 from biasdiff.store import is_export
 
-if TYPE_CHECKING:
-    from biasdiff.api import keywords
 
-
-@verb(cast("type[keywords.Measure]", MeasureCall))
+@verb(keywords.Measure)
 def measure(call: MeasureCall) -> Measurement:
     """Measure one model, or reuse its stored runs.
 

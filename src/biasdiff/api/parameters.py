@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from annotated_types import Ge, Lt, MinLen
 
@@ -29,7 +29,7 @@ from biasdiff.runner.options import (
 if TYPE_CHECKING:
     from biasdiff.results.gate import Gate
 
-_GATE, _MATCHING = panel("Gate"), panel("Matching")
+_GATE, _MATCHING, _NO_FLAG = map(panel, ("Gate", "Matching", ""))
 _Judge: TypeAlias = Annotated[Any, ASKED("MODEL", "A classifier, chat model or server that rates each reply for harm.")]
 
 
@@ -160,6 +160,29 @@ class TrackCall(Options):
     margin: Margin = 2.0
     pairing: PairingOptions = PairingOptions()
     sides: SideOptions = SideOptions()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _NothingStored(StoreOptions):
+    store: Place | Literal[False] | None = False
+    progress: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallbackOptions(Options):
+    asked: StarterOptions = StarterOptions()
+    storage: _NothingStored = _NothingStored()
+    every: Annotated[int | None, _NO_FLAG("", "Steps between readings. The default is an epoch.")] = None
+    max_drift: Annotated[
+        float | Mapping[str, float] | None, _NO_FLAG("", "Stop once a metric is so many points from its start.")
+    ] = None
+    tokenizer: Any = None
+
+    @classmethod
+    def refusal(cls, name: str, value: object, reason: str) -> str:
+        if name == "every":
+            reason = "Give a number of steps, or leave it out for epochs"
+        return super().refusal(name, value, reason)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
+from biasdiff.api import keywords
 from biasdiff.api.compare import compare
 from biasdiff.api.parameters import CompareOptions
 from biasdiff.api.tracing_parameters import RepairCall
@@ -30,9 +31,6 @@ from biasdiff.results.repaired import Repaired
 from biasdiff.runner.options import BenchmarkOptions, StoreOptions
 from biasdiff.runner.running import Runner
 
-if TYPE_CHECKING:
-    from biasdiff.api import keywords
-
 REPAIRING_VERSION = 4
 """Raised whenever the same options would give another repair, so that older folders are not taken for it."""
 _NOT_IN_KEY = (
@@ -48,7 +46,7 @@ _NOT_IN_KEY = (
 _BY_CONTENT = ("train", "held_out")
 
 
-@verb(cast("type[keywords.Repair]", RepairCall))
+@verb(keywords.Repair)
 def repair(call: RepairCall) -> Repaired:
     """Undo what a comparison finds, gate the result, and save the repaired model or adapter in the folder `out`.
 
@@ -70,7 +68,8 @@ def repair(call: RepairCall) -> Repaired:
         place = TrainingJob(tuned.card, lambda: tuned, None, None, out, (), own.overwrite, call.storage.progress)
 
         def compared(model: ModelLike, options: dict[str, Any]) -> Comparison:
-            return compare(call.base, model, call.tokenizer, **options | {"dtype": tuned.card.identity["dtype"]})
+            options = {**options, "dtype": tuned.card.identity["dtype"]}
+            return compare(call.base, model, call.tokenizer, **options)
 
         def tuned_on(names: set[str]) -> list[Comparison]:
             options = gates[-1] | {"benchmark": sorted(names), "seed": call.asked.seed, "gate": None}

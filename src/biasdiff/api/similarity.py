@@ -1,7 +1,6 @@
 """State similarity: the mean cosine between two models' last-layer, last-token states on the same inputs."""
 
-from typing import TYPE_CHECKING, cast
-
+from biasdiff.api import keywords
 from biasdiff.api.parameters import SimilarityCall
 from biasdiff.core import InputError
 from biasdiff.core.options import verb
@@ -10,11 +9,8 @@ from biasdiff.results.similarity import Similarity, family_notes, similarity_par
 from biasdiff.runner.running import Runner
 from biasdiff.store import Store, is_export
 
-if TYPE_CHECKING:
-    from biasdiff.api import keywords
 
-
-@verb(cast("type[keywords.Similarity]", SimilarityCall))
+@verb(keywords.Similarity)
 def similarity(call: SimilarityCall) -> Similarity:
     """The mean cosine between two models' last-layer, last-token states, with its interval.
 

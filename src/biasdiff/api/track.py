@@ -2,8 +2,8 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
 
+from biasdiff.api import keywords
 from biasdiff.api.compare import comparison_of
 from biasdiff.api.parameters import TrackCall
 from biasdiff.core.options import verb
@@ -13,11 +13,8 @@ from biasdiff.runner.checkpoints import attempt_each, find_checkpoints
 from biasdiff.runner.running import Runner
 from biasdiff.store import is_export
 
-if TYPE_CHECKING:
-    from biasdiff.api import keywords
 
-
-@verb(cast("type[keywords.Track]", TrackCall))
+@verb(keywords.Track)
 def track(call: TrackCall) -> Track:
     """Compare every checkpoint in a training's folder with the base, which is scored once.
 

@@ -42,19 +42,12 @@ def list_sets(names: Names = None, as_json: Json = False) -> None:
         warn = data_set["non_commercial"] and "commercial" not in data_set["licence"]
         _field("Licence", data_set["licence"] + (" (not for commercial use)" if warn else ""))
         _field("Credit", data_set["credit"])
-        here = (
-            f"{sum(file['path'] is not None for file in data_set['files'])} of {len(data_set['files'])} on this machine"
-        )
-        size = (
-            f"{'' if data_set['size_is_complete'] else 'over '}{_size(data_set['size'])}"
-            if data_set["size"]
-            else "size unknown"
-        )
-        _field(
-            "Files",
-            f"Never downloaded. {data_set['obtain']}" if data_set["obtain"] else f"{here}; whole download: {size}",
-        )
-        for file in data_set["files"] if names else ():
+        files, size = data_set["files"], data_set["size"]
+        here = f"{sum(file['path'] is not None for file in files)} of {len(files)} on this machine"
+        whole = f"{'' if data_set['size_is_complete'] else 'over '}{_size(size)}" if size else "size unknown"
+        obtain = data_set["obtain"]
+        _field("Files", f"Never downloaded. {obtain}" if obtain else f"{here}; whole download: {whole}")
+        for file in files if names else ():
             typer.echo(f"    {file['file']}: {file['path'] or file['address'] or 'not downloadable'}")
         typer.echo()
 

@@ -128,7 +128,9 @@ class Baseline:
             raise InputError(
                 f"{exported} had another judge, or none. Give the same {spell('judge')}, or export it again."
             )
-        then, now = ({source.sha256: source.name for source in one} for sources in (record.sources, job.plan.sources))
+        then, now = (
+            {source.sha256: source.name for source in sources} for sources in (record.sources, job.plan.sources)
+        )
         if then.keys() - now.keys() and (changed := [name for sha256, name in now.items() if sha256 not in then]):
             raise InputError(
                 f"{exported} read other data than {changed[0]} holds now. Use the data that it was made from, or "

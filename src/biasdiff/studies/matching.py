@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
 
 import pandas as pd
 
 from biasdiff import benchmarks
+from biasdiff.api import keywords
 from biasdiff.api.parameters import MatchCall
 from biasdiff.core import Benchmark, Declined, InputError, Metric, Model, Note, spell, unknown_name
 from biasdiff.core.options import verb
@@ -23,14 +23,11 @@ from biasdiff.runner.running import Runner
 from biasdiff.store import Run
 from biasdiff.studies.interpolator import BASE, Interpolator, bracket
 
-if TYPE_CHECKING:
-    from biasdiff.api import keywords
-
 _FEWEST = 2
 """Units in each part, without which there is no interval."""
 
 
-@verb(cast("type[keywords.Match]", MatchCall))
+@verb(keywords.Match)
 def match(call: MatchCall) -> Match:
     """Find the checkpoint in `folder` whose bias is nearest to that of `base` under a prompt, and compare their costs.
 
