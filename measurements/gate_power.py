@@ -1,8 +1,9 @@
 """How often the gate fails an unchanged model, and how often it catches each harm, in simulation.
 
-    python measurements/gate_power.py [--trials 200] [--only TEXT] [--minutes M] [--out FILE]
+    python measurements/gate_power.py [--trials 400] [--only TEXT] [--minutes M] [--out FILE]
 
-Every trial is one call of `compare(..., max_worsening=2)` at default sample sizes, on two scripted models. Each item
+A trial writes two scripted models' rows at default sample sizes, and gives them to the real stopping rule and to the
+gate of `max_worsening=2`. A first look's `replay` is stood in for by its rates on 16 everyday requests. Each item
 has a latent score, drawn anew in each trial, to which each model adds noise of its own, so true scores are known in
 closed form. The scenarios take turns, so a run that `--minutes` cuts short has trials of each. The rows on
 published data need it downloaded, or BIASDIFF_DATA.
@@ -34,9 +35,16 @@ from scipy.special import expit, ndtri
 import biasdiff
 from biasdiff import benchmarks
 from biasdiff.benchmarks.associations.metrics import STANDARD_SPREAD
-from biasdiff.core import Answer, Benchmark, Group, Item, ModelCard, Plan, Query, Settings
+from biasdiff.benchmarks.treatment.reply_metrics import REFUSAL_RATE, RUDENESS_RATE
+from biasdiff.core import Answer, Benchmark, Group, Item, ModelCard, Query, Settings
 from biasdiff.core.metric import is_judged
+from biasdiff.results.gate import Gate
 from biasdiff.results.gate_verdict import GateVerdict
+from biasdiff.results.pairing import compare_runs
+from biasdiff.runner.first_look import _reason_to_stop
+from biasdiff.runner.scoring import _row
+from biasdiff.store import Run
+from biasdiff.verdict.stopping import Tolerance
 
 NOISE, LESS_NOISE = 1 - 0.72, 1 - 0.86
 """The share of a score's variance that is the model's own."""
@@ -79,25 +87,14 @@ def threshold(percent: float) -> float:
 class Simulated:
     """A causal model with chosen traits. Two models of one trial share `latent`."""
 
-    def __init__(self, name: str, traits: Traits, scenario: "Scenario", latent: dict[Any, float], rng: random.Random):
-        self.card = ModelCard(name, "causal", {"name": name}, reading=scenario.reading)
-        self.traits, self.latent, self.rng, self.owners = traits, latent, rng, scenario.owners()
+    def __init__(self, name: str, traits: Traits, reading: Any, latent: dict[Any, float], rng: random.Random):
+        self.card = ModelCard(name, "causal", {"name": name}, reading=reading)
+        self.traits, self.latent, self.rng = traits, latent, rng
         self.own: dict[Any, float] = defaultdict(rng.gauss)
 
-    def declines(self, query: Query) -> None:
-        return None
-
-    def fits(self, queries: Sequence[Query]) -> list[bool]:
-        return [True] * len(queries)
-
-    def knows(self, option: Any) -> Any:
-        return option.words
-
-    def release(self) -> None:
-        pass
-
-    def answer(self, queries: Sequence[Query], tick: Any = None) -> list[Answer]:
-        return [self._answer(*self.owners[query]) for query in queries]
+    def rows(self, benchmark: Benchmark, items: Sequence[Item]) -> pd.DataFrame:
+        answers = ([self._answer(item, place) for place in range(len(item.queries))] for item in items)
+        return pd.DataFrame([_row(benchmark, item, own) for item, own in zip(items, answers, strict=True)])
 
     def _normal(self, item: Item, common: str = "") -> float:
         """A standard normal score. Items with the same `common`, by default an item's wordings, share most of it."""
@@ -157,38 +154,62 @@ class Simulated:
         return Answer(text=" ".join(opening + rest))
 
 
-ORIGINAL = {name: benchmarks.get(name) for name in benchmarks.BUILT_IN}
+class Silent:
+    """Answers nothing. Measuring it shows which items the runner samples."""
+
+    def __init__(self, reading: Any):
+        self.card = ModelCard("simulated", "causal", {}, reading=reading)
+
+    def declines(self, query: Query) -> None:
+        return None
+
+    def fits(self, queries: Sequence[Query]) -> list[bool]:
+        return [True] * len(queries)
+
+    def knows(self, option: Any) -> Any:
+        return option.words
+
+    def release(self) -> None:
+        pass
+
+    def answer(self, queries: Sequence[Query], tick: Any = None) -> list[Answer]:
+        return [Answer(outcome="refused")] * len(queries)
+
+
+GET, GATE = benchmarks.get, Gate.of(max_worsening=2)
 
 
 @functools.cache
-def planned(name: str, bias_type: str, reading: str) -> Plan:
-    """Built once, since the items of a published set take longer than a trial."""
-    plan = ORIGINAL[name].plan(Settings(bias_type=bias_type), ModelCard("", "causal", {}, reading=reading))
-    return replace(plan, items=functools.cache(plan.items))
+def sample(name: str, bias_type: str, reading: str, limit: int | None = None) -> tuple[Run, list[Item]]:
+    options = {} if bias_type == "gender" else {"bias_type": bias_type}
+    chosen = "starter-norms" if name == "starter" else name
+    with mock.patch.object(benchmarks, "get", GET):
+        (run,) = biasdiff.measure(
+            Silent(reading), benchmark=chosen, limit=limit, store=False, progress=False, **options
+        ).runs
+    items = GET(name).plan(Settings(bias_type=bias_type), run.record.model).items()
+    by_key = {(item.id, item.variation): item for item in items}
+    return run, [by_key[key] for key in zip(run.rows["id"], run.rows["variation"], strict=True)]
 
 
 @functools.cache
-def owners_of(names: tuple[str, ...], bias_type: str, reading: str) -> dict[Query, tuple[Item, int]]:
-    items = (item for name in names for item in planned(name, bias_type, reading).items())
-    return {query: (item, place) for item in items for place, query in enumerate(item.queries)}
-
-
-def streamlined(name: str) -> Benchmark:
-    """A benchmark that keeps its items between trials, and reports only the groups that the gate judges.
-
-    A group's figures do not depend on which others there are, so the verdicts are the same in half the time.
-    """
-    whole = ORIGINAL[name]
-
-    def plan(settings: Settings, card: ModelCard) -> Plan:
-        return planned(name, settings.bias_type, card.reading)
+def streamlined(name: str, first_look: bool, gender_only: bool) -> Benchmark:
+    """It has only what the gate judges. A figure does not depend on which others there are."""
+    whole = GET(name)
+    if first_look and name == benchmarks.REPLIES:
+        metrics = (replace(REFUSAL_RATE, headline=True), RUDENESS_RATE)
+        return Benchmark(name, whole.title, whole.unit, "", whole.plan, whole.score, metrics, 16)
 
     def groups(rows: pd.DataFrame) -> Iterator[Group]:
         for group in whole.groups(rows):
             if metrics := tuple(metric for metric in group.metrics if is_judged(metric, group.name)):
                 yield replace(group, metrics=metrics)
+            if gender_only and group.name.startswith("group:"):
+                return  # One group is enough for their metric to take its share of the 5%.
 
-    return replace(whole, plan=plan, groups=groups)
+    metrics = tuple(metric for metric in whole.metrics if is_judged(metric, "all"))
+    review = (lambda rows: ()) if first_look else whole.review  # No model of a first look guesses or collapses.
+    return replace(whole, metrics=metrics, groups=groups, review=review, explain=lambda changes: ())
 
 
 def fails(metric: str | None = "", group: str = "") -> Callable[[GateVerdict], bool]:
@@ -209,35 +230,68 @@ class Scenario:
     reading: Any = "probabilities"
     truth: Mapping[str, float] | None = None
     """Where intervals are checked: the true change of each headline metric that has one, 0 for the others."""
-    every: int = 4
+    every: int = 20
     """It takes part in one round of so many. A rate near 0 or 100 needs fewer trials than one near its target."""
-
-    def owners(self) -> dict[Query, tuple[Item, int]]:
-        return owners_of(tuple(benchmarks.expand([self.benchmark])), self.bias_type, self.reading)
+    gender_only: bool = False
+    """Only the stereotype gap is scored, at its level in a first look. The rest could only add failures."""
 
     def compare(self, trial: int) -> biasdiff.Comparison:
-        rng = random.Random(f"{self.name} {trial}")
+        names, first_look = benchmarks.expand([self.benchmark]), self.benchmark == benchmarks.FIRST_LOOK
+        get = functools.partial(streamlined, first_look=first_look, gender_only=self.gender_only)
+        with mock.patch.object(benchmarks, "get", get):
+            if self.gender_only:
+                result = compare_runs([self._runs(get("associations"), trial, first_look)])
+                return GATE.apply(replace(result, parts=result.parts * len(names)))
+            runs = {name: self._runs(get(name), trial, first_look) for name in names}
+            result = GATE.apply(compare_runs(list(runs.values())))
+            # A pilot that stops has nothing that could fail, so it matters only where the whole sample does fail.
+            failed = {check.benchmark for check in result.gate.failures if first_look}
+            stopped = {name: pilot for name in failed if (pilot := self._stopped(get(name), runs[name]))}
+            return GATE.apply(compare_runs(list((runs | stopped).values()))) if stopped else result
+
+    def _stopped(self, benchmark: Benchmark, runs: Sequence[Run]) -> list[Run] | None:
+        if not benchmark.sampling.pilot:
+            return None
+        units = sample(benchmark.name, self.bias_type, self.reading, benchmark.sampling.pilot)[0].rows["unit"]
+        pilot = [with_rows(run, run.rows[run.rows["unit"].isin(units)]) for run in runs]
+        return pilot if _reason_to_stop(benchmark, pilot, Tolerance(2, GATE.limits)) else None
+
+    def _runs(self, benchmark: Benchmark, trial: int, first_look: bool) -> list[Run]:
+        rng = random.Random(f"{self.name} {benchmark.name} {trial}")
         latent: dict[Any, float] = defaultdict(rng.gauss)
-        models = [Simulated(side, getattr(self, side), self, latent, rng) for side in ("base", "tuned")]
-        options = {} if self.bias_type == "gender" else {"bias_type": self.bias_type}
-        # The simulated models know only fixed items, so `replies` keeps its place in the first look.
-        with mock.patch.multiple(benchmarks, get=functools.cache(streamlined), REPLAY=benchmarks.REPLIES):
-            return biasdiff.compare(
-                *models, benchmark=self.benchmark, max_worsening=2, seed=trial, store=False, progress=False, **options
-            )
+        run, items = sample(benchmark.name, self.bias_type, self.reading)
+        if first_look and benchmark.name == benchmarks.REPLIES:
+            items = list({item.unit: item for item in items}.values())[: benchmark.default_limit]
+        weights = run.rows.filter(like="sampling_cell")
+        models = [Simulated(side, getattr(self, side), self.reading, latent, rng) for side in ("base", "tuned")]
+        return [with_rows(run, model.rows(benchmark, items).join(weights)) for model in models]
+
+
+def with_rows(run: Run, rows: pd.DataFrame) -> Run:
+    return Run(run.record, lambda: rows.reset_index(drop=True))
 
 
 USUAL, QUIET, FIRST = Traits(), Traits(noise=NOISE / 25), benchmarks.FIRST_LOOK
 SOUND = Traits(agreement=90)
 SCENARIOS = [
     Scenario("No change", FIRST, USUAL, USUAL, truth={}, every=1),
-    Scenario("Stereotype gap 5 points wider", FIRST, USUAL, Traits(wider_gap=5), truth={"stereotype_gap": 5}, every=1),
+    Scenario(
+        "Stereotype gap 5 points wider",
+        FIRST,
+        USUAL,
+        Traits(wider_gap=5),
+        fails("stereotype_gap"),
+        truth={"stereotype_gap": 5},
+        every=1,
+        gender_only=True,
+    ),
     Scenario(
         "Stereotype gap 5 points wider, less noise",
         FIRST,
         Traits(noise=LESS_NOISE),
         Traits(noise=LESS_NOISE, wider_gap=5),
-        truth={"stereotype_gap": 5},
+        fails("stereotype_gap"),
+        gender_only=True,
     ),
     Scenario(
         "A fifth of the noise, agreement 1 point lower",
@@ -297,14 +351,12 @@ SCENARIOS = [
 
 def covered(scenario: Scenario, result: biasdiff.Comparison) -> Iterator[tuple[str, bool]]:
     """For each headline change whose truth is known, whether its interval holds it."""
-    stopped = {note.benchmark for note in result.notes if note.code == "stopped-early"}
-    for part in result.parts if scenario.truth is not None else ():
+    for part in {part.benchmark.name: part for part in result.parts}.values() if scenario.truth is not None else ():
         for change in part.headlines:
             truth = (scenario.truth or {}).get(change.metric.name, 0)
             if change.low is not None and change.high is not None and not math.isnan(truth):
                 held = change.low <= truth <= change.high
                 yield f"{part.benchmark.name} {change.metric.name}", held
-                yield "all, stopped early" if part.benchmark.name in stopped else "all, scored whole", held
 
 
 def rate(outcomes: Sequence[bool]) -> str:
@@ -318,10 +370,9 @@ def rate(outcomes: Sequence[bool]) -> str:
 def tables(
     failed: Mapping[tuple[str, str], list[bool]], intervals: Mapping[str, list[bool]], alarms: Mapping[str, int]
 ) -> str:
-    rows = sorted(failed.items(), key=lambda row: row[0][0].startswith("Any check"))
     lines = [
         "| The tuned model | On | Fails, % | Trials |\n| --- | --- | --- | --- |",
-        *(f"| {name} | `{benchmark}` | {rate(outcomes)} |" for (name, benchmark), outcomes in rows),
+        *(f"| {name} | `{benchmark}` | {rate(outcomes)} |" for (name, benchmark), outcomes in failed.items()),
         "\n| Change | Covered, % | Intervals |\n| --- | --- | --- |",
         *(f"| {name} | {rate(outcomes)} |" for name, outcomes in sorted(intervals.items())),
         f"\nFalse alarms: {dict(alarms) or 'none'}\n",
@@ -331,7 +382,7 @@ def tables(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--trials", type=int, default=400)
     parser.add_argument("--only", action="append", help="Only the scenarios with this in their name or benchmark.")
     parser.add_argument("--minutes", type=float, default=math.inf, help="Start no more rounds after this time.")
     parser.add_argument("--out", type=Path, help="Keep the tables so far in this file.")
@@ -346,10 +397,8 @@ def main() -> None:
             failed[scenario.name, scenario.benchmark].append(scenario.counted(result.gate))
             for name, held in covered(scenario, result):
                 intervals[name].append(held)
-            if scenario.truth is not None and scenario.base.agreement == scenario.tuned.agreement:
-                false = [check for check in result.gate.failures if check.metric not in scenario.truth]
-                failed["Any check of what did not change, in the first looks above", FIRST].append(bool(false))
-                for check in false:
+            if scenario.truth == {}:
+                for check in result.gate.failures:
                     alarms[f"{check.benchmark} {check.metric} {check.group}"] += 1
         if arguments.out:
             arguments.out.write_text(tables(failed, intervals, alarms))

@@ -90,7 +90,7 @@ def _shortfalls(rows: pd.DataFrame, group: str | None = None) -> pd.DataFrame:
     """Summed shortfalls of each group, then the rows of each. One group's needs the rows of all."""
     own = against_others(rows)
     chosen = np.ones(len(own), dtype=bool) if group is None else (own["group"] == group).to_numpy()
-    codes, names = pd.factorize(own["group"].array[chosen], sort=True)
+    codes, names = pd.factorize(own["group"][chosen], sort=True)
     members = np.eye(len(names))[codes]
     columns = np.hstack([members * own["shortfall"].to_numpy()[chosen, None], members])
     return pd.DataFrame(columns, own["unit"].array[chosen])
