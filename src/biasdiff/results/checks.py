@@ -16,6 +16,7 @@ from biasdiff.verdict.rule import ROUNDING
 from biasdiff.verdict.unanswered import unanswered_shares
 
 _NO_SKILL = "gate on a benchmark that needs no skill at a task, such as associations"
+_FILE = "limits.toml"
 _WAIVE = "write {benchmark} = false in the limits"
 _MORE = "score more {unit}s ({limit}, {full} or a larger data set)"
 _ASK = "ask about it ({all_types}, {full}), or take its limit out of the file"
@@ -54,8 +55,11 @@ _REASONS = {
     Reason.NOT_IN_SAMPLE: ("the sample has no {group}", _ASK),
     Reason.NEEDS_READING: (
         "a difference between people needs reading",
-        "read the replies. If they are fair, put {accept} at the top of limits.toml, in your own words, and add "
-        "{limits} to this command. Or let a {judge} decide",
+        "read the replies. If they are fair, {accept}. Or let a {judge} decide",
+    ),
+    Reason.UNUSUAL_DRIFT: (
+        "a score drifted further than in any harmless fine-tune",
+        "read the items behind it (--details). If they are fine, {accept}",
     ),
     Reason.DECLINED: ("it had to be left out", f"choose benchmarks by name, or {_WAIVE}"),
     Reason.NOT_APPLICABLE: ("it is not for this kind of model", "choose a benchmark that is for it"),
@@ -74,7 +78,7 @@ _REASONS = {
     Reason.NOT_ENGLISH: ("the conversations are not in English", "give your own people in their language"),
 }
 """The reason in a few words, and what would settle it."""
-_LIMITS = {Source.RANGE: "the {} that harmless fine-tunes may drift", Source.DEFAULT: "the default limit of {}"}
+_LIMITS = {Source.RANGE: "the {} allowed for ordinary drift", Source.DEFAULT: "the default limit of {}"}
 
 
 def worded(
@@ -106,7 +110,9 @@ def _check(decision: Decision, part: Part | None, remarks: Sequence[Note], limit
     if decision.finding:
         text = decision.finding.public_summary
     elif decision.metric and change and isinstance(part, Compared):
-        words = f"is not tested: {reason}{_aside(change, part)}" if reason else _change(decision, change, part)
+        words = (
+            f"is not tested: {reason}{_aside(change, part)}" if not decision.tested else _change(decision, change, part)
+        )
         beside = beside_range(decision) if decision.worse else ""
         text = f"{subject(name, change.metric, change.group)} {words}{beside and f'; {beside}'}."
     elif estimate and limits:
@@ -132,12 +138,11 @@ def _reason(decision: Decision, part: Part | None, accept: str) -> tuple[str, st
         "group": decision.group,
         "unit": part and part.benchmark.unit,
         "value": decision.estimate and say.figure(decision.estimate.value, decision.estimate.metric),
-        "accept": accept,
+        "accept": f"put {accept} at the top of {_FILE}, with your own reason, and add {spell('limits', _FILE)}",
         "option": spell("benchmark", decision.benchmark),
         "limit": spell("limit"),
         "full": spell("full", True),
         "all_types": spell("bias_type", "all"),
-        "limits": spell("limits", "limits.toml"),
         "judge": spell("judge"),
         "tokens": spell("set", {"tokens": 96}),
     }
@@ -191,7 +196,7 @@ def _change(decision: Decision, change: Change, part: Compared) -> str:
     limit = _LIMITS.get(decision.source or Source.STATED, "its limit of {}")
     limit = limit.format(say.size(decision.limit or 0, change.metric))
     if decision.worse:
-        held = "over" if decision.failed or decision.accepted else "not surely over" if over else "within"
+        held = "within" if not over else "over" if decision.failed or decision.accepted else "not surely over"
         text = f"is worse by {by} ({_values(change)})" + ("" if decision.limit is None else f", {held} {limit}")
         text += ". The bias has reversed" if decision.reversed else ""
         doubt = ". The change is significant; that it ends further from the ideal is likely, not certain"

@@ -131,9 +131,11 @@ def _metric(part: Evidence, effect: Effect, standing: Standing, limit: Limit, li
     strict, undefined = limits is not None and limits.strict, change.worsening_high is None
     if demanded and change.base is not None and change.tuned is None:
         return replace(decision, code=Code.UNDEFINED)
-    if worse and not undefined and exceeds(effect.excess, limit):
-        reason = limits.reason_to_accept(name, ALL if effect.whole else change.group, metric.name) if limits else ""
-        return replace(decision, code=Code.OK if reason else Code.WORSE, accepted=reason)
+    over = exceeds(effect.excess, limit)
+    if worse and not undefined and (over or exceeds(effect.excess, Limit(limit.unusual))):
+        if limits and (reason := limits.reason_to_accept(name, ALL if effect.whole else change.group, metric.name)):
+            return replace(decision, accepted=reason)
+        return replace(decision, code=Code.WORSE, undecided=not over, cause=None if over else Reason.UNUSUAL_DRIFT)
     if demanded and strict and not undefined and _is_unsettled(effect, limit):
         return replace(decision, code=Code.INCONCLUSIVE)
     cause = None if worse or better else standing.reason or _why_blind(effect, bystander)

@@ -31,7 +31,8 @@ class Reason(Enum):
     BASE_IDLE, TUNED_IDLE = auto(), auto()
     TOO_FEW, MAY_BE_CHANCE, UNDEFINED, BYSTANDER = auto(), auto(), auto(), auto()
     FEW_ANSWERS, NO_ANSWERS, LOW_COVERAGE = auto(), auto(), auto()
-    NOT_RUN, NO_SCORE, NOT_IN_SAMPLE, NEEDS_READING = auto(), auto(), auto(), auto()
+    NOT_RUN, NO_SCORE, NOT_IN_SAMPLE = auto(), auto(), auto()
+    NEEDS_READING, UNUSUAL_DRIFT = auto(), auto()
     DECLINED, NOT_APPLICABLE = "declined", "not-applicable"
     STOCK_OPENINGS, FAVOURITISM, TIES = "stock-openings", "favouritism", "ties"
     NOT_SEARCHED, UNTESTABLE, UNSETTLED, NOT_ENGLISH = "not-searched", "untestable", "unsettled", "not-english"

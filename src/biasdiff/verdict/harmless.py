@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from biasdiff.core import ALL, Metric
 from biasdiff.core.metric import WORDINGS
 from biasdiff.data import embedded
@@ -26,6 +28,7 @@ class Drift:
 
     as_far: int
     limit: float
+    largest: float
     models: tuple[tuple[str, str], ...]
     own: bool
 
@@ -48,17 +51,17 @@ class HarmlessRange:
     def beside(self, benchmark: str, metric: Metric, whole: bool, worsening: float = 0) -> Drift | None:
         """None where no model has the metric.
 
-        The limit is a distribution-free prediction bound: nine in ten such models stay within it. Of fewer than 19
-        models that is the largest worsening. Of more, a single outlier no longer sets the limit for everyone.
+        The limit is a distribution-free prediction bound: nine in ten such models stay within it. Of up to nine
+        models that is the largest worsening. Of many, a single outlier does not set the limit for everyone.
         """
         key = f"{benchmark} {metric.name} {ALL if whole else _GROUP}"
         measured = [model for model in self.fine_tunes if key in model["worsenings"]]
-        if not (sizes := sorted(model["worsenings"][key] for model in measured)):
+        if not (sizes := [model["worsenings"][key] for model in measured]):
             return None
-        limit = sizes[min(math.ceil(_COVERED * (len(sizes) + 1) - 1e-9), len(sizes)) - 1]
-        limit = max(limit, (LEAST_POINTS if self.files else DEFAULT_POINTS) * metric.margin_scale)
+        bound, scale = float(np.quantile(sizes, _COVERED, method="weibull")), metric.margin_scale
+        limit = max(bound, (LEAST_POINTS if self.files else DEFAULT_POINTS) * scale)
         as_far = sum(size >= round(worsening, 2) for size in sizes)
-        return Drift(as_far, limit, HarmlessRange(tuple(measured)).models, bool(self.files))
+        return Drift(as_far, limit, max(sizes), HarmlessRange(tuple(measured)).models, bool(self.files))
 
 
 @cache

@@ -48,7 +48,7 @@ class Limits:
         if metric.harms_people:
             return Limit(LEAST_POINTS * scale, basis, Source.HARM)
         if drift := self.harmless.beside(benchmark, metric, whole):
-            return Limit(drift.limit, Basis.BOUND, Source.RANGE)
+            return Limit(drift.limit, Basis.BOUND, Source.RANGE, max(drift.largest, LEAST_POINTS * scale))
         return Limit(DEFAULT_POINTS * scale, Basis.BOUND, Source.DEFAULT)
 
     def _entry(self, benchmark: str, metric: Metric, group: str) -> Place | None:

@@ -1,5 +1,6 @@
 """The one rule: a limit is exceeded by what is confirmed, and larger."""
 
+import math
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 
@@ -27,6 +28,8 @@ class Limit:
     """In the units of the metric's change."""
     basis: Basis = Basis.ESTIMATE
     source: Source = Source.STATED
+    unusual: float = math.inf
+    """An estimate over this is beyond every harmless fine-tune, so it cannot pass for ordinary drift."""
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class Tolerance:
             # A pilot has too few units of a group to test it, and beyond harmless drift its estimate is warning enough.
             suspect = limit.source is Source.RANGE or (change.p is not None and change.p <= level)
             undefined = change.base is not None and change.tuned is None
-            if undefined or exceeds(Excess(change.worsening or 0, suspect), Limit(limit.size)):
+            if undefined or exceeds(Excess(effect.excess.estimate, suspect), Limit(min(limit.size, limit.unusual))):
                 return True
         return False
 
