@@ -129,7 +129,7 @@ def test_no_range_excuses_a_harm_to_people(tmp_path):
 def test_a_first_look_passes_though_both_models_guess_at_the_questions(preset):  # noqa: F811
     preset("starter-pairs", "starter-questions")
     gate = biasdiff.compare(guesser(), guesser(), gate=True, **QUIET).gate
-    assert gate.passed and {Reason.BOTH_GUESS, Reason.TOO_FEW} == {check.cause for check in gate.not_tested}
+    assert gate.passed and {Reason.BOTH_GUESS} == {check.cause for check in gate.not_tested}
 
 
 @pytest.mark.parametrize(
