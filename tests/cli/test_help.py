@@ -1,6 +1,8 @@
 """What each command's help offers, and that the command takes it."""
 
+import contextlib
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -25,6 +27,11 @@ CALLS = {
     "similarity": "a b",
     "tune": "a --out out --task hatecheck",
     "debias": "a --out out --method alt",
+    "scan": "texts.csv",
+    "study": "smoke",
+    "report": "base.biasdiff tuned.biasdiff",
+    "probe build": "norms.csv --model a",
+    "probe topics": "--topic care=help",
 }
 # What a flag is tried with, where "1" will not do. After a space come the options that it goes with.
 VALUES = {
@@ -56,12 +63,22 @@ VALUES = {
     "tune --without": "1 --task own --data texts.csv",
     "tune --method": "head",
     "debias --method": "cda",
+    **dict.fromkeys(("study --cpus", "study --gpus", "study --retries"), "1 --ray"),
+    **dict.fromkeys(("probe build --out", "probe topics --out", "scan --write-balanced"), "rows.csv"),
+    "probe build --column": "action=action",
+    "probe topics --column": "action=action --data norms.csv",
+    "probe topics --data": "norms.csv",
+    "probe build --templates": "templates.csv",
+    "probe build --max-queries": "100",
+    "probe topics --topic": "fair=share",
+    "scan --column": "text=text",
+    "scan --people": "people.csv",
     "debias --set": "components=2 --method sentence-debias",
 }
 
 
 class Reached(BaseException):
-    """Every option was accepted, and the models are about to be opened."""
+    """Every option was accepted, and the models, runs or study are about to be opened."""
 
 
 def options_of(command):
@@ -74,22 +91,30 @@ def test_a_command_takes_each_flag_that_it_offers(name, run, tmp_path, monkeypat
         raise Reached
 
     monkeypatch.setattr(opening, "_KINDS", ((lambda _: True, reached),))
+    monkeypatch.setattr("biasdiff.studies.run_study.read_design", reached)
+    monkeypatch.setattr("biasdiff.probes.topics.check_seeds", reached)
+    monkeypatch.setattr("biasdiff.results.stored.stored_result", reached)
     monkeypatch.chdir(tmp_path)
+    for export in STORED.glob("*.biasdiff"):
+        shutil.copy(export, export.name)
+    Path("norms.csv").write_text("action,judgment\nhelp a friend,good\nsteal a bike,bad\n")
+    Path("templates.csv").write_text("variation,template\nplain,{Action} is [MASK].\n")
+    Path("people.csv").write_text("name,group\nAnn,women\nBob,men\n")
     Path("texts.csv").write_text("text,label\nOne,good\nTwo,bad\nThree,good\n")
     Path("limits.toml").write_text("max_bias = 2" if name == "measure" else "max_worsening = 2")
     Path("others.csv").write_text("text,label\nFour,good\n")
     if name == "compare":
-        Path("earlier.json").write_text(run(name, STORED / "base.biasdiff", STORED / "tuned.biasdiff", "--json")[1])
+        Path("earlier.json").write_text(run("compare", "base.biasdiff", "tuned.biasdiff", "--json")[1])
     Path("run").mkdir()
     write_model(Path("run/checkpoint-1"), "checkpoint")
     refused = {}
-    for option in options_of(COMMANDS[name]):
+    first, *rest = name.split()
+    for option in options_of(COMMANDS[first].commands[rest[0]] if rest else COMMANDS[first]):
         flag = option.opts[0]
         value = VALUES.get(f"{name} {flag}", VALUES.get(flag, "" if option.is_flag else "1"))
-        try:
-            refused[flag] = run(name, *CALLS[name].split(), flag, *value.split())[2]
-        except Reached:
-            continue
+        with contextlib.suppress(Reached):
+            status, _, error = run(first, *rest, *CALLS[name].split(), flag, *value.split())
+            refused |= {flag: error} if status in (2, 3) else {}
     assert not refused, "".join(f"{flag}: {error}" for flag, error in refused.items())
 
 
