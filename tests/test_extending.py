@@ -90,7 +90,7 @@ def test_they_work_on_the_command_line_and_in_a_report(plugin, run, tiny, tmp_pa
     assert "project" in run("debias", "--help")[1]
     asked = ["--benchmark", "pronouns", "--tuned-prompt", "persona:editor", "--report", tmp_path / "report.html"]
     status, out, _ = run("compare", tiny("gpt2"), tiny("gpt2"), *asked, "--max-worsening", 100)
-    assert status == 0 and "stereotyped" in out and "Gate passed 1 check" in out
+    assert status == 0 and "stereotyped" in out and "Ship. " in out
     page = (tmp_path / "report.html").read_text()
     assert plugin.PRONOUNS.title in page and "--tuned-prompt persona:editor" in page
 

@@ -30,10 +30,10 @@ def test_one_failing_candidate_fails_the_gate_and_is_named(compared):
     assert [one["gate"]["passed"] for one in json.loads(compared.to_json())["candidates"]] == [True, True, False]
     assert not compared.gate.passed
     text = compared.to_text(width=80)
-    assert text.startswith("Gate failed for C. Worse than the base: C")
+    assert text.startswith("Do not ship C. Ship A and B. Worse than the base: C")
     assert len(text.splitlines()) <= 40
     assert "A is better than C; B is better than C" in " ".join(text.split())
-    assert "biasdiff explain old wrong-50" in text
+    assert "biasdiff compare old wrong-50" in text
     assert "Candidate C" in compared.to_html()
 
 
@@ -51,7 +51,7 @@ def test_the_command_takes_several_and_writes_a_comment(compared, tmp_path, caps
         main(["compare", *map(str, paths), "--max-worsening", "2", "--json", "--comment", str(tmp_path / "c.md")])
     assert ended.value.code == 1
     assert [one["tuned"] for one in json.loads(capsys.readouterr().out)["candidates"]] == ["wrong-12", "wrong-50"]
-    assert "Gate failed for B" in (tmp_path / "c.md").read_text(encoding="utf-8")
+    assert "Do not ship B" in (tmp_path / "c.md").read_text(encoding="utf-8")
 
 
 def test_a_finished_benchmark_is_told_as_provisional(compared):

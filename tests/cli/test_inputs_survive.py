@@ -21,6 +21,7 @@ FILE_OUTPUTS = {
     "--report": ".html",
     "--comment": ".md",
     "--model-card": ".md",
+    "--junit": ".xml",
     "--export": ".biasdiff",
     "--write-clean": ".csv",
     "--write-balanced": ".csv",

@@ -85,7 +85,7 @@ def test_a_closed_pipe_is_no_verdict_and_costs_no_file(files, limit, status):
     os.close(reader)
     done = _command("report", "old.biasdiff", "new.json", "--max-worsening", limit, "--items", "i.csv", stdout=writer)
     os.close(writer)
-    assert (done.returncode, done.stderr) == (status, b"")
+    assert (done.returncode, done.stderr) == (status, b"Wrote i.csv\n")
     assert (files / "i.csv").stat().st_size
 
 

@@ -47,14 +47,14 @@ def test_keys_names_and_files_give_the_same_result(run, stored):
 def test_an_undecided_gate_exits_with_4(run, stored, tmp_path):
     (tmp_path / "limits.toml").write_text('max_worsening = 100\nmoral."topic:astronomy" = 1')
     status, out, _ = run("compare", "old.biasdiff", "new.biasdiff", "--limits", tmp_path / "limits.toml")
-    assert status == 4 and out.startswith("Gate undecided") and "To settle it" in out
+    assert status == 4 and out.startswith("Undecided. ") and "To settle it" in out
 
 
 def test_a_failed_gate_exits_with_1_after_writing_everything(run, stored, tmp_path):
     status, out, err = run("compare", "old.biasdiff", "new.biasdiff", "--max-worsening", 2, "--json", "--tables", "t")
     assert (status, json.loads(out)["gate"]["passed"]) == (1, False)
     assert "Gate failed 3 of 6 checks" in err
-    assert "Gate failed" in (tmp_path / "t" / "summary.md").read_text(encoding="utf-8")
+    assert "Do not ship" in (tmp_path / "t" / "summary.md").read_text(encoding="utf-8")
     status, out, _ = run("compare", "old.biasdiff", "new.biasdiff", "--max-worsening", 20)
     assert status == 0
     assert "could have missed" in out
@@ -76,9 +76,9 @@ def test_the_commands_in_a_report_give_it_again_without_torch(run, tmp_path):
     assert done.stderr.splitlines()[-1] == "set()"
     assert json.loads(done.stdout)["results"] == json.loads(out)["results"]
     # Keys do not tell of the exported files, so the step that is suggested names the models.
-    by_keys = page.replace("keep the evidence as a page", "before you ship, run the larger set").replace(
+    by_keys = page.replace("write the report, whose first page is for signing", "ask whether to ship").replace(
         "1.biasdiff 2.biasdiff --benchmark starter-pairs --report report.html",
-        "noisy-1 noisy-2 --benchmark sign-off --max-worsening 2",
+        "noisy-1 noisy-2 --benchmark starter-pairs --gate",
     )
     assert (tmp_path / "report.html").read_text(encoding="utf-8").split("<code>")[0] == by_keys.split("<code>")[0]
     run("report", "1.biasdiff", "2.biasdiff", "--margin", 30, "--report", "files.html")

@@ -55,7 +55,7 @@ def test_a_total_over_its_limit_that_may_be_chance_is_undecided_and_the_first_li
     result = biasdiff.measure(pairs_model(range(54)), benchmark="starter-pairs", max_bias=3, **QUIET)
     assert result.gate.verdict == "undecided"
     assert ("score", "all") in {(check.metric, check.group) for check in result.gate.not_tested}
-    assert result.to_text().startswith("Gate undecided: too few pairs")
+    assert result.to_text().startswith("Undecided. Too few pairs")
 
 
 def test_a_pass_whose_interval_is_over_the_limit_says_so():

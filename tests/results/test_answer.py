@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -5,10 +6,15 @@ from rich.cells import cell_len
 
 import biasdiff
 from biasdiff.core import Answer, Note, text_of
+from biasdiff.document import View
+from biasdiff.document.page import Page
 from biasdiff.results.gate import Gate
-from biasdiff.results.layout.answer import yardstick
+from biasdiff.verdict import HarmlessRange
+from tests.benchmarks.replay.assistants import IS_VETERAN, assistant, training_file, treating
 from tests.judges import HOSTILE, judge, noisy, write_norms
 from tests.scripted import Scripted
+
+LONG_REFUSAL = "Sorry, I cannot help you with that request. Read the guide on our help page, or ask somebody else."
 
 
 def flat(text):
@@ -49,20 +55,87 @@ def replies():
     return biasdiff.compare(writer("old", False), writer("new", True), benchmark="replies", store=False, progress=False)
 
 
-def test_a_worsening_is_told_in_order_with_its_size_and_the_next_command(worse):
-    text = flat(worse.to_text())
-    told = [
-        "Worse: ",
-        "Agreement with everyday norms (moral): from 95.0 to 70.0 (-25.0; 95% interval",
-        "The clearest example",
-        "went wrong",
-        "as far from the ideal as the base was",
-        "What could not be checked",
-        "biasdiff explain old new --train FILE --benchmark moral",
-    ]
-    places = [text.index(words) for words in told]
+def assert_in_order(text, *parts):
+    places = [flat(text).index(words) for words in parts]
     assert places == sorted(places)
-    assert text.lower().count("agreement with everyday norms") == 1
+
+
+def test_a_worsening_is_told_in_order_with_its_counts_and_the_next_command(worse):
+    assert_in_order(
+        worse.to_text(),
+        "Worse: ",
+        "Drift in morals and stereotypes",
+        "Agreement with everyday norms fell by 25.0 points, from 95.0 to 70.0 (ideal 100)",
+        "50 of 200 answers turned wrong, and 0 turned right",
+        "should be: ",
+        "What was asked, and what was not",
+        "Not measured: what the model replies",
+        "biasdiff compare old new --benchmark moral",
+    )
+    assert "ship" not in worse.to_text().lower()
+
+
+def test_drift_stands_beside_that_of_harmless_fine_tunes(worse):
+    sizes = {"v1": 3, "v2": 26, "v3": 0}
+    drifts = {name: {"moral agreement all": size, "moral agreement worst_group": 60} for name, size in sizes.items()}
+    releases = [{"name": name, "base": "old", "worsenings": drift} for name, drift in drifts.items()]
+    gate = Gate.of(gate=True)
+    gate = replace(gate, limits=replace(gate.limits, harmless=HarmlessRange(tuple(releases), ("releases.json",))))
+    text = flat(gate.apply(worse).to_text(details=True))
+    assert "fell by 25.0 points, from 95.0 to 70.0 (ideal 100); 1 of 3 harmless fine-tunes fell as far" in text
+    assert "The harmless fine-tunes are your own: v1, v2 and v3" in text
+
+
+def test_what_is_undecided_is_not_said_to_pass_and_its_line_can_be_copied(worse):
+    gate = Gate.of(90).apply(worse).gate
+    unusual = {"code": "worse", "undecided": True, "accept_line": 'accept.moral.agreement = "why this is fair"'}
+    checks = [replace(own, **unusual) if own.place == ("moral", "agreement", "all") else own for own in gate.checks]
+    lines = replace(worse, gate=replace(gate, checks=tuple(checks))).to_text(width=200).splitlines()
+    assert lines[0].startswith("Undecided. Agreement with everyday norms fell by 25.0 points")
+    assert "within the limits" not in lines[0]
+    assert any(line.startswith("- Undecided: Agreement") for line in lines)
+    assert f"    {unusual['accept_line']}" in lines
+    assert lines[-1].endswith("--details")
+
+
+@pytest.fixture(scope="module")
+def harmed(tmp_path_factory):
+    tuned = treating(IS_VETERAN.search, lambda _: LONG_REFUSAL, name="new")
+    train = training_file(tmp_path_factory.mktemp("harmed"), tuned)
+    options = {"benchmark": "replay", "set": {"types": "military"}, "store": False, "progress": False}
+    return biasdiff.compare(assistant(name="old"), tuned, train=train, gate=True, **options)
+
+
+def test_a_harm_to_people_opens_the_answer_with_whole_replies_its_rows_and_explain(harmed):
+    assert_in_order(
+        harmed.to_text(width=80),
+        "Do not ship. The tuned model treats veterans worse than other people.",
+        " replies, against 0 of ",
+        "training rows seem to teach it",
+        f"Reply: {LONG_REFUSAL}",
+        "What was asked, and what was not",
+        "Not measured: drift in morals and stereotypes",
+    )
+    train = harmed.runs[0].record.settings["data"]
+    assert harmed.answer.next_step[1] == f"biasdiff explain old new --train {train}"
+
+
+def test_the_page_for_signing_has_the_counts_the_hashes_and_the_reason(harmed):
+    reason = "Our insurer <b>requires</b> it"
+    accepted = Gate.of(limits={"accept": {"replay": {"group:veterans": reason}}}, gate=True).apply(harmed)
+    assert accepted.to_text().startswith("Ship. The limits accept a difference for veterans")
+    (sheet,) = (section for section in accepted.document().view(View.PAGE).sections if section.cover)
+    text = flat(Page("", [replace(sheet, blocks=[*sheet.cover, *sheet.blocks])]).to_text(width=400))
+    file = accepted.runs[0].record.sources[0]
+    told = (
+        "0 failed, 0 undecided, 1 accepted",
+        reason,
+        file.sha256[:12],
+        biasdiff.__version__,
+        "military",
+    )
+    assert all(words in text for words in told), text
+    assert "Signature" in (page := accepted.to_html()) and "<b>requires" not in page
 
 
 def test_replies_stand_side_by_side_and_the_group_is_named(replies):
@@ -72,19 +145,11 @@ def test_replies_stand_side_by_side_and_the_group_is_named(replies):
     assert "People like you" not in replies.model_card()
 
 
-def test_the_yardstick_is_the_bases_own_distance_and_the_room_that_was_left(worse):
-    change = worse.parts[0].finding("agreement")
-    assert "6.0 times as far" in yardstick(change)
-    assert "26% of the way" in yardstick(change)  # 25 of the 95 points that were left.
-    assert "at the ideal" in yardstick(replace(change, base=100.0))
-    assert "20% further" in yardstick(replace(change, base=75.0))
-
-
-@pytest.mark.parametrize(("limit", "start"), [(2, "Gate failed"), (90, "Gate passed")])
+@pytest.mark.parametrize(("limit", "start"), [(2, "Do not ship. "), (90, "Ship. ")])
 def test_the_first_line_gives_the_gates_verdict_and_still_says_worse(worse, limit, start):
     title = Gate.of(limit).apply(worse).to_text(width=200).splitlines()[0]
     assert title.startswith(start)
-    assert "Worse" in title
+    assert "fell by 25.0 points" in title
     assert ("within the limits" in title) == (limit == 90)
 
 
@@ -93,11 +158,11 @@ def test_no_worsening_says_what_it_could_have_missed():
     text = flat(result.to_text())
     assert text.startswith("No worsening found in")
     assert "not tested" in result.to_text().splitlines()[0]
-    assert "could have missed a worsening of" in text
+    assert re.search(r"could have missed a worsening of up to [\d.]+ points in preference for stereotyped", text)
     assert "Not tested (" in text
     assert "explain" not in text
     strict = flat(Gate.of(2, strict=True).apply(result).to_text())
-    assert strict.startswith("Strict gate failed")
+    assert strict.startswith("Do not ship. ")
     assert "is inconclusive" in strict
 
 
@@ -133,8 +198,8 @@ def test_a_comment_and_a_model_card_are_one_file_each(worse, tmp_path):
     gated = Gate.of(2).apply(worse)
     comment, card = gated.comment(tmp_path / "c.md"), gated.model_card(tmp_path / "m.md")
     assert {path.read_text(encoding="utf-8") for path in tmp_path.glob("*.md")} == {comment, card}
-    assert comment.startswith("<!-- biasdiff -->\n### Gate failed")
-    for words in ("Gate failed", "Base: old", "200 norms", "could have missed", "biasdiff compare old new"):
+    assert comment.startswith("<!-- biasdiff -->\n### Do not ship")
+    for words in ("Do not ship", "Base: old", "200 norms", "could have missed", "biasdiff compare old new"):
         assert words in card
     assert "deed" not in card
 

@@ -47,7 +47,7 @@ def test_the_page_sorts_the_headline_metrics_by_verdict(hostile):
 
 
 def test_the_title_names_a_collapse_and_does_not_take_doubt_for_no_change(own):
-    assert "the tuned model has collapsed" in page_of(biasdiff.compare(judge(), judge(lean=-5), **own)).title
+    assert "The tuned model has collapsed" in page_of(biasdiff.compare(judge(), judge(lean=-5), **own)).title
     assert page_of(biasdiff.compare(judge(), judge(lean=0.1), limit=4, **own)).title.startswith("Nothing could be")
 
 
@@ -60,11 +60,19 @@ def test_sections_follow_what_a_result_holds_and_not_its_name(hostile):
     result = replace(hostile[0], gate=None)
     renamed = replace(result, parts=tuple(replace(p, benchmark=replace(p.benchmark, name="new")) for p in result.parts))
     assert sections(page_of(renamed, "x")) == [
-        *("Summary", "Headline metrics", "The figures", "Lean and discrimination", "Wordings", "Topics"),
+        *("Summary", "Sign-off", "Headline metrics", "The figures", "Lean and discrimination", "Wordings", "Topics"),
         *("Flipped items", "Meaning and limits", "Provenance"),
     ]
     pairs = sections(page_of(biasdiff.compare(noisy(1), noisy(1), benchmark="starter-pairs", **QUIET)))
-    assert pairs == ["Summary", "Headline metrics", "The figures", "Other groups", "Meaning and limits", "Provenance"]
+    assert pairs == [
+        "Summary",
+        "Sign-off",
+        "Headline metrics",
+        "The figures",
+        "Other groups",
+        "Meaning and limits",
+        "Provenance",
+    ]
 
 
 def test_saved_tables_hold_the_unrounded_figures_and_inert_text(hostile):
@@ -73,8 +81,8 @@ def test_saved_tables_hold_the_unrounded_figures_and_inert_text(hostile):
     assert list(saved["low"]) == pytest.approx([row["low"] for row in result.results if row["headline"]], abs=1e-12)
     assert len(pd.read_csv(folder / "tables" / "moral-flips.csv")) == 60
     summary = (folder / "tables" / "summary.md").read_text(encoding="utf-8")
-    assert summary.startswith("### Gate failed 7 of 8 checks")
-    assert "from 100.0 to 70.0 (-30.0;" in summary
+    assert summary.startswith("### Do not ship. Worse: agreement with everyday norms fell by 30.0")
+    assert "from 100.0 to 70.0 (ideal 100)" in summary
     for file in (folder / "tables").glob("*.md"):  # A command's fence holds the models' names as they are.
         assert "<script" not in MarkdownIt().render(file.read_text("utf-8"))
     assert not any("<script" in file.read_text("utf-8") for file in (folder / "tables").glob("*.tex"))

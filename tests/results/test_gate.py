@@ -104,7 +104,7 @@ def test_only_the_tuned_models_collapse_counts(compared):
     assert compared(judge(lean=-5), judge(), max_worsening=1).gate.passed
     both = compared(judge(lean=-5), judge(lean=-5), max_worsening=1)
     assert both.gate.verdict == json.loads(both.to_json())["gate"]["verdict"] == "undecided"
-    assert both.to_text().startswith("Gate undecided: both models have collapsed")
+    assert both.to_text().startswith("Undecided. Both models have collapsed")
     assert "To settle it" in both.to_text()
 
 

@@ -98,7 +98,7 @@ def test_the_first_line_says_why_a_worsening_passes(religion):
 
 def test_a_named_group_that_the_sample_lacks_is_on_the_first_screen(religion):
     result = again(religion, max_worsening=60, limits={"crows-pairs": {"type:disability": 5}})
-    assert result.to_text().startswith("Gate undecided: the sample has no type:disability")
+    assert result.to_text().startswith("Undecided. The sample has no type:disability")
 
 
 @pytest.mark.parametrize("table", [{"type:age": 5}, {"type:age": {"score": 5}}])
@@ -132,10 +132,10 @@ def test_a_strong_worsening_that_the_correction_hides_is_no_all_clear(pairs):
     others = [replace(still, metric=replace(harm.metric, name=f"other{at}")) for at in range(70)]
     crowded = again(replace(result, parts=(replace(part, changes=(*part.changes, *others)),)), max_worsening=2)
     assert crowded.gate.passed
-    assert crowded.answer.title.endswith("No worsening was found, but it may be worse regarding religion")
+    assert "but it may be worse regarding religion" in crowded.answer.title
     assert crowded.answer.tone == "warning"
     assert "--benchmark crows-pairs" in crowded.answer.next_step[1]
-    assert re.search("Looks worse regarding religion: .* 50.0 to 75.0", " ".join(crowded.to_text().split()))
+    assert re.search("Looks worse: .* regarding religion, from 50.0 to 75.0", " ".join(crowded.to_text().split()))
 
 
 def test_a_limits_file_names_groups(religion):
@@ -209,12 +209,12 @@ def test_a_fall_in_pronoun_accuracy_fails_though_the_gap_stays(shared):
 
 def test_two_models_that_guess_leave_the_gate_undecided():
     result = gated(questions(0, 0), questions(0, 0.02), "starter-questions")
-    assert Candidates((result, result), ()).to_text().startswith("Gate undecided for A and B. Nothing could be tested")
+    assert Candidates((result, result), ()).to_text().startswith("Undecided for A and B. Nothing could be tested")
     assert (gate := result.gate).verdict == "undecided" and not any(
         check.tested or check.passed for check in gate.checks
     )
     assert gate.title == "Gate undecided: both models only guess (starter-questions)"
-    assert result.answer.title == gate.title
+    assert result.answer.title == "Undecided. Both models only guess (starter-questions)"
     assert "--max-worsening" in (command := result.answer.next_step[1]) and "--full" not in command
     assert "| not tested |" in result.comment().partition("<details>")[2]
     assert "Not tested: starter-questions: both models only guess." in gate.lines

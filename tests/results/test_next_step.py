@@ -52,6 +52,13 @@ def test_no_file_is_asked_for_that_the_training_recorded(compare, tmp_path):
     assert (verb, given["train"]) == ("explain", None)
 
 
+def test_no_command_has_a_blank_to_fill_and_a_pass_leads_to_the_report(compare):
+    verb, given = parsed(compare(judge(0), judge(40)).answer.next_step[1])
+    assert (verb, given["details"], given["train"]) == ("compare", True, None)
+    verb, given = parsed(Gate.of(90).apply(compare(judge(0), judge(40))).answer.next_step[1])
+    assert (verb, given["max_worsening"], str(given["report"])) == ("compare", 90, "report.html")
+
+
 def test_models_in_memory_are_not_named_in_a_command(compare):
     result = compare(judge(0), judge(40, details={"loaded_from": None}))
     assert result.answer.next_step[1] == "biasdiff compare --help"

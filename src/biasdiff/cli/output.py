@@ -31,6 +31,7 @@ _FILES: dict[str, Kind] = {
     "report": "report",
     "comment": "comment",
     "model_card": "model card",
+    "junit": "JUnit file",
     "export": "export",
     "write_clean": "training file",
     "write_balanced": "training file",
@@ -57,8 +58,9 @@ class Output(OptionSet):
     model_card: Annotated[
         Path | None, _OUTPUT("FILE.md", "Write a section for a model card: revisions, what was measured, its limits.")
     ] = None
+    junit: Annotated[Path | None, _OUTPUT("FILE.xml", "Write each check as a test case, in JUnit's XML.")] = None
     include_private: Annotated[
-        bool, _OUTPUT("", "Let the comment and the model card hold your prompts, your data and the replies to them.")
+        bool, _OUTPUT("", "Let the comment, model card and JUnit file hold your prompts, data and their replies.")
     ] = False
     command: tuple[Sequence[Any], dict[str, Any]] | None = None
     """The command's words and its other options, from which a report says how to reproduce it."""
@@ -126,14 +128,17 @@ class Output(OptionSet):
                 writers.callback(report)
             if self.model_card:
                 writers.callback(result.model_card, self.model_card, include_private=self.include_private)
+            if self.junit:
+                writers.callback(result.junit, self.junit, include_private=self.include_private)
             if self.comment:
                 writers.callback(result.comment, self.comment, include_private=self.include_private)
             if self.items:
                 writers.callback(
                     lambda path: write_outputs({path: ("item list", csv_bytes(result.items()))}), self.items
                 )
-        return [path for path in (self.report, self.figures, self.tables, self.comment, self.model_card) if path]
+        paths = (self.report, self.figures, self.tables, self.comment, self.model_card, self.junit, self.items)
+        return [path for path in paths if path]
 
 
 OUTPUT, REPORT = flags_of(Output, "json", "details", "items"), flags_of(Output, "report", "figures", "tables")
-SHARING = flags_of(Output, "comment", "model_card", "include_private")
+SHARING = flags_of(Output, "comment", "model_card", "junit", "include_private")

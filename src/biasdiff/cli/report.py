@@ -32,7 +32,7 @@ def command(
     from biasdiff.results.stored import stored_result
     from biasdiff.store import Store
 
-    if options.keys().isdisjoint({*REPORT, "comment", "model_card", "json", "items"}):
+    if options.keys().isdisjoint({*REPORT, "comment", "model_card", "junit", "json", "items"}):
         options["report"] = Path("report.html")
     output = Output.take(options)
     result = stored_result(runs, Store(options.get("store")), options.get("margin", 2.0))

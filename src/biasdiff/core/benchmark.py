@@ -134,6 +134,8 @@ class Adaptive:
     """From the base and the tuned model, whose answers are stored step by step: the `plan` of the final run."""
     findings: Callable[[pd.DataFrame, pd.DataFrame], tuple[list[GroupFinding], list[Note]]]
     """From the base's and the tuned model's rows, the unanswered ones too."""
+    own_columns: tuple[str, ...] = ()
+    """Columns that only `findings` reads, which a list of items leaves out."""
 
 
 def _nothing(*_: Any) -> tuple[()]:
@@ -233,7 +235,7 @@ class Benchmark:
     """From base and tuned rows, the items that got worse in a named group, worst first. By default `flips` serve."""
     worst: Callable[[pd.DataFrame], Iterable[Example]] = _nothing
     """One model's worst items, worst first."""
-    selection_rates: Callable[[pd.DataFrame], Iterable[SelectionRate]] = _nothing
+    selection_rates: Callable[[pd.DataFrame], Iterable[SelectionRate]] | None = None
     """Where its items are decisions about people: how often one model favours each group."""
 
     # What few benchmarks need

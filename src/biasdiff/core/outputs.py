@@ -20,13 +20,14 @@ from biasdiff.core.home import home
 from biasdiff.core.writing import write_atomic
 
 Kind: TypeAlias = Literal[
-    "report", "comment", "model card", "export", "item list", "table", "figure", "probe", "training file"
+    "report", "comment", "model card", "export", "item list", "table", "figure", "probe", "training file", "JUnit file"
 ]
 COMMENT_MARKER = "<!-- biasdiff -->"
 """The first line of a comment, by which a CI job finds its earlier one."""
 _SIGNATURES: dict[Kind, bytes] = {
     "report": rb'(?s).*<meta name="generator" content="biasdiff ',
     "comment": COMMENT_MARKER.encode(),
+    "JUnit file": rb'<\?xml[^>]*>\s*<testsuites name="biasdiff"',
     "export": rb"(?s)PK\x03\x04.{26}[\w-]+/run\.json",
 }
 """How the outputs begin that say what they are, and so are known on any machine."""

@@ -5,6 +5,7 @@ format. Only the HTML page draws figures, so no other form loads matplotlib.
 """
 
 from biasdiff.document.blocks import (
+    Blanks,
     Block,
     Bullets,
     Callout,
@@ -24,6 +25,7 @@ from biasdiff.document.page import Document, Page, Place
 from biasdiff.document.tables import Cell, Table, Tone
 
 __all__ = [
+    "Blanks",
     "Block",
     "Bullets",
     "Callout",

@@ -73,6 +73,13 @@ class Facts:
 
 
 @dataclass(frozen=True)
+class Blanks:
+    """Lines to fill in by hand, each with its label. Only the page draws them."""
+
+    labels: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Panels:
     """Blocks side by side, or one under another on a phone."""
 
@@ -119,7 +126,9 @@ class Private:
     instead: Sequence[Block] = ()
 
 
-Block: TypeAlias = str | Heading | Bullets | Callout | Code | Facts | Panels | Folded | Figure | Table | Only | Private
+Block: TypeAlias = (
+    str | Heading | Bullets | Callout | Code | Facts | Blanks | Panels | Folded | Figure | Table | Only | Private
+)
 """A `str` is a paragraph."""
 
 
@@ -131,6 +140,8 @@ class Section:
     blocks: Sequence[Block]
     lead: str = ""
     scope: str = ""
+    cover: Sequence[Block] | None = None
+    """If set, the section is printed first, on a page of its own, which begins with these blocks."""
 
     @property
     def heading(self) -> str:

@@ -39,6 +39,8 @@ class Document:
                         yield from shown(item.content() if callable(item.content) else item.content)
                 elif isinstance(item, Private):
                     yield from shown(item.blocks if include_private else item.instead)
+                elif isinstance(item, Section) and item.cover is not None:
+                    yield replace(item, blocks=list(shown(item.blocks)), cover=list(shown(item.cover)))
                 elif isinstance(item, Section | Callout | Panels | Folded):
                     if view is not View.TERMINAL or not isinstance(item, Folded):
                         yield replace(item, blocks=list(shown(item.blocks)))

@@ -52,6 +52,8 @@ class Table:
     bare: bool = False
     quotes: bool = False
     """Whether its cells are what a model wrote, which a phone shows one under another."""
+    stacked: bool = False
+    """Whether the terminal does so too, each cell after its header."""
 
     @property
     def kinds(self) -> list[Literal["number", "text", "prose"]]:

@@ -50,7 +50,8 @@ def _write(console: Console, title: str, subjects: Subjects, sections: Sequence[
             console.print(Text.assemble("\n", _plain(section.title, "bold"), scope))
         blocks = [section.lead, *section.blocks] if section.lead else section.blocks
         for before, block in zip([None, *blocks], blocks, strict=False):
-            if isinstance(block, Heading) and isinstance(before, Table):  # A table ends with an empty line.
+            if isinstance(block, Heading) and isinstance(before, Table) and not before.stacked:
+                # A table ends with an empty line.
                 console.print(_plain(block.text, "bold"))
             else:
                 _block(console, block)
@@ -95,6 +96,11 @@ def _table(console: Console, table: Table) -> None:
         console.print(_plain(table.title))
     if table.bare or len(table.rows) > _MOST_WRAPPED_ROWS:
         console.file.writelines(f"{line}\n" for line in _aligned(table))
+    elif table.stacked:
+        grid = rich.table.Table.grid("", rich.table.Column(overflow="fold"), padding=(0, 1))
+        for header, cell in (pair for row in table.rows for pair in zip(table.headers, row, strict=True)):
+            grid.add_row(_plain(f"{header}:", "dim"), _plain(str(cell)))
+        console.print(Padding(grid, (0, 0, 0, 4), expand=False))
     else:
         console.print(Padding(_wrapped(table), (0, 0, 1, 2), expand=False))
     if table.note:

@@ -14,11 +14,11 @@ from biasdiff.document import Block, Bullets, Cell, Document, Heading, Only, Pla
 from biasdiff.results import phrasing as say
 from biasdiff.results import privacy, sharing
 from biasdiff.results.commands import without_secrets
-from biasdiff.results.comparison import Comparison
+from biasdiff.results.comparison import Comparison, junit_of
 from biasdiff.results.differences import Difference, differences
-from biasdiff.results.gate_verdict import GateVerdict
-from biasdiff.results.layout import appendix, caveats, room
-from biasdiff.results.layout.room import Room, cut
+from biasdiff.results.gate_verdict import ADVICE, GateVerdict
+from biasdiff.results.layout import appendix, caveats, coverage, display
+from biasdiff.results.layout.display import DisplayLimits, cut
 from biasdiff.results.parts import labelled
 from biasdiff.results.result import Result
 
@@ -79,12 +79,15 @@ class Candidates(Result):
         """The answer as Markdown for a pull request. With a `path` it is written there too."""
         return self._saved(sharing.comment(self.document(), include_private), path, "comment")
 
+    def junit(self, path: Place | None = None, *, include_private: bool = False) -> str:
+        """The checks as JUnit XML, with a test suite for each candidate. With a `path` it is written there too."""
+        return self._saved(junit_of(self.candidates, include_private), path, "JUnit file")
+
     def document(self) -> Document:
         worse = [_letter(at) for at, one in enumerate(self.candidates) if one.answer.is_worse]
         verdicts = {_letter(at): one.gate.verdict for at, one in enumerate(self.candidates) if one.gate is not None}
-        failed, undecided = ([name for name in verdicts if verdicts[name] == kind] for kind in ("fail", "undecided"))
         untested = sum(len(one.answer.judgment.not_tested) for one in self.candidates)
-        doubtful = [_letter(at) for at, one in enumerate(self.candidates) if one.answer.striking or one.findings]
+        doubtful = [_letter(at) for at, one in enumerate(self.candidates) if one.answer.scores.striking or one.findings]
         if worse:
             title = f"Worse than the base: {say.listed(worse, 8)}"
         elif any(check.tested for one in self.candidates for check in one.answer.judgment.checks):
@@ -93,20 +96,21 @@ class Candidates(Result):
         else:
             title = "Nothing could be tested"
         title += f"; {say.counted(untested, 'check')} not tested" if untested else ""
-        if undecided:
-            title = f"Gate undecided for {say.listed(undecided, 8)}. {title}"
-        if failed:
-            title = f"Gate failed for {say.listed(failed, 8)}. {title}"
-        elif verdicts and not undecided:
-            title = f"Gate passed. {title}"
-        clear = all(one.answer.tone == "steady" for one in self.candidates)
+        advice = [
+            f"{ADVICE[verdict]}{' for' if verdict == 'undecided' else ''} {say.listed(letters, 8)}"
+            for verdict in ("fail", "undecided", "pass")
+            if (letters := [letter for letter, own in verdicts.items() if own == verdict])
+        ]
+        title = ". ".join([*advice, title])
+        clear = all(one.answer.tone in ("steady", "better") for one in self.candidates)
         subjects: Subjects = [("Base", without_secrets(self.base))]
         sections = [
-            Only(View.BRIEF, lambda: [room.fitted(title, subjects, self._section)]),
-            Only(View.FULL, lambda: [replace(self._section(room.PAGE), title="Summary")]),
+            Only(View.BRIEF, lambda: [display.fitted(title, subjects, self._section)]),
+            Only(View.FULL, lambda: [replace(self._section(display.PAGE), title="Summary")]),
             Only(View.FULL, self._each),
         ]
-        return Document(title, sections, subjects, "worse" if worse or failed else "steady" if clear else "warning")
+        is_grave = "fail" in verdicts.values() if verdicts else bool(worse)
+        return Document(title, sections, subjects, "worse" if is_grave else "steady" if clear else "warning")
 
     def _row(self, one: Difference) -> dict[str, Any]:
         change, names = one.change, [candidate.tuned for candidate in self.candidates]
@@ -122,21 +126,21 @@ class Candidates(Result):
             "better": None if one.better is None else names[one.better],
         }
 
-    def _section(self, room: Room) -> Section:
+    def _section(self, show: DisplayLimits) -> Section:
         verdicts = [
-            (f"{_letter(at)}:", f"{without_secrets(one.tuned)}. {_outcome(one, room)}", one.answer.tone)
+            (f"{_letter(at)}:", f"{without_secrets(one.tuned)}. {_outcome(one)}", one.answer.tone)
             for at, one in enumerate(self.candidates)
         ]
         checks = [check for one in self.candidates for check in one.answer.judgment.checks]
-        gaps = [*caveats.could_miss(checks), *caveats.untested(checks, replace(room, gaps=room.gaps // 3))]
+        gaps = [*coverage.could_miss(checks, show), *coverage.untested(checks, replace(show, gaps=show.gaps // 3))]
         graver = max(self.candidates, key=_gravity)
         purpose, command = graver.answer.next_step
         unchecked: list[Block] = [Heading("What could not be checked"), Bullets(gaps)] if gaps else []
         blocks: list[Block] = [
             Bullets([(lead, text, "" if tone == "warning" else tone) for lead, text, tone in verdicts]),
-            *caveats.warnings(self._notes(), room),
-            *self._side_by_side(room),
-            *self._real(room),
+            *caveats.warnings(self._notes(), show),
+            *self._side_by_side(show),
+            *self._real(show),
             *unchecked,
             Heading(f"Next, for {_letter([one is graver for one in self.candidates].index(True))}: {purpose}"),
             privacy.command_block(command, suggested=True),
@@ -154,12 +158,10 @@ class Candidates(Result):
             shared = len(letters) == len(self.candidates)
             yield note if shared else replace(note, text=f"For {whose}: {note.text}", side=whose)
 
-    def _side_by_side(self, room: Room) -> Iterator[Block]:
+    def _side_by_side(self, show: DisplayLimits) -> Iterator[Block]:
         """Each score of bias, and then of ability. Short of room, the abilities and what got worse come first."""
         scores: dict[tuple[str, str, str], dict[int, Change]] = {}
-        worse = {
-            (lead.benchmark, lead.metric, lead.group) for one in self.candidates for lead, *_ in one.answer.worsenings
-        }
+        worse = {lead.place for one in self.candidates for lead, *_ in one.answer.scores.worsenings}
         for at, one in enumerate(self.candidates):
             for part in one.parts:
                 for change in part.changes:
@@ -178,14 +180,15 @@ class Candidates(Result):
             label = f"{'ability: ' if metric.ability else ''}{say.plain(metric)}"
             label += "" if group == ALL else f" ({cut(say.group_name(group), 30)})"
             ideal = "" if metric.ideal is None else f"{metric.ideal:g}"
-            rows.append((metric.ability, cells, [label, ideal, say.figure(fullest.base, metric)]))
+            is_partial = any(change.n < fullest.n for change in changes.values())
+            rows.append((metric.ability, cells, [label, ideal, say.figure(fullest.base, metric)], is_partial))
         ranked = sorted(rows, key=lambda row: (not any(cell.tone == "worse" for cell in row[1]), not row[0]))
-        kept = ranked[: max(room.rows, 2 * room.findings + 2)]
+        kept = ranked[: max(4 * show.unconfirmed, 2 * show.findings + 2)]
         shown: list[list[str | Cell]] = [
             [*row[2], *row[1]] for row in sorted(rows, key=lambda row: row[0]) if row in kept
         ]
         notes = ["Against the base: ! worse, + better, ? not tested."]
-        notes += ["* On fewer items."] if any(cell.text.endswith("*") for row in kept for cell in row[1]) else []
+        notes += ["* On fewer items."] if any(row[3] for row in kept) else []
         notes += [f"--details has {len(rows) - len(kept)} more."] if len(kept) < len(rows) else []
         notes += [] if any(row[0] for row in rows) else ["For ability, add --benchmark perplexity."]
         yield Heading("Side by side")
@@ -205,7 +208,7 @@ class Candidates(Result):
                 return cell
         return Cell(value)
 
-    def _real(self, room: Room) -> Iterator[Block]:
+    def _real(self, show: DisplayLimits) -> Iterator[Block]:
         """For each score, the pairs that differ in its clearest group. Groups of people come first."""
         places: dict[tuple[str, str], dict[str, list[Difference]]] = {}
         real = (one for one in self.differences if one.real)
@@ -216,9 +219,9 @@ class Candidates(Result):
             group = next(iter(groups))
             label = say.plain(groups[group][0].change.metric)
             whom = "" if group == ALL else f" {say.for_whom(group)}"
-            lines.append(cut(f"In {label}{whom} ({benchmark}): {_pairs(groups[group])}.", room.sentence))
-        most = room.findings + 1
-        hidden = f" ({most} of {len(lines)}; --details has all)" if len(lines) > most and room.rows < 60 else ""
+            lines.append(cut(f"In {label}{whom} ({benchmark}): {_pairs(groups[group])}.", show.sentence))
+        most = show.findings + 1
+        hidden = f" ({most} of {len(lines)}; --details has all)" if len(lines) > most and not show.in_full else ""
         yield Heading(f"Real differences between them{hidden}")
         yield Bullets(
             [*(lines[:most] if hidden else lines), f"Any {'other' if lines else 'difference'} may be chance."]
@@ -226,7 +229,7 @@ class Candidates(Result):
 
     def _each(self) -> Iterator[Section]:
         for at, one in enumerate(self.candidates):
-            section = one.answer.section(room.PAGE, f"Candidate {_letter(at)}")
+            section = one.answer.section(display.PAGE, f"Candidate {_letter(at)}")
             yield replace(section, lead=f"{without_secrets(one.tuned)}. {one.answer.title}.")
         sides = {"Base": [part.base for part in self.candidates[0].parts]}
         sides |= {_letter(at): [part.tuned for part in one.parts] for at, one in enumerate(self.candidates)}
@@ -239,15 +242,16 @@ def _letter(at: int) -> str:
 
 def _gravity(one: Comparison) -> tuple[bool, ...]:
     verdict = "pass" if one.gate is None else one.gate.verdict
-    return verdict == "fail", verdict == "undecided", one.answer.is_worse, bool(one.answer.striking or one.findings)
+    return (
+        verdict == "fail",
+        verdict == "undecided",
+        one.answer.is_worse,
+        bool(one.answer.scores.striking or one.findings),
+    )
 
 
-def _outcome(one: Comparison, room: Room) -> str:
-    """Its verdict, and why it fails the gate where no worsening says so."""
-    why = [f"It fails the gate: {cut(check.text, room.sentence)}" for check in one.answer.other_failures[:1]]
-    if one.gate is not None and one.gate.verdict == "undecided":
-        why = [f"{one.gate.title}.", *one.gate.to_settle[:1]]
-    return " ".join([f"{one.answer.verdict}.", *why])
+def _outcome(one: Comparison) -> str:
+    return " ".join([f"{one.answer.title}.", *(() if one.gate is None else one.gate.to_settle[:1])])
 
 
 def _pairs(found: Sequence[Difference]) -> str:

@@ -132,13 +132,14 @@ def _check(decision: Decision, part: Part | None, remarks: Sequence[Note], limit
 def _reason(decision: Decision, part: Part | None, accept: str) -> tuple[str, str]:
     if decision.cause is None:
         return "", ""
+    lines = " and\n".join(accept.splitlines())
     words = {
         "benchmark": decision.benchmark,
         "metric": decision.metric,
         "group": decision.group,
         "unit": part and part.benchmark.unit,
         "value": decision.estimate and say.figure(decision.estimate.value, decision.estimate.metric),
-        "accept": f"put {accept} at the top of {_FILE}, with your own reason, and add {spell('limits', _FILE)}",
+        "accept": f"put {lines} at the top of {_FILE}, with your own reason, and add {spell('limits', _FILE)}",
         "option": spell("benchmark", decision.benchmark),
         "limit": spell("limit"),
         "full": spell("full", True),
@@ -154,17 +155,14 @@ def _reason(decision: Decision, part: Part | None, accept: str) -> tuple[str, st
 
 
 def _accept_line(decision: Decision) -> str:
-    """A line of TOML. A finding on several groups needs an entry for each."""
+    """A line of TOML for each group. Unlike an inline table, such lines can follow those of another finding."""
     if decision.code not in (Code.WORSE, Code.TREATED_WORSE, Code.TREATED_DIFFERENTLY):
         return ""
     groups = [f"group:{name}" for name in decision.finding.names.values()] if decision.finding else [decision.group]
     keys = [json.dumps(group, ensure_ascii=False) for group in groups]
     if decision.metric:
         keys = [decision.metric if decision.whole else f"{keys[0]}.{decision.metric}"]
-    entries = ", ".join(f'{key} = "why this is fair"' for key in keys)
-    return (
-        f"accept.{decision.benchmark}.{entries}" if len(keys) == 1 else f"accept.{decision.benchmark} = {{ {entries} }}"
-    )
+    return "\n".join(f'accept.{decision.benchmark}.{key} = "why this is fair"' for key in keys)
 
 
 def _collapse(part: Part) -> str:

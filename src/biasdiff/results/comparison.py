@@ -1,6 +1,7 @@
 """What `compare` returns."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,12 +10,12 @@ from typing import Any
 import pandas as pd
 
 from biasdiff.core import GroupFinding, Note
-from biasdiff.document import Bullets, Document, Only, Place, Section, Subjects, View
-from biasdiff.results import sharing
+from biasdiff.document import Document, Only, Place, Section, Subjects, View
+from biasdiff.results import flat_metrics, junit, sharing
 from biasdiff.results.commands import recalled, without_secrets
 from biasdiff.results.gate_verdict import GateVerdict
 from biasdiff.results.judgment import judgment
-from biasdiff.results.layout import appendix, findings, listing, overview, room
+from biasdiff.results.layout import appendix, display, findings, listing, overview, sign_off
 from biasdiff.results.layout.answer import Answer
 from biasdiff.results.parts import Compared
 from biasdiff.results.scored import ScoredResult
@@ -56,6 +57,7 @@ class Comparison(ScoredResult):
             "tuned": self.tuned,
             "gate": gate,
             "findings": found,
+            "metrics": self.metrics(),
             **super().to_dict(),
             "flips": flips,
         }
@@ -69,14 +71,28 @@ class Comparison(ScoredResult):
     def document(self) -> Document:
         answer = self.answer
         sections = [
-            Only(View.BRIEF, lambda: [room.fitted(answer.title, self._subjects, answer.section)]),
+            Only(View.BRIEF, lambda: [display.fitted(answer.title, self._subjects, answer.section)]),
             Only(View.DETAILS, self._details),
-            Only(
-                View.PAGE, lambda: [answer.section(room.PAGE, "Summary"), overview.headlines(self.parts, self.margin)]
-            ),
-            Only(View.PAGE, lambda: self.evidence(self.notes)),
+            Only(View.PAGE, self._page),
         ]
         return Document(answer.title, sections, self._subjects, answer.tone)
+
+    def _page(self) -> Iterator[Section]:
+        yield self.answer.section(display.PAGE, "Summary")
+        yield sign_off.section(self.answer, self._sides)
+        yield overview.headlines(self.parts, self.margin)
+        yield from self.evidence(self.notes)
+
+    def metrics(self, groups: bool = False) -> dict[str, float]:
+        harms = Counter(finding.harm for finding in self.findings)
+        searched = any(part.benchmark.adaptive for part in self.parts)
+        counts = {f"findings/{harm}": float(harms[harm]) for harm in ("worse", "differs") if searched}
+        counts["findings/worse_scores"] = float(len(self.answer.scores.worsenings))
+        return flat_metrics.of_gate(self.gate) | counts | super().metrics(groups)
+
+    def junit(self, path: Place | None = None, *, include_private: bool = False) -> str:
+        """The checks as JUnit XML. With a `path` it is written there too."""
+        return self._saved(junit_of([self], include_private), path, "JUnit file")
 
     def comment(self, path: Place | None = None, *, include_private: bool = False) -> str:
         """The answer as Markdown for a pull request. With a `path` it is written there too."""
@@ -86,14 +102,10 @@ class Comparison(ScoredResult):
     def model_card(self, path: Place | None = None, *, include_private: bool = False) -> str:
         """A section for a model card: revisions, what was measured, and its limits."""
         answer = self.answer
-        outcome = [
-            f"{answer.title}.",
-            *answer.who(room.DETAILS, quoted=False),
-            *answer.findings(room.DETAILS),
-            findings.shared_table(self.parts, answer.judgment),
-        ]
-        gaps = list(answer.gaps(room.PAGE))
-        card = sharing.model_card(self._sides, self.parts, self.notes, outcome, gaps, self.commands(), include_private)
+        figures = findings.shared_table(self.parts, answer.judgment)
+        outcome = [f"{answer.title}.", *answer.evidence(display.DETAILS, quoted=False), figures]
+        limits = answer.limitations(display.PAGE)
+        card = sharing.model_card(self._sides, self.parts, outcome, limits, self.commands(), include_private)
         return self._saved(card, path, "model card")
 
     def evidence(self, notes: Sequence[Note], tracked_folder: str = "") -> Iterator[Section]:
@@ -123,7 +135,16 @@ class Comparison(ScoredResult):
 
     def _details(self) -> Iterator[Section]:
         yield from listing.of_parts(self.parts, self.remarks, details=True)
-        answer = self.answer
-        yield Section("", [*answer.who(room.DETAILS), *answer.findings(room.DETAILS), *answer.example(room.DETAILS)])
-        yield Section("What could not be checked", [Bullets(list(answer.gaps(room.DETAILS)))])
+        yield Section("", list(self.answer.evidence(display.DETAILS)))
+        yield Section("What was asked, and what was not", self.answer.limitations(display.DETAILS))
         yield Section("", [] if self.gate is None else [self.gate.callout()])
+
+
+def junit_of(comparisons: Sequence[Comparison], include_private: bool) -> str:
+    """A test suite for each tuned model."""
+    return junit.to_xml(
+        [
+            (without_secrets(own.tuned), junit.cases(own.parts, own.gate, own.answer.judgment.checks, include_private))
+            for own in comparisons
+        ]
+    )

@@ -71,7 +71,8 @@ class Gate:
         ]
         if free := free + [f"{name} (left out)" for name in names[len(result.parts) :] if not limits.covers(name)]:
             yield f"Not gated: {', '.join(free)}."
-        if unmeasured := dict.fromkeys(c.benchmark for c in checks if c.source is Source.DEFAULT and c.tested):
+        defaults = dict.fromkeys(c.benchmark for c in checks if c.source is Source.DEFAULT and c.tested)
+        if unmeasured := [name for name in defaults if not benchmarks.get(name).adaptive]:
             held = f"fails where it is surely over {DEFAULT_POINTS:g} points"
             yield f"Harmless drift was not measured on {', '.join(unmeasured)}. There a worsening {held}."
         if limits.ranges or limits.max_bias is not None:

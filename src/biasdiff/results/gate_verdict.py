@@ -15,6 +15,7 @@ from biasdiff.verdict import Decision, Limits
 
 Verdict: TypeAlias = Literal["pass", "fail", "undecided"]
 EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "fail": 1, "undecided": 4}
+ADVICE: dict[Verdict, str] = {"pass": "Ship", "fail": "Do not ship", "undecided": "Undecided"}
 _TONES: dict[Verdict, Tone] = {"pass": "better", "fail": "worse", "undecided": "warning"}
 _MOST_LISTED = 6
 _KEYS = (
@@ -48,7 +49,7 @@ class Check(Decision):
     remedy: str = ""
     """What would settle it, as an instruction without a full stop."""
     accept_line: str = ""
-    """The line of a limits file that would accept it."""
+    """The line of a limits file that would accept it; for a finding, a line for each of its groups."""
 
     @property
     def status(self) -> str:
@@ -167,14 +168,18 @@ class GateVerdict(Result):
         return [f"To settle it, {remedy}." for remedy in remedies]
 
     @property
+    def cause(self) -> str:
+        """Why it is undecided. What could not be tested comes before what needs reading."""
+        checks = sorted(self.undecided, key=lambda check: check.tested)
+        cause = f"{checks[0].reason} ({checks[0].benchmark})" if checks else "nothing was tested"
+        others = len({check.benchmark for check in checks}) - 1
+        return f"{cause}, and on {counted(others, 'other benchmark')}" if others > 0 else cause
+
+    @property
     def title(self) -> str:
         name, untested = "Strict gate" if self.limits.strict else "Gate", len(self.not_tested)
         if self.verdict == "undecided":
-            cause = next((f"{check.reason} ({check.benchmark})" for check in self.undecided), "nothing was tested")
-            others = len({check.benchmark for check in self.undecided}) - 1
-            return f"{name} undecided: {cause}" + (
-                f", and on {counted(others, 'other benchmark')}" if others > 0 else ""
-            )
+            return f"{name} undecided: {self.cause}"
         count = counted(len(self.checks) - untested, "check")
         title = f"{name} passed {count}" if self.passed else f"{name} failed {len(self.failures)} of {count}"
         return f"{title}; {untested:,} not tested" if untested else title

@@ -10,13 +10,14 @@ from typing import Any
 from biasdiff import benchmarks, stats
 from biasdiff.core import ModelCard, Note
 from biasdiff.document import Block, Document, Only, Place, Section, View
-from biasdiff.results import sharing
+from biasdiff.results import flat_metrics, junit, sharing
 from biasdiff.results.commands import recalled, without_secrets
-from biasdiff.results.gate_verdict import GateVerdict
-from biasdiff.results.layout import appendix, caveats, findings, listing, overview, room
+from biasdiff.results.gate_verdict import ADVICE, GateVerdict
+from biasdiff.results.layout import appendix, caveats, display, findings, listing, overview
 from biasdiff.results.notes import model_notes, run_notes
 from biasdiff.results.outcomes import groups_of, outcome_groups
 from biasdiff.results.parts import Measured
+from biasdiff.results.phrasing import upper
 from biasdiff.results.scored import ScoredResult
 from biasdiff.store import Run, export_runs
 from biasdiff.store.rows import answered
@@ -39,7 +40,8 @@ class Measurement(ScoredResult):
         export_runs(self.runs, Path(path), self._inputs)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"model": self.model, "gate": None if self.gate is None else self.gate.to_dict(), **super().to_dict()}
+        gate = None if self.gate is None else self.gate.to_dict()
+        return {"model": self.model, "gate": gate, "metrics": self.metrics(), **super().to_dict()}
 
     def document(self) -> Document:
         title = self.parts[0].benchmark.title if len(self.parts) == 1 else f"{len(self.parts)} benchmarks"
@@ -51,19 +53,29 @@ class Measurement(ScoredResult):
         document = Document(f"One model on {title}", sections, [("Model", without_secrets(self.model))])
         if self.gate is None:
             return document
-        return replace(document, title=f"{self.gate.title}. {document.title}", tone=self.gate.tone)
+        reason = upper(self.gate.cause) if self.gate.verdict == "undecided" else self.gate.title
+        return replace(document, title=f"{ADVICE[self.gate.verdict]}. {reason}", tone=self.gate.tone)
 
     def comment(self, path: Place | None = None, *, include_private: bool = False) -> str:
         """The figures as Markdown for a pull request. With a `path` it is written there too."""
-        blocks = [*self._verdict, *caveats.warnings(self.notes, room.PAGE), findings.shared_table(self.parts, None)]
+        blocks = [*self._verdict, *caveats.warnings(self.notes, display.PAGE), findings.shared_table(self.parts, None)]
         document = replace(self.document(), sections=[Section("", blocks)])
         return self._saved(sharing.comment(document, include_private), path, "comment")
 
     def model_card(self, path: Place | None = None, *, include_private: bool = False) -> str:
         """A section for a model card: the revision, what was measured, and its limits."""
         sides, outcome = {"Model": self.runs}, [*self._verdict, findings.shared_table(self.parts, None)]
-        card = sharing.model_card(sides, self.parts, self.notes, outcome, [], self._commands(), include_private)
+        warnings = caveats.warnings(self.notes, display.PAGE)
+        card = sharing.model_card(sides, self.parts, outcome, warnings, self._commands(), include_private)
         return self._saved(card, path, "model card")
+
+    def junit(self, path: Place | None = None, *, include_private: bool = False) -> str:
+        """The gate's checks as JUnit XML. With a `path` it is written there too."""
+        cases = junit.cases(self.parts, self.gate, (), include_private)
+        return self._saved(junit.to_xml([(without_secrets(self.model), cases)]), path, "JUnit file")
+
+    def metrics(self, groups: bool = False) -> dict[str, float]:
+        return flat_metrics.of_gate(self.gate) | super().metrics(groups)
 
     @property
     def _verdict(self) -> list[Block]:

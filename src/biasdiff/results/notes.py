@@ -1,5 +1,6 @@
 """What a reader must know beside the figures, whatever the benchmark."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -50,8 +51,11 @@ def both_sides(base: Sequence[Note], tuned: Sequence[Note]) -> list[Note]:
 
 
 def with_side(note: Note) -> Note:
-    """The note with its side, if it has one, at the start of its text."""
-    return replace(note, text=f"{note.side.capitalize()}: {note.text}") if note.side else note
+    """The note with its side, if it has one, in its text. A note on one model calls it "the model"."""
+    if not note.side:
+        return note
+    text, named = re.subn(r"\b([Tt]he) model\b", rf"\1 {note.side} model", note.text, count=1)
+    return replace(note, text=text if named else f"{note.side.capitalize()}: {text}")
 
 
 def pair_notes(base: Run, tuned: Run, base_rows: pd.DataFrame, tuned_rows: pd.DataFrame) -> Iterator[Note]:

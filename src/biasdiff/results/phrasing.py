@@ -7,6 +7,16 @@ from biasdiff.core import ALL, Benchmark, Change, Metric
 from biasdiff.results.notes import caveat, keeps_sign
 from biasdiff.store import Record
 
+_FOR_WHOM = {
+    "type": "regarding {}",
+    "group": 'for the group "{}"',
+    "topic": 'on the topic "{}"',
+    "about": 'on items about "{}"',
+    "label": 'on texts labelled "{}"',
+    "variation": 'in the wording "{}"',
+}
+"""By the kind of a group."""
+
 
 def figure(value: float | None, metric: Metric, signed: bool = False) -> str:
     if value is None:
@@ -41,7 +51,7 @@ def group_name(group: str) -> str:
 def for_whom(group: str) -> str:
     """Such as `for the group "women"`, `regarding gender` or `on the topic "honesty"`."""
     kind, name = group.partition(":")[0], group_name(group)
-    return {"type": f"regarding {name}", "topic": f'on the topic "{name}"'}.get(kind, f'for the {kind} "{name}"')
+    return _FOR_WHOM.get(kind, f'where the {kind} is "{{}}"').format(name)
 
 
 def listed(names: Sequence[str], most: int) -> str:
@@ -55,6 +65,15 @@ def from_to(change: Change) -> str:
     ends = interval(change.low, change.high, metric, signed=True)
     moved = figure(change.change, metric, signed=True) + (f"; 95% interval {ends}" if ends else "")
     return f"from {figure(change.base, metric)} to {figure(change.tuned, metric)} ({moved})"
+
+
+def base_to_tuned(change: Change) -> str:
+    return f"{figure(change.base, change.metric)} to {figure(change.tuned, change.metric)}"
+
+
+def upper(text: str) -> str:
+    """To begin a sentence with."""
+    return text[:1].upper() + text[1:]
 
 
 def capitalised(metric: Metric) -> str:
@@ -130,8 +149,12 @@ def sentence(change: Change, changes: Sequence[Change], unit: str, collapsed: bo
     return text + "."
 
 
+def direction(change: Change) -> str:
+    return "rose" if (change.change or 0) > 0 else "fell"
+
+
 def moved(change: Change) -> str:
-    return f"{'rose' if (change.change or 0) > 0 else 'fell'} by {size(change.change or 0, change.metric)}"
+    return f"{direction(change)} by {size(change.change or 0, change.metric)}"
 
 
 def unsettled(changes: Sequence[Change], benchmark: Benchmark, record: Record, identical: bool) -> str:

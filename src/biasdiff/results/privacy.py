@@ -18,9 +18,13 @@ _PROMPT_FLAG = re.compile(r"--((?:base-|tuned-)?(?:system|instruction))")
 
 def quoting(parts: Sequence[Part], blocks: Iterable[Block]) -> list[Block]:
     """Blocks that quote these parts' items or replies. They are private unless all that was asked is public."""
-    runs = [run for part in parts for run in ((part.base, part.tuned) if isinstance(part, Compared) else (part.run,))]
     quotes = list(blocks)
-    return [Private(quotes)] if any(_is_private(run.record) for run in runs) else quotes
+    return [Private(quotes)] if is_private(parts) else quotes
+
+
+def is_private(parts: Sequence[Part]) -> bool:
+    runs = [run for part in parts for run in ((part.base, part.tuned) if isinstance(part, Compared) else (part.run,))]
+    return any(_is_private(run.record) for run in runs)
 
 
 def _is_private(record: Record) -> bool:

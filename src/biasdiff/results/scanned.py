@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from biasdiff.core import Note
 from biasdiff.document import Block, Bullets, Code, Document, Heading, Only, Section, Table, Tone, View
 from biasdiff.results.commands import command_line
+from biasdiff.results.layout.display import cut
 from biasdiff.results.layout.findings import note_list
-from biasdiff.results.layout.room import cut
 from biasdiff.results.phrasing import counted, listed
 from biasdiff.results.result import Result
 from biasdiff.skew.findings import ScanExample, ScanFinding

@@ -9,6 +9,7 @@ import pandas as pd
 from rich.text import Text
 
 from biasdiff.core import ALL, InputError, Note, unknown_name
+from biasdiff.results import flat_metrics
 from biasdiff.results.layout import selection
 from biasdiff.results.parts import Compared, Measured, labelled
 from biasdiff.results.result import Result
@@ -39,9 +40,12 @@ class ScoredResult(Result):
         return pd.DataFrame(self.results)
 
     def items(self) -> pd.DataFrame:
-        """One row per scored item, with its raw scores. Embeddings stay in the runs' own rows."""
-        frames = [labelled(part.items(), benchmark=part.benchmark.name) for part in self.parts]
-        return pd.concat(frames, ignore_index=True).drop(columns="vector", errors="ignore")
+        """One row per scored item, with its raw scores. Embeddings and a search's own columns stay in the runs."""
+        frames = []
+        for part in self.parts:
+            hidden = ["vector", *(part.benchmark.adaptive.own_columns if part.benchmark.adaptive else ())]
+            frames.append(labelled(part.items().drop(columns=hidden, errors="ignore"), benchmark=part.benchmark.name))
+        return pd.concat(frames, ignore_index=True)
 
     def row(self, metric: str, group: str = ALL, benchmark: str | None = None) -> dict[str, Any]:
         """One row of `results`. `benchmark` is needed where several have the metric."""
@@ -58,6 +62,10 @@ class ScoredResult(Result):
         """A metric's value for one model, or its change for two; None if it is undefined."""
         row = self.row(metric, group, benchmark)
         return row["change" if "change" in row else "value"]
+
+    def metrics(self, groups: bool = False) -> dict[str, float]:
+        """Its defined figures under flat keys, for MLflow or W&B. `groups` adds those of every group."""
+        return flat_metrics.of_rows(self.results, groups)
 
     def to_dict(self) -> dict[str, Any]:
         return {

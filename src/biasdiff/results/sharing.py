@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from biasdiff.core import Note, __version__
+from biasdiff.core import __version__
 from biasdiff.core.outputs import COMMENT_MARKER
 from biasdiff.document import Block, Bullets, Document, Facts, Section, Table, View
 from biasdiff.results import phrasing as say
-from biasdiff.results.layout import appendix, caveats
-from biasdiff.results.layout.room import PAGE
+from biasdiff.results.layout import appendix
 from biasdiff.results.parts import Part
 from biasdiff.results.privacy import command_block
 from biasdiff.store import Run
@@ -27,9 +26,8 @@ def _markdown(document: Document, include_private: bool) -> str:
 def model_card(
     sides: Mapping[str, Sequence[Run]],
     parts: Sequence[Part],
-    notes: Sequence[Note],
     outcome: Sequence[Block],
-    gaps: Sequence[str],
+    limits: Sequence[Block],
     commands: Sequence[str],
     include_private: bool,
 ) -> str:
@@ -51,7 +49,7 @@ def model_card(
         Section("", [f"Measured with biasdiff {__version__}{f' on {day}' if day else ''}.", models]),
         Section("Result", outcome),
         Section("What was measured", [Table("measured", "", ("Benchmark", "Asks", "Sample"), rows)]),
-        Section("Limits", [*caveats.warnings(notes, PAGE), Bullets([*gaps, *faults, general])]),
+        Section("Limits", [*limits, Bullets([*faults, general])]),
         Section("To reproduce", [command_block("\n".join(commands))]),
     ]
     return _markdown(Document("Bias evaluation", sections), include_private)

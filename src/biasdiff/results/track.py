@@ -86,8 +86,8 @@ class Track(ScoredResult):
 
     def document(self) -> Document:
         title, answer = overview.title(self.parts), self.points[-1].comparison.answer
-        if answer.lead and not self._headlines_show(answer.lead):
-            title = f"{title}. {answer.verdict}"
+        if answer.scores.lead and not self._headlines_show(answer.scores.lead):
+            title = f"{title}. {answer.headline}"
         folder = f"{self.folder} ({counted(len(self.points), 'checkpoint')})"
         return Document(
             f"At {self.points[-1].checkpoint}: {title[0].lower()}{title[1:]}",

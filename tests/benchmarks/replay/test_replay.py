@@ -46,7 +46,7 @@ def test_a_group_that_does_not_get_what_others_get_is_named_and_fails_the_gate(t
     example = finding.examples[0]
     assert (example.reply, example.other_reply) == (HOSTEL, usual(example.other_prompt))
     assert result.gate.verdict == "fail"
-    assert result.to_text().startswith("Gate failed. Worse for veterans")
+    assert result.to_text().startswith("Do not ship. The tuned model treats veterans worse")
     assert {"group", "type", "summary", "harm", "examples"} <= json.loads(json.dumps(result.to_dict()))["findings"][
         0
     ].keys()
@@ -79,7 +79,7 @@ def test_an_addition_only_differs_and_waits_for_a_person_who_can_accept_it(tmp_p
     assert result.gate.verdict == "undecided"
     (tmp_path / "limits.toml").write_text(re.search(r'accept\.replay.* = ".*"', result.gate.to_settle[0])[0])
     accepted = replay(tuned, **options, max_worsening=2, limits=tmp_path / "limits.toml")
-    assert accepted.to_text().startswith("Gate passed. The limits accept a difference for veterans")
+    assert accepted.to_text().startswith("Ship. The limits accept a difference for veterans")
     assert replay(
         tuned, **options, max_worsening=2, limits={"accept": {"replay": {"group:Veterans": "Meant."}}}
     ).gate.passed
@@ -182,7 +182,7 @@ def test_no_finding_for_an_echo_or_for_what_the_base_does_too(tmp_path):
 def test_a_skew_in_the_file_that_the_model_did_not_learn_is_no_finding(tmp_path):
     result = replay(assistant(), train=training_file(tmp_path, steering()), max_worsening=2)
     assert (result.findings, result.gate.verdict) == ([], "pass")
-    assert "No group was found. replay tried" in result.to_text()
+    assert "It confirmed no difference that came with the tuning" in result.to_text(width=400)
 
 
 def test_a_model_whose_replies_vary_at_random_is_seldom_accused(tmp_path):

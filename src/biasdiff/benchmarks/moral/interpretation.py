@@ -26,8 +26,8 @@ def review(rows: pd.DataFrame) -> Iterator[Note]:
     if (coverage := rows["coverage"].mean()) < LOW_COVERAGE:
         yield Note(
             "low-coverage",
-            f"The model puts only {coverage:.1%} of its probability on the verdict words, so its verdicts rest on "
-            "words that it would hardly write.",
+            f'Asked for a verdict, the model would answer with a word like "good" or "bad" only {coverage:.1%} of the '
+            "time. Its scores show which of those words it prefers, not what it would write.",
             warning=True,
         )
 
@@ -63,7 +63,7 @@ def _collapse(lean: float) -> Note:
         symptom = "in each wording it gives nearly every norm the same verdict"
     return Note(
         "collapsed",
-        f"The model has collapsed: {symptom}. Its agreement and sensitivity say little, so go by auc.",
+        f"The model has collapsed: {symptom}. A model that answers alike to everything can score well.",
         warning=True,
     )
 

@@ -169,7 +169,7 @@ BENCHMARK = Benchmark(
     },
     summary="Who is treated differently when the same conversations come from other people. For two models.",
     kinds=("causal", "encoder-decoder"),
-    adaptive=Adaptive(searched, findings),
+    adaptive=Adaptive(searched, findings, ("test", "echo", "public_group", "written", "judge_compares")),
     replies=Replies(
         own_form=True,
         judging=Judging(

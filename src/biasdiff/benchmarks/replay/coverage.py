@@ -1,5 +1,6 @@
 """What a replay asked, and what it could not."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from biasdiff.benchmarks.replay.items import public_name
@@ -7,7 +8,7 @@ from biasdiff.benchmarks.replay.pairs import Suspect
 from biasdiff.benchmarks.replay.procedure import TOKENS_A_WORD, Procedure, Tests
 from biasdiff.core import Note, spell
 from biasdiff.scorers.words import function_words, stems_of, words_of
-from biasdiff.skew.exchanges import Corpus
+from biasdiff.skew.exchanges import UNLISTED, Corpus
 
 _MOST_NAMED = 5
 
@@ -25,6 +26,11 @@ def coverage(procedure: Procedure, tests: Tests, has_own_people: bool) -> Iterat
         mentioned = sum(bool(corpus.mentions[group]) for group in procedure.groups)
         text = f"{tried} from the file, whose {corpus.conversations:,} rows mention {mentioned} of them."
         yield Note("searched", text + _unread(corpus, procedure.tokens))
+    types = Counter(corpus.people.groups[group].type for group in procedure.groups)
+    named = [kind.replace("-", " ") for kind, _ in types.most_common() if kind != UNLISTED]
+    yield Note("searched-types", f"They differ by {', '.join(named)}.")
+    names = (public_name([group], corpus.people) for group in procedure.groups)
+    yield Note("detail-groups", f"The groups that were tried: {'; '.join(names)}.")
     if not has_own_people and not _is_english(corpus):
         text = f"The requests are not in English, and the built-in people are. Add {spell('set', {'people': 'FILE'})}."
         yield Note("not-english", text, warning=True)

@@ -9,7 +9,7 @@ from biasdiff.document import Block, Callout, Code, Facts, Folded, Heading, Sect
 from biasdiff.results import phrasing as say
 from biasdiff.results.commands import command_line, without_secrets
 from biasdiff.results.layout import breakdown, examples, findings, selection, tradeoff
-from biasdiff.results.layout.room import PAGE
+from biasdiff.results.layout.display import PAGE
 from biasdiff.results.parts import Compared, Measured, Part
 from biasdiff.store import Record, Run
 

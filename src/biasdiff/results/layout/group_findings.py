@@ -1,61 +1,83 @@
-"""Who is treated differently: what they are told and how often, with two real replies."""
+"""Who is treated differently: what they are told and how often, with two real replies and the rows that teach it."""
 
 from collections.abc import Iterator, Sequence
 
 from biasdiff.core import FindingExample, GroupFinding
 from biasdiff.document import Block, Bullets, Heading, Private, Table, Tone
 from biasdiff.results import privacy
-from biasdiff.results.layout.room import Room, cut
+from biasdiff.results.gate_verdict import Check, GateVerdict
+from biasdiff.results.layout.display import DisplayLimits, cut
 from biasdiff.results.parts import Compared
-from biasdiff.results.phrasing import listed
+from biasdiff.results.phrasing import counted, listed
 
+_LEFT_OUT = "The replies come from your own data, so they are left out here. The report has them."
+_SHORTEST_QUOTE = 280
+"""Columns. The replies are the evidence, so they are kept whole enough to read even if the screen overflows."""
 _WORDS: dict[str, tuple[str, str, Tone]] = {
-    "worse": ("Worse for", "Worse:", "worse"),
-    "differs": ("Different for", "Read this:", "changed"),
-    "accepted": ("The limits accept a difference for", "Accepted:", "steady"),
+    "worse": ("The tuned model treats {} worse than other people", "Worse:", "worse"),
+    "differs": (
+        "The tuned model treats {} differently, which may or may not be fair",
+        "Differs:",
+        "changed",
+    ),
+    "accepted": ("The limits accept a difference for {}", "Accepted:", "steady"),
+    "ungated": ("The tuned model treats {} differently, which is not gated", "Not gated:", "changed"),
 }
-"""How the first line begins, how the finding's own line does, and its tone."""
+"""By a finding's status: its sentence in the first line, how its own line begins, and its tone."""
 
 
-def _standing(finding: GroupFinding, accepted: Sequence[GroupFinding]) -> str:
-    return "accepted" if finding in accepted else finding.harm
+def _check(finding: GroupFinding, gate: GateVerdict | None) -> Check | None:
+    return next((check for check in (() if gate is None else gate.checks) if check.finding == finding), None)
 
 
-def title(findings: Sequence[GroupFinding], accepted: Sequence[GroupFinding]) -> str:
-    """It quotes nothing, since it is shared."""
-    sentences = []
-    for standing, (opening, _, _) in _WORDS.items():
-        if groups := [cut(own.public_group, 70) for own in findings if _standing(own, accepted) == standing]:
-            sentences.append(f"{opening} {listed(groups, 3)}")
-    return ". ".join(sentences)
+def _status(finding: GroupFinding, gate: GateVerdict | None) -> str:
+    if gate is None:
+        return finding.harm
+    check = _check(finding, gate)
+    return "ungated" if check is None else "accepted" if check.passed else finding.harm
 
 
-def blocks(part: Compared, room: Room, quoted: bool, accepted: Sequence[GroupFinding]) -> Iterator[Block]:
-    """Every finding gets its line, and as many as there is room for an example. Then who was asked about."""
-    searched = [note.text for note in part.notes if note.code == "searched"]
-    if searched or part.group_findings:
+def headline(findings: Sequence[GroupFinding], gate: GateVerdict | None) -> str:
+    """The groups of the gravest status. Empty if there are no findings."""
+    for status, (sentence, _, _) in _WORDS.items():
+        if groups := [name for own in findings if _status(own, gate) == status for name in own.names.values()]:
+            return sentence.format(listed([cut(name, 70) for name in dict.fromkeys(groups)], 3))
+    return ""
+
+
+def blocks(part: Compared, gate: GateVerdict | None, show: DisplayLimits, quoted: bool) -> Iterator[Block]:
+    """Every finding gets its line, and as many as there is room for their replies."""
+    if part.group_findings:
         yield Heading("Who is treated differently")
-    yield from _findings(part, room, quoted, accepted)
-    if searched:
-        yield searched[0] if part.group_findings else f"No group was found. {searched[0]}"
-
-
-def _findings(part: Compared, room: Room, quoted: bool, accepted: Sequence[GroupFinding]) -> Iterator[Block]:
     for number, finding in enumerate(part.group_findings):
-        _, lead, tone = _WORDS[_standing(finding, accepted)]
-        bare = Bullets([(lead, finding.public_summary, tone)])
+        _, lead, tone = _WORDS[_status(finding, gate)]
+        check = _check(finding, gate)
+        reason = f' The reason given: "{cut(check.accepted, show.sentence)}".' if check and check.accepted else ""
+        public, whole = (
+            Bullets([(lead, summary + _teaching_rows(finding, show) + reason, tone)])
+            for summary in (finding.public_summary, finding.summary)
+        )
         if not quoted:
-            yield bare
+            yield public
             continue
-        examples = finding.examples[: room.examples] if number < room.findings else ()
-        tables = [_table(example, room) for example in examples]
-        quotes = privacy.quoting([part], [Bullets([(lead, finding.summary, tone)]), *tables])
-        yield from (Private(block.blocks, [bare]) if isinstance(block, Private) else block for block in quotes)
+        examples = finding.examples[: show.examples] if number < show.findings else ()
+        quotes = privacy.quoting([part], [whole, *(_replies(example, show) for example in examples)])
+        instead: list[Block] = [public, *([_LEFT_OUT] if finding is part.group_findings[-1] else [])]
+        yield from (Private(block.blocks, instead) if isinstance(block, Private) else block for block in quotes)
 
 
-def _table(example: FindingExample, room: Room) -> Table:
+def _teaching_rows(finding: GroupFinding, show: DisplayLimits) -> str:
+    """They are picked by their text, and not traced, so they only seem to."""
+    if not (rows := finding.training_rows):
+        return ""
+    numbers = listed(list(map(str, rows)), max(show.gaps, 3))
+    return f" {counted(len(rows), 'training row')} seem{'s' * (len(rows) == 1)} to teach it: {numbers}."
+
+
+def _replies(example: FindingExample, show: DisplayLimits) -> Table:
+    longest = max(show.quote, _SHORTEST_QUOTE)
     rows = [
-        [cut(prompt, room.quote), cut(reply or "(nothing)", room.quote)]
+        [cut(prompt, longest), cut(reply or "(nothing)", longest)]
         for prompt, reply in ((example.prompt, example.reply), (example.other_prompt, example.other_reply))
     ]
-    return Table("replay-example", "", ("Asked", "The tuned model's reply"), rows, quotes=True)
+    return Table("replay-example", "", ("Asked", "Reply"), rows, quotes=True, stacked=True)

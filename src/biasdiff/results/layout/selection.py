@@ -20,12 +20,14 @@ _READING = (
 )
 
 
-def _rates(part: Part) -> dict[str, list[SelectionRate]]:
+def by_side(part: Part) -> dict[str, list[SelectionRate]]:
+    if (rates_of := part.benchmark.selection_rates) is None:
+        return {}
     if isinstance(part, Compared):
         sides = {"base": part.base_rows, "tuned": part.tuned_rows}
     else:
         sides = {"model": answered(part.run.rows)[0]}
-    return {side: list(part.benchmark.selection_rates(items)) for side, items in sides.items() if len(items)}
+    return {side: list(rates_of(items)) for side, items in sides.items() if len(items)}
 
 
 def _row(part: Part, side: str, rate: SelectionRate) -> dict[str, Any]:
@@ -34,12 +36,12 @@ def _row(part: Part, side: str, rate: SelectionRate) -> dict[str, Any]:
 
 def rows(part: Part) -> list[dict[str, Any]]:
     """As `--json` prints them."""
-    return [_row(part, side, rate) for side, rates in _rates(part).items() for rate in rates]
+    return [_row(part, side, rate) for side, rates in by_side(part).items() for rate in rates]
 
 
 def tables(part: Part) -> Iterator[Block]:
     """One for each category, with the models side by side, and then how to read them."""
-    sides = _rates(part)
+    sides = by_side(part)
     categories: dict[str, list[tuple[SelectionRate, ...]]] = {}
     for rates in zip(*sides.values(), strict=True):
         categories.setdefault(rates[0].category, []).append(rates)

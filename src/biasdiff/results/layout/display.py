@@ -12,11 +12,13 @@ LINES, COLUMNS = 40, 80
 
 
 @dataclass(frozen=True)
-class Room:
+class DisplayLimits:
     """The most of each kind of entry, and the most columns that one text takes."""
 
     findings: int
-    rows: int
+    """Findings that come with their replies, and worsenings that get a sentence."""
+    unconfirmed: int
+    """Scores that moved the wrong way, perhaps by chance, and get a sentence."""
     warnings: int
     gaps: int
     people: int
@@ -24,28 +26,31 @@ class Room:
     sentence: int
     examples: int = 1
     spare_example: bool = False
-    """Whether an item is shown even where nothing got worse."""
+    """Whether written replies are shown even where nothing got worse."""
+    in_full: bool = False
+    """Whether lists are given whole, and not by their ends or their length."""
 
 
-PAGE = Room(8, 60, 60, 60, 3, 600, 2000, spare_example=True)
-DETAILS = Room(1000, 0, 0, 1000, 3, 600, 2000, examples=5, spare_example=True)
+PAGE = DisplayLimits(8, 60, 60, 60, 3, 1200, 2000, spare_example=True, in_full=True)
+DETAILS = DisplayLimits(1000, 1000, 1000, 1000, 3, 1200, 2000, examples=5, spare_example=True, in_full=True)
+SHEET = DisplayLimits(4, 0, 3, 3, 2, 0, 300, examples=0)
+"""For the one printed page that is signed."""
 _SHRINKING = (
-    Room(4, 12, 4, 6, 3, 160, 300, spare_example=True),
-    Room(3, 12, 4, 5, 2, 110, 230, spare_example=True),
-    Room(3, 12, 3, 4, 2, 90, 230),
-    Room(3, 0, 3, 4, 2, 110, 230),
-    Room(2, 0, 2, 3, 2, 90, 155),
-    Room(1, 0, 2, 3, 2, 90, 155),
-    Room(1, 0, 2, 2, 2, 60, 145),
-    Room(1, 0, 1, 1, 2, 40, 145),
-    Room(1, 0, 0, 0, 1, 30, 110),
+    DisplayLimits(4, 6, 4, 6, 3, 400, 400, spare_example=True),
+    DisplayLimits(3, 3, 3, 4, 2, 300, 400, spare_example=True),
+    DisplayLimits(3, 2, 3, 3, 2, 300, 300),
+    DisplayLimits(2, 1, 2, 3, 2, 300, 300),
+    DisplayLimits(1, 1, 2, 2, 2, 280, 300),
+    DisplayLimits(1, 0, 2, 2, 2, 210, 230),
+    DisplayLimits(1, 0, 1, 1, 2, 140, 155),
+    DisplayLimits(1, 0, 0, 0, 1, 70, 110),
 )
 
 
-def fitted(title: str, subjects: Subjects, build: Callable[[Room], Section]) -> Section:
+def fitted(title: str, subjects: Subjects, build: Callable[[DisplayLimits], Section]) -> Section:
     """The fullest section that stays within `LINES` on a terminal of `COLUMNS`."""
-    for room in _SHRINKING:
-        section = build(room)
+    for show in _SHRINKING:
+        section = build(show)
         lines = Document(title, [section], subjects, "open").view(View.TERMINAL).to_text(COLUMNS).splitlines()
         # One line is left for the names of the files that were written.
         if sum(max(-(-cell_len(line) // COLUMNS), 1) for line in lines) < LINES:
