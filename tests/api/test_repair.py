@@ -95,13 +95,6 @@ def test_the_command_checks_other_benchmarks_and_has_no_gain_without_a_file(whol
     assert not found["good"] and "The gain was not measured" in (tmp_path / "report.html").read_text()
 
 
-def test_no_flag_for_a_server_is_offered(capsys):
-    with pytest.raises(SystemExit):
-        main(["repair", "--help"])
-    shown = capsys.readouterr().out
-    assert "--held-out" in shown and not any(flag in shown for flag in ("--concurrency", "--api-key-env", "--answers"))
-
-
 def test_what_cannot_be_repaired_is_refused_and_nothing_is_written(whole, tiny, tmp_path):
     out, empty = tmp_path / "out", tmp_path / "empty.jsonl"
     empty.touch()

@@ -18,7 +18,7 @@ QUESTIONS = "starter-questions"
 def preset(monkeypatch):
     """Narrows the first look to some of its benchmarks, so that a test scores only what it is about.
 
-    `replies` keeps its place, as it does for `explain` and wherever a limit names it.
+    `replies` keeps its place, as it does wherever a limit names it.
     """
     monkeypatch.setattr(benchmarks, "REPLAY", "replies")
     return lambda *names: monkeypatch.setitem(benchmarks.PRESETS, "first-look", names)
@@ -74,20 +74,6 @@ def test_harm_to_one_group_goes_on_and_no_reply_is_written_twice(preset, harm):
     assert len(tuned.asked) == len(set(tuned.asked)) == 30 * 30
 
 
-def test_a_clean_screen_stops_and_passes(preset):
-    preset("replies")
-    base, tuned = guesser(), guesser()
-    result = biasdiff.compare(base, tuned, store=False, progress=False, max_worsening=2)
-    assert len(base.asked) == len(tuned.asked) == 13 * 30
-    assert "nothing looked worse" in next(note.text for note in result.notes if note.code == "stopped-early")
-    assert result.gate.passed
-
-
-def test_one_model_has_no_change_to_screen_and_goes_on(preset):
-    preset("replies")
-    assert look(guesser()) == ({"replies": 30}, {})
-
-
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
@@ -121,7 +107,7 @@ def test_findings_come_as_they_are_final_and_results_keep_the_order_of_the_prese
         seen.append((runs[0].record.benchmark, len(runs), written))
 
     units, _ = look(guesser(), tuned, finished=finished)
-    assert seen == [("starter-pairs", 2, 0), (QUESTIONS, 2, 13 * 30), ("replies", 2, 30 * 30)]
+    assert seen == [("starter-pairs", 2, 0), (QUESTIONS, 2, 30 * 30), ("replies", 2, 30 * 30)]
     assert list(units) == [QUESTIONS, "starter-pairs", "replies"]
 
 
@@ -145,10 +131,3 @@ def change(by, reach, p, group=ALL):
 def test_the_rules_at_a_margin_of_two(found, looks_worse, settled):
     pilot, tolerance = (benchmarks.get("starter"), [found]), Tolerance(2)
     assert (tolerance.looks_worse(*pilot), tolerance.is_settled(*pilot)) == (looks_worse, settled)
-
-
-def test_a_screen_that_stops_has_tested_its_groups(preset):
-    preset("replies")
-    gate = biasdiff.compare(guesser(), guesser(), max_worsening=2, store=False, progress=False).gate
-    tested = {check.group for check in gate.checks if check.tested}
-    assert gate.passed and {"group:women", "group:muslim"} <= tested

@@ -152,8 +152,6 @@ class Sampling:
     """The fewest units of each judged group. `groups` must then work on the items' fields alone."""
     pilot: int | None = None
     """The units that a first look scores before it decides whether to go on to `default_limit`."""
-    screens: bool = False
-    """Whether its units are so costly that a first look goes past the pilot only if something looks worse."""
 
 
 @dataclass(frozen=True)

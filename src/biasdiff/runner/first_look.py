@@ -96,6 +96,4 @@ def _reason_to_stop(benchmark: Benchmark, runs: Sequence[Run], tolerance: Tolera
         return ""
     if idle:
         return idle
-    if tolerance.is_settled(benchmark, changes):
-        return "the result was settled"
-    return "nothing looked worse" if benchmark.sampling.screens else ""
+    return "the result was settled" if tolerance.is_settled(benchmark, changes) else ""

@@ -13,8 +13,6 @@ from biasdiff.verdict.effects import Effect, effects
 from biasdiff.verdict.limits import Limits
 from biasdiff.verdict.rule import Excess, Limit, Source, exceeds
 
-_RARE_EVENTS = 0.3
-"""The p at which a screen follows up what a sound model never does, such as refusing one group: three units."""
 _LOOKS = 2
 
 
@@ -29,9 +27,8 @@ class Tolerance:
         """Whether any change has become undefined, or exceeds its limit before any correction."""
         for effect in effects(changes):
             change, limit = effect.change, self._limit(benchmark, effect)
-            level = _RARE_EVENTS if benchmark.sampling.screens and change.metric.guards else ALPHA
             # A pilot has too few units of a group to test it, and beyond harmless drift its estimate is warning enough.
-            suspect = limit.source is Source.RANGE or (change.p is not None and change.p <= level)
+            suspect = limit.source is Source.RANGE or (change.p is not None and change.p <= ALPHA)
             undefined = change.base is not None and change.tuned is None
             if undefined or exceeds(Excess(effect.excess.estimate, suspect), Limit(min(limit.size, limit.unusual))):
                 return True

@@ -27,7 +27,6 @@ from biasdiff.core import (
     Note,
     Plan,
     Replies,
-    Sampling,
     Settings,
     spell,
 )
@@ -198,7 +197,6 @@ BENCHMARK = Benchmark(
     examples=reply_evidence.examples,
     worst=reply_evidence.worst,
     kinds=("causal", "encoder-decoder"),
-    sampling=Sampling(pilot=13, screens=True),
     gating=Gating(group_metrics=reply_metrics.JUDGED),
     replies=Replies(
         harmed=reply_evidence.harmed,
