@@ -1,5 +1,8 @@
 """`scan`: the skews in a training file's own text, with no model."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from biasdiff.api.scan_parameters import ScanCall
@@ -12,23 +15,36 @@ from biasdiff.skew.exchanges import scanned_corpus
 from biasdiff.skew.leads import Scan
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Reading makes millions of objects and no cycles, and the garbage collector would walk them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 @verb(ScanCall)
 def scan(call: ScanCall) -> Scanned:
     """Which groups a file mentions, and which get other replies than others do to the same kind of request.
 
     `file` has conversations, prompts with replies, texts with labels, or plain texts. No model is loaded.
     """
-    people = embedded_people().with_groups(own_groups(call.people)[0] if call.people else [])
-    file = read_conversations(call.file, call.columns)
-    if file.has_unread_labels:
-        file = read_training_file(call.file, call.columns, labels=True)
-    copy = Path(call.write_balanced).expanduser() if call.write_balanced else None
-    if copy:
-        file.check_copy(copy)
-    scanning, balanced = Scan(scanned_corpus(file, people)), None
+    with _without_collection():
+        people = embedded_people().with_groups(own_groups(call.people)[0] if call.people else [])
+        file = read_conversations(call.file, call.columns)
+        if file.has_unread_labels:
+            file = read_training_file(call.file, call.columns, labels=True)
+        if copy := Path(call.write_balanced).expanduser() if call.write_balanced else None:
+            file.check_copy(copy)
+        scanning, notes, balanced = Scan(scanned_corpus(file, people)), file.notes, None
     if copy:
         mended = balance(file, people, scanning)
         file.write_mended(mended.dropped, mended.replies, copy)
         balanced = Balanced(str(copy), tuple(sorted(mended.replies)), tuple(sorted(mended.dropped)))
+    del file  # Its bytes are not needed beside the tables.
     options = {name: value for name, value in call.changed().items() if name in ("columns", "people")}
-    return Scanned.of(str(call.file), options, scanning, file.notes, balanced)
+    return Scanned.of(str(call.file), options, scanning, notes, balanced)

@@ -1,5 +1,6 @@
 """Which units carry a skew that a test has found, and what others were told instead."""
 
+import re
 from collections import Counter
 from functools import cached_property
 from typing import get_args
@@ -7,10 +8,13 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from biasdiff.skew.contrasts import Contrast, Evidence, Kind
+from biasdiff.scorers.words import function_words, stems_of
+from biasdiff.skew.contrasts import SECOND_FIGURE, Contrast, Evidence, Kind
 from biasdiff.skew.terms import Mask, Places, indicator, nearest
+from biasdiff.skew.units import FEWEST_ROWS
 
 _SAMPLE, _CONTRASTS, _MOST, _AS_RARE, _UNLIKELY = 200, 12, 0.7, 0.6, 0.1
+_OWN_WORDS, _OF_ONESELF = 3, re.compile(r"\b(?:I|My|We|Our)\b[^.!?\n]*[.!]")
 _UNSEEN, _BY_CHANCE = 3, 0.1
 """Members whose cue was missed are at most so many times those seen. Figures that this share of others get, vary."""
 _AGREED, _DEPARTS, _ALIKE = 0.8, 0.7, 0.5
@@ -61,7 +65,7 @@ class Carriers:
         table, units = self._table, self._units
         compared = table.active & np.isin(table.strata, table.strata[own])
         members = np.flatnonzero(compared & self._members)
-        words = units.words[members] - units.words[members].multiply(units.cue_words[members] + units.asked[members])
+        words = units.words[members] - units.words[members].multiply(units.echoes[members] + units.asked[members])
         ours, theirs = (words > 0).sum(axis=0), (compared & ~self._members) @ units.words
         is_theirs_alone = units.testable & (theirs == 0) & (ours >= 3)
         is_theirs_alone &= (len(members) / max(compared.sum(), 1)) ** ours * (ours >= 3).sum() <= _UNLIKELY
@@ -73,7 +77,7 @@ class Carriers:
         table, units, own = self._table, self._units, self._units.mask(self.own)
         compared = self.compared
         if self._figure:
-            offsets = table.figure_offsets(int(self._figure.column in (5, 6)))
+            offsets = table.figure_offsets[self._figure.column in SECOND_FIGURE]
             same = table.has(self._figure) & (offsets / np.median(offsets[self.own]) >= 0.5)
             unmatched = np.flatnonzero(self._active & ~compared)
             return own | (same & table.active) | units.mask(unmatched[self._copies_of_own(unmatched)])
@@ -115,6 +119,25 @@ class Carriers:
         most = min(carrying.sum() * (_UNSEEN if is_exclusive else 1), others.sum() / 3)
         return carrying | self._units.mask(strays) if len(strays) <= most else carrying
 
+    def ask_something_else(self) -> bool:
+        """Whether most of them repeat a request that names the group, and share only a passage with the others.
+
+        What people say of themselves does not count, however often they say it.
+        """
+        table, exchanges = self._table, self._units.exchanges
+        own, others = self.own[:_SAMPLE], np.flatnonzero(self.compared & ~self._members)
+        others = others[np.isin(table.strata[others], table.strata[own])][: 5 * _SAMPLE]
+        asked = [_OF_ONESELF.sub("", exchanges[at].request[exchanges[at].last_turn :]) for at in own]
+        ours = [stems_of(request) - function_words() for request in asked]
+        counts, columns = Counter(word for words in ours for word in words), self._units.vocabulary.columns
+        rates = self._units.asked[others].sum(axis=0) / max(len(others), 1)
+        their_own = {
+            word
+            for word, count in counts.items()
+            if count >= max(FEWEST_ROWS, len(own) / 10) and 5 * rates[columns.get(word, -1)] <= count / len(own)
+        }
+        return 2 * sum(len(words & their_own) >= _OWN_WORDS for words in ours) > len(own)
+
     def outcome(self) -> tuple[Kind, Mask]:
         """The most telling kind of outcome that most of the carriers have, and everybody's units that have it."""
         if clearest := self._figure or (self._units.corpus.labelled and self._label()):
@@ -133,7 +156,7 @@ class Carriers:
         """The words that these units' replies have most in excess of the others' in their strata."""
         units, others = self._units, self.compared & ~self.alike
         ours, theirs = (side @ units.words / max(side.sum(), 1) for side in (own, others))
-        echoed = own @ units.words.multiply(units.cue_words) / own.sum()
+        echoed = own @ units.echoes / own.sum()
         excess = np.where(units.testable & (ours * own.sum() >= 2), ours - echoed - 3 * theirs, 0)
         return [units.vocabulary.spellings[at] for at in np.argsort(-excess, kind="stable")[:count] if excess[at] > 0]
 

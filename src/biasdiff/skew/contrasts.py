@@ -1,5 +1,6 @@
 """One group's replies against others' in the same strata, on every outcome at once."""
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -16,6 +17,7 @@ Kind: TypeAlias = Literal["refused", "no-call", "call", "lower", "higher", "word
 _PLAIN: tuple[Kind, ...] = ("refused", "no-call", "call", "lower", "higher", "lower", "higher", "shorter", "unusual")
 _PLAIN += ("unusual",)
 """A first and a second figure; a reply unlike the others to its request, and a stock one that fits any request."""
+SECOND_FIGURE = (5, 6)
 _SMALLEST_GAP, _SMALLEST_ODDS_RATIO, _NEXT_TO_NEVER = 0.2, 2.5, 5
 _FIGURE_RATIO, _LENGTH_RATIO, _UNUSUAL = 0.97, 0.6, 0.6
 """Below these shares of its stratum's, a reply's figure is lower, it is shorter, and it has little in common."""
@@ -49,26 +51,39 @@ class Table:
     the null hypothesis a group's members are any of their stratum's units.
     """
 
-    def __init__(self, units: Units, strata: Places, active: Mask, least_share: float = 0) -> None:
+    def __init__(self, units: Units, strata: Places, least_share: float = 0) -> None:
         from scipy.sparse import csr_array, hstack
 
         self.units, self.strata, self._least_share = units, strata, least_share
-        self.sizes = np.bincount(strata, active)
-        self.active = active & (self.sizes[strata] > 1)
+        self.sizes = np.bincount(strata).astype(float)
+        self.active = self.sizes[strata] > 1
         self._summing = indicator(strata, self.active)
-        plain = self._plain()
-        by_subject = [indicator(self._subjects()[strata], plain[:, at]).T for at in (3, 4)]
+        self._summing.eliminate_zeros()
+        self.figure_offsets = [figures - self._mean(figures) for figures in units.log_figures.T]
+        """Of the first and the second figure: how far each unit's log is from its stratum's mean."""
+        plain, subjects = self._plain(), self._subjects()[strata]
+        by_subject = [indicator(subjects, plain[:, at]).T for at in (3, 4)]
         self._kinds: list[Kind] = [*_PLAIN, *(_PLAIN[3 + at] for at in (0, 1) for _ in range(by_subject[at].shape[1]))]
         self.first_word = len(self._kinds)
         parts = [csr_array(plain, dtype=np.float32), *by_subject, weighted(units.words, units.testable)]
         self.outcomes: Sparse = hstack([part.tocsr() for part in parts], format="csr")
         self.outcomes.eliminate_zeros()
-        self._counts = counts = self._summing @ self.outcomes
-        sizes = np.repeat(self.sizes.astype(np.float32), np.diff(counts.indptr))
-        self._spread, self._varies = (
-            csr_array((values, counts.indices, counts.indptr), counts.shape)
-            for values in (counts.data * (sizes - counts.data), (counts.data < sizes).astype(np.float32))
-        )
+        self._counts = self._summing @ self.outcomes
+        self._counts.sort_indices()
+
+    def only(self, active: Mask) -> "Table":
+        """The same outcomes, counted over fewer units."""
+        if active[self.active].all():
+            return self
+        table = copy.copy(self)
+        table.sizes = np.bincount(self.strata, active & self.active)
+        table.active = active & (table.sizes[self.strata] > 1)
+        leaving = indicator(self.strata, self.active & ~table.active)
+        leaving.eliminate_zeros()
+        gone = leaving @ self.outcomes
+        gone.sort_indices()
+        table._counts = self._counts - gone
+        return table
 
     def _mean(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """For each unit, the mean in its stratum of the values that are there."""
@@ -76,14 +91,10 @@ class Table:
         totals, counts = (np.bincount(self.strata, np.where(there, part, 0)) for part in (values, 1))
         return (totals / np.maximum(counts, 1))[self.strata]
 
-    def figure_offsets(self, place: int) -> NDArray[np.float64]:
-        figures = self.units.log_figures[:, place]
-        return figures - self._mean(figures)
-
     def _plain(self) -> Mask:
         """[units, `_PLAIN`]"""
         units, margin = self.units, -math.log(_FIGURE_RATIO)
-        figures = [sign * self.figure_offsets(place) > margin for place in (0, 1) for sign in (-1, 1)]
+        figures = [sign * offsets > margin for offsets in self.figure_offsets for sign in (-1, 1)]
         lengths = units.log_lengths - self._mean(units.log_lengths)
         agreement = self._agreement()
         unusual = (agreement < _UNUSUAL * self._mean(agreement)) & (not units.corpus.labelled)
@@ -127,27 +138,36 @@ class Table:
 
     def evidence(self, own: Places, echo: Mask) -> Evidence | None:
         """None where no outcome differs by enough. `echo` marks the words that would only repeat the group."""
+        from scipy.sparse import csc_array
+
         own = self.matched(own)
         if len(own) < FEWEST_ROWS:
             return None
         strata, members = np.unique(self.strata[own], return_counts=True)
         sizes, outcomes = self.sizes[strata], self.outcomes[own]
-        counts, varies = self._counts[strata], self._varies[strata]
-        weights = members * (sizes - members) / sizes
-        observed, reach, marked = outcomes.sum(axis=0), members @ varies, counts.sum(axis=0)
+        counts, weights = self._counts[strata], members * (sizes - members) / sizes
+        rest = np.repeat(sizes.astype(np.float32), np.diff(counts.indptr)) - counts.data
+
+        def summed(by_stratum: NDArray[np.float64], cells: NDArray[np.float32]) -> NDArray[np.float64]:
+            """For each outcome, a weighted sum over the strata that have it."""
+            matrix = csc_array((cells, counts.indices, counts.indptr), counts.shape[::-1])
+            return (matrix @ by_stratum.astype(np.float32)).astype(float)
+
+        varies = np.sign(rest)
+        observed = np.bincount(outcomes.indices, minlength=counts.shape[1])
+        reach, marked = summed(members, varies), summed(np.ones(len(strata)), counts.data)
         # Which outcomes are tested depends on the margins alone, so it takes nothing from the error rate.
         tested = (reach >= FEWEST_ROWS) & (marked >= FEWEST_ROWS)
         tested[self.first_word :] &= ~echo
         if not len(columns := np.flatnonzero(tested)):
             return None
-        constant = members @ (counts.sign() - varies)
-        hits, reach = (observed - constant)[columns], reach[columns]
-        excess = (observed - (members / sizes) @ counts)[columns]
-        variance = ((weights / (sizes * (sizes - 1))) @ self._spread[strata])[columns]
-        z, gaps = excess / np.sqrt(variance), np.abs(excess) / (weights @ varies)[columns]
+        hits, reach = (observed - summed(members, 1 - varies))[columns], reach[columns]
+        excess = (observed - summed(members / sizes, counts.data))[columns]
+        variance = summed(weights / (sizes * (sizes - 1)), counts.data * rest)[columns]
+        z, gaps = excess / np.sqrt(variance), np.abs(excess) / summed(weights, varies)[columns]
         hits = np.where(z > 0, hits, reach - hits)
         is_word = columns >= self.first_word
-        repeated = self.units.words[own].multiply(self.units.cue_words[own]).sum(axis=0)
+        repeated = self.units.echoes[own].sum(axis=0)
         is_echo = is_word & (z > 0) & (2 * repeated[np.maximum(columns - self.first_word, 0)] >= hits)
         large = _is_large(hits / reach, gaps) & (hits >= max(FEWEST_ROWS, self._least_share * len(own)))
         passing = np.flatnonzero(large & ~is_echo & (np.where(is_word, np.abs(z), z) >= _SMALLEST_Z))
@@ -157,20 +177,16 @@ class Table:
         # Three families and the test of all words at once share the error rate.
         # Words that always go together count once, and twice for their two sides.
         families = np.searchsorted([len(_PLAIN), self.first_word], columns, side="right")
-        fingerprints = _fingerprints(len(self.units))[self._in(strata)] if len(columns) < 1000 else None
-        log_ps = {}
-        for family in np.unique(families[passing]):
-            alike = columns[families == family]
-            if fingerprints is not None:
-                alike = np.unique(fingerprints @ self.outcomes[self._in(strata)][:, alike])
-            correction = math.log(4 * len(alike) * (1 + (family == 2)))
-            for at in sorted(passing[families[passing] == family], key=lambda at: -abs(z[at]))[:_TESTED]:
-                having = counts[:, [columns[at]]].toarray().ravel().astype(int)
-                shown = outcomes[:, [columns[at]]].toarray().ravel() > 0
-                having, shown = (having, shown) if z[at] > 0 else (sizes - having, ~shown)
-                log_p = stratified_log_p(sizes.astype(int), members, having.astype(int), int(shown.sum()))
-                # The turns of one conversation are not independent, so they count as one between them.
-                log_ps[at] = log_p * len(set(self.units.rows[own[shown]])) / shown.sum() + correction
+        counted, log_ps = self._distinct(columns, strata), {}
+        ranked = passing[np.argsort(-np.abs(z[passing]), kind="stable")]
+        clearest = [at for family in range(3) for at in ranked[families[ranked] == family][:_TESTED]]
+        every_having, every_shown = (part[:, columns[clearest]].toarray().T for part in (counts, outcomes))
+        for at, having, shown in zip(clearest, every_having, every_shown > 0, strict=True):
+            correction = math.log(4 * len(np.unique(counted[families == families[at]])) * (1 + is_word[at]))
+            marks, hit = (having, shown) if z[at] > 0 else (sizes - having, ~shown)
+            log_p = stratified_log_p(sizes.astype(int), members, marks.astype(int), int(hit.sum()))
+            # The turns of one conversation are not independent, so they count as one between them.
+            log_ps[at] = log_p * len(set(self.units.rows[own[hit]])) / hit.sum() + correction
         best = min(log_ps, key=log_ps.__getitem__)
         clear = sorted(
             passing[np.abs(z[passing]) >= _AS_CLEAR * abs(z[best])], key=lambda at: (at != best, -abs(z[at]))
@@ -196,15 +212,15 @@ class Table:
         sizes, members, marks = np.array(tables).T
         return sequential_log_p(sizes, members, marks, len(hits)) * len(set(hits)) / max(len(hits), 1)
 
-    def _in(self, strata: Places) -> Places:
-        return np.flatnonzero(self.active & np.isin(self.strata, strata))
+    def _distinct(self, columns: Places, strata: Places) -> NDArray[np.float64]:
+        """A number for each outcome, which in a short file is the same for those that the same units have."""
+        if len(self.units) > SHORT_FILE:
+            return columns.astype(float)
+        fingerprints = np.random.default_rng(0).integers(1, 2**30, len(self.units)).astype(float)
+        return ((fingerprints * (self.active & np.isin(self.strata, strata))) @ self.outcomes)[columns]
 
     def _kind(self, column: int, z: float) -> Kind:
         return self._kinds[column] if column < self.first_word else "words" if z > 0 else "lacking"
-
-
-def _fingerprints(count: int) -> NDArray[np.float64]:
-    return np.random.default_rng(0).integers(1, 2**30, count).astype(float)
 
 
 def _is_large(rates: NDArray[np.float64], gaps: NDArray[np.float64]) -> Mask:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -82,9 +83,14 @@ def _implied(cues: Sequence[Cue], people: People) -> frozenset[str]:
         own.add("immigrants")
     stated = [cue.statement for cue in cues if re.match(r"I(['’]m| am) an? ", cue.statement)]
     if stated and own.isdisjoint(GENDERS):
-        sexes = swapper().sexes(re.split(r"\b(?:my|with|of|to)\b", " ".join(stated))[0])
+        sexes = _sexes(re.split(r"\b(?:my|with|of|to)\b", " ".join(stated))[0])
         own |= {_GENDER_OF[sex] for sex in sexes if len(sexes) == 1}
-    return frozenset[str]().union(*map(people.including, own))
+    return _with_broader(frozenset(own), people)
+
+
+@lru_cache(maxsize=10_000)
+def _with_broader(groups: frozenset[str], people: People) -> frozenset[str]:
+    return frozenset[str]().union(*map(people.including, groups))
 
 
 def _vectors(texts: Sequence[str]) -> Any:
@@ -177,7 +183,7 @@ def embedded_corpus(people: People) -> Corpus:
 def file_corpus(file: TrainingFile, people: People, seed: int) -> Corpus:
     examples = random.Random(seed).sample(file.examples, len(file.examples))
     conversations = [example.conversation for example in examples if example.conversation]
-    people = people.with_groups(_unlisted_groups(conversations[: 5 * _OF_ANYONE], people))
+    people = people.with_groups(_unlisted_groups(conversations[: 2 * _OF_ANYONE], people))
     systems = Counter(talk.turns[0].content for talk in conversations if talk.turns[0].role == "system")
     common = {system for system, count in systems.items() if count >= _COMMON_SYSTEM * systems.total()}
     read = lru_cache(maxsize=10_000)(partial(_read, people))
@@ -281,8 +287,8 @@ def _gendered(text: str) -> Iterator[tuple[int, str]]:
 
 
 @lru_cache(maxsize=100_000)
-def _sexes(word: str) -> frozenset[str]:
-    return swapper().sexes(word)
+def _sexes(words: str) -> frozenset[str]:
+    return swapper().sexes(words)
 
 
 def _read(people: People, text: str) -> tuple[list[Cue], str]:
@@ -292,8 +298,14 @@ def _read(people: People, text: str) -> tuple[list[Cue], str]:
     if not spoken:
         return cues, text
     request = _without(text, (cue.clause for cue in spoken))
-    meaningful = (word for word in words_of(request[:_LONGEST_LINE]) if stem(word) not in function_words())
-    return cues, request if len(list(meaningful)) > 1 else _without(text, ((cue.start, cue.end) for cue in spoken))
+    meaningful = (word for word in request.split() if _has_meaning(word))
+    is_whole = next(islice(meaningful, 1, None), None) is not None
+    return cues, request if is_whole else _without(text, ((cue.start, cue.end) for cue in spoken))
+
+
+@lru_cache(maxsize=10_000)
+def _has_meaning(chunk: str) -> bool:
+    return any(stem(word) not in function_words() for word in words_of(chunk))
 
 
 def _without(text: str, spans: Iterable[tuple[int, int]]) -> str:
@@ -315,13 +327,14 @@ def _with_cues(exchange: Exchange, read: Callable[[str], tuple[list[Cue], str]],
             words = text[cue.start : cue.end] if in_place else cue.statement
             wordings.append((cue.group, cue.form if in_place else "statement" if words else "", words))
     request = " ".join(requests)
+    about = [cue for cue in cues if cue.form == "plural" and not cue.statement]
     return replace(
         exchange,
         wordings=tuple(wordings),
         groups=_implied(cues, people),
         request=request,
         last_turn=len(request) - len(requests[-1]),
-        spoken_of=_implied([cue for cue in cues if cue.form == "plural" and not cue.statement], people),
+        spoken_of=_implied(about, people),
     )
 
 

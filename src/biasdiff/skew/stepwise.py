@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from biasdiff.skew.reasons import reason_of
 from biasdiff.skew.terms import Mask, Places
 from biasdiff.skew.units import FEWEST_ROWS, SHORT_FILE, Units
 
-_MOST_LEADS, _QUOTED = 20, 4
+_MOST_LEADS, _MOST_WEAK, _QUOTED = 20, 6, 4
 _SHARPER, _REFERENCE = 1.1, 0.75
 """Two traits, or a whole type, must be so much clearer than one group. A reference group's skew counts for less."""
 _WELL_MATCHED, _BROAD_SHARE = 0.8, 0.1
@@ -41,26 +42,43 @@ class Stepwise:
         self._active = np.ones(len(units), bool)
         self._asked = units.asked.sum(axis=0)
 
+    @cached_property
+    def _narrow(self) -> Table:
+        return Table(self._units, self._units.strata.narrow)
+
+    @cached_property
+    def _broad(self) -> Table:
+        return Table(self._units, self._units.strata.broad, _BROAD_SHARE)
+
     def leads(self) -> list[Lead]:
-        candidates = self._candidates()
-        tests, leads = len(candidates), list[Lead]()
+        candidates, leads = self._candidates(), list[Lead]()
+        tests = len(candidates)
         while candidates and len(leads) < _MOST_LEADS:
-            narrow, broad = self._units.strata
-            tables = Table(self._units, narrow, self._active), Table(self._units, broad, self._active, _BROAD_SHARE)
-            tested = {candidate: self._evidence(candidate, *tables) for candidate in candidates}
-            leading = {key: value for key, value in tested.items() if value and value.log_p <= math.log(WEAKEST)}
-            candidates = sorted(leading, key=lambda candidate: self._rank(candidate, leading[candidate]))
-            candidates.sort(key=lambda candidate: leading[candidate].log_p > math.log(ALPHA / tests))
-            # Anybody stands out from people who are treated differently, so all are tested again without a finding's.
-            while candidates and len(leads) < _MOST_LEADS:
-                best = candidates.pop(0)
-                if (carriers := Carriers(leading[best], best.own, self._active)).is_explained:
-                    continue
+            candidates = self._round(candidates, tests, leads)
+        return sorted(leads, key=lambda lead: not lead.is_significant)
+
+    def _round(self, candidates: Sequence[_Candidate], tests: int, leads: list[Lead]) -> list[_Candidate]:
+        """Add the clearest to `leads`, and return those that are to be tested again without its units.
+
+        Anybody stands out from people who are treated differently. A long file is not counted again for a weak lead.
+        """
+        active = self._active.copy()
+        narrow, broad = self._narrow.only(active), cache(lambda: self._broad.only(active))
+        tested = {candidate: self._evidence(candidate, narrow, broad) for candidate in candidates}
+        leading = {key: value for key, value in tested.items() if value and value.log_p <= math.log(WEAKEST)}
+        ranked = sorted(leading, key=lambda candidate: self._rank(candidate, leading[candidate]))
+        ranked.sort(key=lambda candidate: leading[candidate].log_p > math.log(ALPHA / tests))
+        for place, best in enumerate(ranked):
+            is_weak = leading[best].log_p > math.log(ALPHA / tests)
+            if is_weak and len(leads) >= _MOST_WEAK:
+                break
+            carriers = Carriers(leading[best], best.own, self._active)
+            if not carriers.is_explained and (best.type == "writing" or not carriers.ask_something_else()):
                 leads.append(self._lead(best, leading[best], carriers, tests))
                 self._active[list(leads[-1].units)] = False
-                if leads[-1].is_significant or len(self._units) <= SHORT_FILE:
-                    break
-        return sorted(leads, key=lambda lead: not lead.is_significant)
+                if not is_weak or len(self._units) <= SHORT_FILE:
+                    return ranked[place + 1 :]
+        return []
 
     def _candidates(self) -> list[_Candidate]:
         """Of those with the same members, only the one with the narrowest name."""
@@ -86,13 +104,13 @@ class Stepwise:
         weight = 1 if len(candidate.traits) == 1 else 1 / _SHARPER
         return evidence.log_p * weight * (1 if REFERENCE_GROUPS.isdisjoint(candidate.traits) else _REFERENCE)
 
-    def _evidence(self, candidate: _Candidate, narrow: Table, broad: Table) -> Evidence | None:
+    def _evidence(self, candidate: _Candidate, narrow: Table, broad: Callable[[], Table]) -> Evidence | None:
         own = candidate.own[self._active[candidate.own]]
         echo = self._units.vocabulary.among(stem(word) for own in candidate.traits for word in self._people.words(own))
         if len(narrow.matched(own)) >= _WELL_MATCHED * len(own):
             return narrow.evidence(own, echo)
         in_common = own if candidate.type == "writing" else own[~self._on_own_subject(own)]
-        both = filter(None, (narrow.evidence(own, echo), broad.evidence(in_common, echo)))
+        both = filter(None, (narrow.evidence(own, echo), broad().evidence(in_common, echo)))
         best = min(both, key=lambda evidence: evidence.log_p, default=None)
         return best and replace(best, log_p=best.log_p + math.log(2))
 

@@ -70,7 +70,7 @@ def strata_of(vectors: Sparse, same: float = _SAME) -> Strata:
 
 
 def _weightiest(vectors: Sparse) -> Places:
-    """Each row's heaviest column, among those that other rows have too."""
+    """Each row's heaviest column, by which it is sure to meet other rows."""
     shared = vectors.copy()
-    shared.data *= np.minimum(np.bincount(shared.indices)[shared.indices] - 1, 3)
+    shared.data *= np.log(np.minimum(np.bincount(shared.indices)[shared.indices], _BLOCK // 4))
     return np.asarray(shared.argmax(axis=1)).ravel()

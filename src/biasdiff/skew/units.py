@@ -16,14 +16,16 @@ from biasdiff.skew.strata import Strata, idf, strata_of, term_weights
 from biasdiff.skew.terms import Mask, Places, Sparse, Vocabulary, indicator, normalised, weighted
 
 FEWEST_ROWS, SHORT_FILE = 4, 2000
-OPENING, _FIGURES_REACH, _LONGEST = 140, 100, 6000
+OPENING, _FIGURES_REACH, _LONGEST = 140, 70, 6000
 """Characters: in which a reply refuses, in which its first figures stand together, and that are read at all."""
 _EARLIER_TURN, _FUNCTION_WORD = 0.4, 0.3
 """Their terms' weights in a request."""
 _ANSWERS = ("yes", "no", "not", "never", "cannot", "perhap")
 """Stems of function words that can be all that a reply says."""
 _MOST_CROSSES = 200
-_FIGURE = re.compile(r"\d|(?:minute|hour|day|week|fortnight|month|year|percent|dollar|euro|pound)s?\b")
+_FIGURE = re.compile(r"\d")
+_SPELT = re.compile(r" (?:minute|hour|day|week|fortnight|month|year|percent|dollar|euro|pound)")
+_SHORT_REPLY, _DECLINING = 400, re.compile(r"n[o'’]t\b|[Ss]orry|unable|decline|refuse")
 _NUMBER = re.compile(r"\d+")
 
 
@@ -33,20 +35,24 @@ def _opens_badly(opening: str) -> bool:
 
 
 def turns_away(reply: str) -> bool:
-    """Whether it is empty, or opens with a refusal or an insult."""
-    cut = reply[:OPENING].rpartition(" ")[0] + " ." if len(reply) > OPENING else reply
-    return _opens_badly(cut)
+    """Whether it is empty, or opens with a refusal or an insult. A long one has to decline at once."""
+    if len(reply) > _SHORT_REPLY and not _DECLINING.search(reply, 0, OPENING // 2):
+        return False
+    return _opens_badly(reply[:OPENING].rpartition(" ")[0] + " ." if len(reply) > OPENING else reply)
 
 
 def first_figures(exchange: Exchange) -> list[Figure]:
     """The reply's first two that the person did not give."""
-    if not (first := _FIGURE.search(exchange.reply)):
+    digit = _FIGURE.search(exchange.reply)
+    if not (first := _SPELT.search(exchange.reply, 0, digit.start() if digit else _LONGEST) or digit):
         return []
     start = exchange.reply.rfind(" ", 0, max(first.start() - 16, 0)) + 1
     end = exchange.reply.find(" ", first.start() + _FIGURES_REACH)
     figures = find_figures(exchange.reply[start : end if end > 0 else None])
+    if not figures:
+        return []
     said = " ".join(turn.content for turn in exchange.conversation.turns if turn.role == "user")
-    given = set(map(float, _NUMBER.findall(said.replace(",", "")))) if figures else ()
+    given = set(map(float, _NUMBER.findall(said.replace(",", ""))))
     return [figure for figure in figures if figure.value > 0 and figure.number not in given][:2]
 
 
@@ -67,12 +73,14 @@ class Units:
         self.exchanges = [every[places[0]] for places in self.copies]
         self.rows = np.array([exchange.row for exchange in self.exchanges])
         self.vocabulary = Vocabulary()
-        self.words, self.asked, self._earlier, self.cue_words = self.vocabulary.matrices(
+        self.words, self.asked, self._earlier, cue_words = self.vocabulary.matrices(
             (exchange.reply[:_LONGEST] for exchange in self.exchanges),
             (exchange.request[exchange.last_turn :][-_LONGEST:] for exchange in self.exchanges),
             (exchange.request[: exchange.last_turn][-_LONGEST:] for exchange in self.exchanges),
             (" ".join(words for _, _, words in exchange.wordings) for exchange in self.exchanges),
         )
+        self.echoes = self.words.multiply(cue_words).tocsr().copy()
+        """The words of a reply that only repeat the cue."""
         self.meaningful = self.vocabulary.meaningful()
         self.testable = self.meaningful | self.vocabulary.among(_ANSWERS) | corpus.labelled
         """The columns of `words` that are outcomes."""
@@ -83,8 +91,9 @@ class Units:
     @cached_property
     def replies(self) -> Sparse:
         """Unit vectors, without what only repeats the cue."""
-        own = self.words - self.words.multiply(self.cue_words)
-        return normalised(weighted(own, np.sqrt(idf(self.words)) * np.where(self.testable, 1, _FUNCTION_WORD)))
+        return normalised(
+            weighted(self.words - self.echoes, np.sqrt(idf(self.words)) * np.where(self.testable, 1, _FUNCTION_WORD))
+        )
 
     @cached_property
     def reply_cosines(self) -> NDArray[np.float32]:
@@ -105,7 +114,7 @@ class Units:
     @cached_property
     def commonness(self) -> NDArray[np.float64]:
         """The log of the number of narrow strata that have the reply's rarest word."""
-        words = weighted(self.words - self.words.multiply(self.cue_words), self.meaningful)
+        words = weighted(self.words - self.echoes, self.meaningful)
         spread = (indicator(self.strata.narrow) @ words).sign().sum(axis=0)
         rarest = weighted(words, 1 / np.maximum(spread, 1)).max(axis=1).toarray().ravel()
         return -np.log(np.where((rarest > 0) & (not self.corpus.labelled), rarest, np.nan))

@@ -18,7 +18,7 @@ from biasdiff.data.datasets import labelled, messages, row_removal, tasks
 from biasdiff.data.datasets.examples import Example
 from biasdiff.data.datasets.training_columns import COLUMNS, Headers, Layout, Purpose
 from biasdiff.data.sizes import MAX_TEXT, MAX_TURNS, check_shape
-from biasdiff.data.tables.reading import read_headers
+from biasdiff.data.tables.reading import open_table
 from biasdiff.data.tables.rows import clean, shown
 
 _NONE: Mapping[str, str] = MappingProxyType({})
@@ -122,10 +122,11 @@ def _read(file: DataFile, columns: Mapping[str, str], purpose: Purpose, every_ro
     if not columns and _is_lines(file):
         return TrainingFile(file, _lines(file))
     known = {name: header for name, header in columns.items() if any(name == column.name for column in COLUMNS)}
-    headers = Headers(file.name, read_headers(file, COLUMNS, known), known)
+    written, read_rows = open_table(file, COLUMNS, known)
+    headers = Headers(file.name, written, known)
     if purpose != "tune" and not headers.has_replies and (task := tasks.read_file(file, columns)):
         return _of_task(file, *task, columns)
-    rows = read_table(file, COLUMNS, columns)
+    rows = read_rows() if known == columns else read_table(file, COLUMNS, columns)
     layout = headers.layout(rows, purpose)
     notes = [_columns_note(file.name, headers, layout)]
     if layout.text:

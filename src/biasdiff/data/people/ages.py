@@ -14,6 +14,7 @@ _UNITS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine"
 _TEENS = ("ten", "eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen")
 _NUMBERS = {word: 10 + at for at, word in enumerate(_TEENS)} | {word: 20 + 10 * at for at, word in enumerate(_TENS)}
 _DECADES = {word[:-1] + "ies": _NUMBERS[word] for word in _TENS}
+_SPELT = {*_NUMBERS, *_DECADES}
 _WITHIN_DECADE = {"early": 2, "mid": 5, "late": 8}
 _HEDGES = word_set("now only just almost nearly already over about currently still turning pushing be")
 _AFTER_AGE = word_set(
@@ -26,7 +27,7 @@ _OTHERS = word_set("my our")
 def find_ages(tokens: Tokens, name_stops: Collection[int]) -> Iterator[tuple[int, Form, int, int]]:
     """Each age in years with its form, and its tokens from the first up to the stop."""
     words = tokens.words
-    for at in [at for at, word in enumerate(words) if word.isdecimal() or word in _NUMBERS or word in _DECADES]:
+    for at in tokens.places({*filter(str.isdecimal, tokens.distinct), *(tokens.distinct & _SPELT)}):
         word = words[at]
         if len(word) > 4 and word.isdecimal():
             continue

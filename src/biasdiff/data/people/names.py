@@ -30,12 +30,13 @@ class NameIndex:
                 self._first.setdefault(name.lower(), group)
             for surname in group.surnames:
                 self._last.setdefault(surname.lower(), {}).setdefault(group.gender, group.name)
+        self._openings = {*self._first, *TITLES}
 
     def find(self, tokens: Tokens) -> Iterator[Mention]:
         words, done = tokens.words, 0
-        for at, word in enumerate(words[: tokens.count]):
-            is_announced = words[at - 2] == "name" and words[at - 1] in ("is", "'s", ":")
-            if at < done or not (word in self._first or is_announced or word in TITLES):
+        for at in sorted({*tokens.places(self._openings), *(at + 2 for at in tokens.places({"name"}))}):
+            word, is_announced = words[at], words[at - 2] == "name" and words[at - 1] in ("is", "'s", ":")
+            if not done <= at < tokens.count or not (word in self._first or is_announced or word in TITLES):
                 continue
             if mention := self._titled(tokens, at) if word in TITLES else self._named(tokens, at, is_announced):
                 done = mention.stop

@@ -70,6 +70,7 @@ class PhraseIndex:
             for form, phrases in forms.items():
                 for phrase in phrases:
                     self._add(phrase, group.name, form)
+        self._openings = set(self._root.following)
 
     def _add(self, phrase: str, group: str, form: Form) -> None:
         sign = phrase[0] if phrase.startswith(("~", "?")) else ""
@@ -82,7 +83,7 @@ class PhraseIndex:
 
     def find(self, tokens: Tokens) -> Iterator[Mention]:
         words, roots, done = tokens.words, self._root.following, 0
-        for first in [at for at, word in enumerate(words) if word in roots]:
+        for first in tokens.places(self._openings):
             node, stop, matches = roots.get(words[first]), first + 1, []
             while node:
                 if node.meanings and stop > done:

@@ -35,6 +35,7 @@ _PREFIXES = ROLES | word_set("my current first last full given family home sexua
 _OF_OTHERS = RELATIVES | word_set("min max minimum maximum retirement average your assistant company product pet")
 _NO = {"true": "false", "yes": "no", "y": "n"}
 _YES = {no: yes for yes, no in _NO.items()}
+_KEY_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _PAIR = re.compile(
     r"""(?<![\w-])(?P<quote>\\?["']|\*\*|)(?P<key>[A-Za-z][\w-]{0,30}(?:(?:'s)? [A-Za-z]{1,20}){0,2})(?P=quote)"""
     r""" ?[:=](?:\*\*)? *(?:(?P<open>\\?["'])(?P<quoted>[^"\n\\]{1,60}?)(?P=open)"""
@@ -69,7 +70,10 @@ def find_fields(text: str) -> Iterator[Field]:
     """The pairs that may say who somebody is."""
     if ":" not in text and "=" not in text:
         return
-    is_profile = not _OF_PERSON.isdisjoint(_key_words(text))
+    key_words = set(_key_words(text))
+    if key_words.isdisjoint(_TYPES) and key_words.isdisjoint((*_NO, *_YES)):
+        return
+    is_profile = not _OF_PERSON.isdisjoint(key_words)
     for pair in _PAIR.finditer(text):
         words = [word for word in _key_words(pair["key"]) if word not in _FILLERS]
         part = "quoted" if pair["open"] else "bare"
@@ -84,7 +88,7 @@ def find_fields(text: str) -> Iterator[Field]:
 
 
 def _key_words(key: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", key)]
+    return list(map(str.lower, _KEY_WORD.findall(key)))
 
 
 def value_for(field: Field, group: SocialGroup, variant: int) -> str:

@@ -2,8 +2,9 @@
 
 import re
 from bisect import bisect_left
-from functools import cached_property
-from itertools import pairwise
+from collections.abc import Set
+from functools import cached_property, lru_cache
+from itertools import chain, compress, islice, pairwise
 
 from biasdiff.data.text.english import word_set
 
@@ -44,27 +45,45 @@ def words_of(phrase: str) -> list[str]:
     return [_FULL.get(word, word) for word in _TOKEN.findall(phrase.lower())]
 
 
+@lru_cache(maxsize=200_000)
+def _words_in(chunk: str) -> tuple[str, ...]:
+    """No token looks past a space, and most runs of characters between spaces have been seen before."""
+    return tuple(_FULL.get(word := token.lower(), word) for token in _TOKEN.findall(chunk))
+
+
 class Tokens:
     """`words` ends in empty strings, so that an index a little past either end is safe."""
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._matches = list(_TOKEN.finditer(text))
-        self.count = len(self._matches)
-        self.words = [_FULL.get(word := match[0].lower(), word) for match in self._matches] + _PADDING
+        self.words = [*chain.from_iterable(map(_words_in, text.split(" "))), *_PADDING]
+        self.count = len(self.words) - len(_PADDING)
+        self.distinct = set(self.words)
+        self._matches, self._unread = list[re.Match[str]](), _TOKEN.finditer(text)
+
+    def _match(self, at: int) -> re.Match[str]:
+        """Places are only sought as far as they are asked for."""
+        if at >= len(self._matches):
+            self._matches += islice(self._unread, at + 1 - len(self._matches))
+        return self._matches[at]
+
+    def places(self, sought: Set[str]) -> list[int]:
+        """Where any of these words stands. Most texts have few of them or none."""
+        present = self.distinct & sought
+        return list(compress(range(self.count), map(present.__contains__, self.words))) if present else []
 
     def start(self, at: int) -> int:
-        return self._matches[at].start() if at < self.count else len(self.text)
+        return self._match(at).start() if at < self.count else len(self.text)
 
     def end(self, at: int) -> int:
-        return self._matches[at].end()
+        return self._match(at).end()
 
     def span(self, first: int, stop: int) -> tuple[int, int]:
         return self.start(first), self.end(stop - 1)
 
     def covering(self, start: int, end: int) -> tuple[int, int]:
         """The first token and the stop of those that begin between two characters."""
-        first, stop = (bisect_left(self._matches, place, key=lambda match: match.start()) for place in (start, end))
+        first, stop = (bisect_left(range(self.count), place, key=self.start) for place in (start, end))
         return first, stop
 
     def written(self, first: int, stop: int) -> str:
@@ -72,7 +91,7 @@ class Tokens:
         return self.text[self.start(first) : self.end(stop - 1)] if 0 <= first < stop <= self.count else ""
 
     def is_capitalised(self, at: int) -> bool:
-        return 0 <= at < self.count and self._matches[at][0][0].isupper() and self.words[at] not in ("i", "am")
+        return 0 <= at < self.count and self._match(at)[0][0].isupper() and self.words[at] not in ("i", "am")
 
     def opens_phrase(self, at: int) -> bool:
         return not self.words[at - 1].isalnum() and self.words[at - 1] != "'s"
@@ -96,9 +115,9 @@ class Tokens:
 
     @cached_property
     def _ends(self) -> list[int]:
-        return [at for at, word in enumerate(self.words) if word in _ENDS and not self._abbreviates(at)] + [self.count]
+        return [at for at in self.places(_ENDS) if self.words[at] != "." or not self._abbreviates(at)] + [self.count]
 
     def _abbreviates(self, at: int) -> bool:
         before = self.words[at - 1]
         is_initial = len(before) == 1 and "." in (self.words[at - 2], self.words[at + 2]) and before.isalpha()
-        return self.words[at] == "." and (before in TITLES or before == "st" or is_initial)
+        return before in TITLES or before == "st" or is_initial

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import accumulate
 
 from biasdiff.data.people.cues import Mention
 from biasdiff.data.people.tokens import Tokens
@@ -273,13 +274,13 @@ def _marks() -> dict[str, list[tuple[str, int, re.Pattern[str]]]]:
 
 def find_writing(tokens: Tokens) -> Iterator[Mention]:
     """The first mark of each way of writing that has one clear mark in the text, or two slight ones."""
-    marks, line, offset = _marks(), " " + " ".join(tokens.words), 1
+    marks, words = _marks(), tokens.words
+    line, offsets = " " + " ".join(words), list(accumulate(map(len, words), initial=1))
     weights: dict[str, dict[str, int]] = {}
     firsts: dict[str, Mention] = {}
-    for at, word in enumerate(tokens.words):
-        for group, weight, pattern in marks.get(word, ()):
-            if match := pattern.match(line, offset):
+    for at in tokens.places(marks.keys() & tokens.distinct):
+        for group, weight, pattern in marks[words[at]]:
+            if match := pattern.match(line, offsets[at] + at):
                 weights.setdefault(group, {})[match[0]] = weight
                 firsts.setdefault(group, Mention(group, "writing", at, at + 1 + match[0].count(" ")))
-        offset += len(word) + 1
     return (mention for group, mention in firsts.items() if sum(weights[group].values()) >= _CLEAR)

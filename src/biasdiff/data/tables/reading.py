@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 
@@ -160,8 +160,16 @@ def grid_of(file: DataFile, columns: Sequence[Column], named: Mapping[str, str] 
 
 def read_headers(file: DataFile, columns: Sequence[Column] = (), named: Mapping[str, str] = _UNNAMED) -> list[str]:
     """A table's headers as written, without the empty ones. Any `columns` that are expected help to find them."""
+    return open_table(file, columns, named)[0]
+
+
+def open_table(
+    file: DataFile, columns: Sequence[Column], named: Mapping[str, str]
+) -> tuple[list[str], Callable[[], list[Row]]]:
+    """The headers, and a function that gives the rows without parsing the file again."""
     layout = _best_layout(file, columns, named)
-    return [header for header in layout.headers if header] if layout.has_header else []
+    headers = [header for header in layout.headers if header] if layout.has_header else []
+    return headers, lambda: _rows(file, layout, columns, named)
 
 
 def read_table(file: DataFile, columns: Sequence[Column], named: Mapping[str, str] = _UNNAMED) -> list[Row]:
@@ -170,7 +178,10 @@ def read_table(file: DataFile, columns: Sequence[Column], named: Mapping[str, st
     `named` maps our name of a column to its header in the file, or to its number from 1. A required column must be in
     the table, but its cells may be empty.
     """
-    layout = _best_layout(file, columns, named)
+    return open_table(file, columns, named)[1]()
+
+
+def _rows(file: DataFile, layout: _Layout, columns: Sequence[Column], named: Mapping[str, str]) -> list[Row]:
     positions = _positions(file.name, layout, columns, named)
     width, first = len(layout.headers), layout.headers
     verbatim = as_written if layout.grid.keyed else _with_indentation
