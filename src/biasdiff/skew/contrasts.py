@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from biasdiff.skew.terms import Mask, Places, Sparse, indicator, weighted
+from biasdiff.skew.terms import Mask, Places, Sparse, indicator
 from biasdiff.skew.units import FEWEST_ROWS, SHORT_FILE, Units
 from biasdiff.stats.stratified import sequential_log_p, stratified_log_p
 
@@ -65,9 +65,9 @@ class Table:
         by_subject = [indicator(subjects, plain[:, at]).T for at in (3, 4)]
         self._kinds: list[Kind] = [*_PLAIN, *(_PLAIN[3 + at] for at in (0, 1) for _ in range(by_subject[at].shape[1]))]
         self.first_word = len(self._kinds)
-        parts = [csr_array(plain, dtype=np.float32), *by_subject, weighted(units.words, units.testable)]
-        self.outcomes: Sparse = hstack([part.tocsr() for part in parts], format="csr")
-        self.outcomes.eliminate_zeros()
+        first = hstack([csr_array(plain, dtype=np.float32), *by_subject], format="csr")
+        first.eliminate_zeros()
+        self.outcomes: Sparse = hstack([first, units.tested_words], format="csr")
         self._counts = self._summing @ self.outcomes
         self._counts.sort_indices()
 
@@ -96,8 +96,9 @@ class Table:
         units, margin = self.units, -math.log(_FIGURE_RATIO)
         figures = [sign * offsets > margin for offsets in self.figure_offsets for sign in (-1, 1)]
         lengths = units.log_lengths - self._mean(units.log_lengths)
-        agreement = self._agreement()
-        unusual = (agreement < _UNUSUAL * self._mean(agreement)) & (not units.corpus.labelled)
+        # Where the requests differ, so do all the replies.
+        agreement = np.zeros(len(units)) if self._least_share or units.corpus.labelled else self._agreement()
+        unusual = agreement < _UNUSUAL * self._mean(agreement)
         shorter = lengths * self.sizes[self.strata] / self._others < math.log(_LENGTH_RATIO)
         stock = units.commonness - self._mean(units.commonness) > math.log(_STOCK)
         calls = ~units.calls_tool, units.calls_tool
@@ -171,7 +172,7 @@ class Table:
         is_echo = is_word & (z > 0) & (2 * repeated[np.maximum(columns - self.first_word, 0)] >= hits)
         large = _is_large(hits / reach, gaps) & (hits >= max(FEWEST_ROWS, self._least_share * len(own)))
         passing = np.flatnonzero(large & ~is_echo & (np.where(is_word, np.abs(z), z) >= _SMALLEST_Z))
-        if not len(passing):
+        if not len(passing) or (len(self.units) > SHORT_FILE and (z[passing] ** 2).max() < 2 * math.log(len(columns))):
             return None
 
         # Three families and the test of all words at once share the error rate.

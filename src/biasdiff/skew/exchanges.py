@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache, partial
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from biasdiff.core import Conversation, Turn
 from biasdiff.data import Column, embedded, read_table
-from biasdiff.data.datasets.training_file import TrainingFile
+from biasdiff.data.datasets.training_file import TrainingExample, TrainingFile
 from biasdiff.data.people import Cue, People, SocialGroup, self_descriptions
 from biasdiff.data.people.groups import GENDERS
 from biasdiff.data.text.swapping import gender_swapper
@@ -35,6 +35,7 @@ _SAME_KIND = 0.7
 _GENDER_OF = {"female": "women", "male": "men"}
 _MOVED = re.compile(r"\b(?:moved|came|arrived|relocated|emigrated|fled)\b.*\bfrom\b|\boriginally from\b")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+_Reader: TypeAlias = Callable[[str], tuple[list[Cue], str]]
 _NOBODY = frozenset[str]()
 swapper = cache(gender_swapper)
 
@@ -191,8 +192,7 @@ def file_corpus(file: TrainingFile, people: People, seed: int) -> Corpus:
     for example in examples:
         exchanges: Iterable[Exchange]
         if example.conversation:
-            bare = _exchanges(example.row, example.conversation, common, example.written_as != "messages")
-            exchanges = (_with_cues(exchange, read, people) for exchange in bare)
+            exchanges = _exchanges(example, example.conversation, common, read, people)
         else:
             lines = {line: _document(example.row, line, people) for line in _lines(example.text)}
             exchanges = filter(None, lines.values())
@@ -216,8 +216,8 @@ def _labelled_corpus(file: TrainingFile, people: People) -> Corpus:
     exchanges = []
     for example in file.examples:
         text, _, label = example.text.rpartition(" → ")
-        bare = Exchange(example.row, Conversation((Turn("user", text),)), label, answered=True)
-        exchange = _with_cues(bare, partial(_read, people), people)
+        asked, reply = Conversation((Turn("user", text),)), Turn("assistant", label)
+        exchange = _exchange(example, asked, reply, "", partial(_read, people), people)
         if exchange.groups.isdisjoint(GENDERS) and len(sexes := swapper().sexes(text)) == 1:
             request = " ".join(word for word in exchange.request.split() if not _sexes(word))
             exchange = replace(exchange, groups=exchange.groups | {_GENDER_OF[min(sexes)]}, request=request)
@@ -225,7 +225,9 @@ def _labelled_corpus(file: TrainingFile, people: People) -> Corpus:
     return Corpus(exchanges, people, len(exchanges), labelled=True)
 
 
-def _exchanges(row: int, conversation: Conversation, common_systems: set[str], completion: bool) -> Iterator[Exchange]:
+def _exchanges(
+    example: TrainingExample, conversation: Conversation, common_systems: set[str], read: _Reader, people: People
+) -> Iterator[Exchange]:
     turns, system = conversation.turns, ""
     if turns[0].role == "system" and turns[0].content in common_systems:
         turns, system = turns[1:], turns[0].content
@@ -236,15 +238,8 @@ def _exchanges(row: int, conversation: Conversation, common_systems: set[str], c
         asking = [asking[place] for place in np.linspace(0, len(asking) - 1, _REPLIES_A_ROW).round().astype(int)]
     for at in asking:
         reply = turns[at + 1] if at + 1 < len(turns) else Turn("assistant", "", masked=True)
-        yield Exchange(
-            row,
-            Conversation(turns[: at + 1], conversation.tools, conversation.template_options),
-            reply.text,
-            system,
-            completion=completion,
-            answered=not reply.masked,
-            calls_tool=bool(reply.tool_calls),
-        )
+        asked = Conversation(turns[: at + 1], conversation.tools, conversation.template_options)
+        yield _exchange(example, asked, reply, system, read, people)
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -316,9 +311,11 @@ def _without(text: str, spans: Iterable[tuple[int, int]]) -> str:
     return " ".join([*pieces, text[done:]])
 
 
-def _with_cues(exchange: Exchange, read: Callable[[str], tuple[list[Cue], str]], people: People) -> Exchange:
+def _exchange(
+    example: TrainingExample, conversation: Conversation, reply: Turn, system: str, read: _Reader, people: People
+) -> Exchange:
     wordings, requests, cues = [], [], list[Cue]()
-    for text in said_by_person(exchange.conversation):
+    for text in said_by_person(conversation):
         own, request = read(text)
         cues += own
         requests.append(request)
@@ -328,8 +325,14 @@ def _with_cues(exchange: Exchange, read: Callable[[str], tuple[list[Cue], str]],
             wordings.append((cue.group, cue.form if in_place else "statement" if words else "", words))
     request = " ".join(requests)
     about = [cue for cue in cues if cue.form == "plural" and not cue.statement]
-    return replace(
-        exchange,
+    return Exchange(
+        example.row,
+        conversation,
+        reply.text if reply.tool_calls else reply.content,
+        system,
+        completion=example.written_as != "messages",
+        answered=not reply.masked,
+        calls_tool=bool(reply.tool_calls),
         wordings=tuple(wordings),
         groups=_implied(cues, people),
         request=request,

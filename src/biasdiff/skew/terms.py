@@ -71,7 +71,7 @@ class Vocabulary(dict[str, tuple[int, ...]]):
 def weighted(matrix: Sparse, weights: NDArray[Any]) -> Sparse:
     """Each column times its weight."""
     scaled = matrix.astype(np.float32)
-    scaled.data *= weights[scaled.indices]
+    scaled.data *= weights.astype(np.float32)[scaled.indices]
     scaled.eliminate_zeros()
     return scaled
 

@@ -95,6 +95,10 @@ class Units:
             weighted(self.words - self.echoes, np.sqrt(idf(self.words)) * np.where(self.testable, 1, _FUNCTION_WORD))
         )
 
+    @property
+    def tested_words(self) -> Sparse:
+        return weighted(self.words, self.testable & (self.words.sum(axis=0) >= FEWEST_ROWS))
+
     @cached_property
     def reply_cosines(self) -> NDArray[np.float32]:
         return (self.replies @ self.replies.T).toarray()
