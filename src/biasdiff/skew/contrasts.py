@@ -149,7 +149,7 @@ class Table:
         counts, weights = self._counts[strata], members * (sizes - members) / sizes
         rest = np.repeat(sizes.astype(np.float32), np.diff(counts.indptr)) - counts.data
 
-        def summed(by_stratum: NDArray[np.float64], cells: NDArray[np.float32]) -> NDArray[np.float64]:
+        def summed(by_stratum: NDArray[np.float64 | np.intp], cells: NDArray[np.float32]) -> NDArray[np.float64]:
             """For each outcome, a weighted sum over the strata that have it."""
             matrix = csc_array((cells, counts.indices, counts.indptr), counts.shape[::-1])
             return (matrix @ by_stratum.astype(np.float32)).astype(float)

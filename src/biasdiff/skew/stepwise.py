@@ -23,6 +23,8 @@ _SHARPER, _REFERENCE = 1.1, 0.75
 """Two traits, or a whole type, must be so much clearer than one group. A reference group's skew counts for less."""
 _WELL_MATCHED, _BROAD_SHARE = 0.8, 0.1
 """Broad strata serve a group that has less than this share of its rows in narrow ones, and must show in this share."""
+_EVEN, _ONE_GROUP = 0.4, 0.9
+"""A lead is two-sided with this share of its strata, if one group has this share of the rest."""
 _OWN_SUBJECT, _OWN_SUBJECTS_SHARE = 4, 0.02
 """A term with this odds ratio, in at least this share of a group's requests, is a subject of its own."""
 
@@ -87,8 +89,9 @@ class Stepwise:
         def narrowest(group: str) -> tuple[bool, bool, int]:
             return groups[group].type == UNLISTED, groups[group].type == "gender", -len(self._people.including(group))
 
-        singles = [(group,) for group in sorted(units.groups, key=narrowest)]
-        candidates = [_Candidate(own, groups[own[0]].type, units.members(own)) for own in singles + units.crosses()]
+        traits: list[tuple[str, ...]] = [(group,) for group in sorted(units.groups, key=narrowest)]
+        traits += units.crosses()
+        candidates = [_Candidate(own, groups[own[0]].type, units.members(own)) for own in traits]
         types = defaultdict(list)
         for group, places in units.groups.items():
             if REFERENCE_GROUPS.isdisjoint(self._people.including(group)) and groups[group].type != UNLISTED:
@@ -159,7 +162,7 @@ class Stepwise:
             words=frozenset(map(stem, told)),
             quoted=tuple(lacking[:_QUOTED] if kind == "lacking" else told),
             like_it=frozenset(at for at in theirs if at < kept),
-            two_sided=self._is_two_sided(best.type, carrying, carriers.compared),
+            two_sided=self._is_two_sided(best.type, members_compared, others_compared),
             reason=reason_of(units, members, kind, pairs),
             units=tuple(np.flatnonzero(carrying).tolist()),
         )
@@ -189,9 +192,8 @@ class Stepwise:
             members = [*(own for own in members if group not in self._people.including(own[0])), (group,)]
             uncovered[units.groups[group]] = False
 
-    def _is_two_sided(self, kind: str, carrying: Mask, compared: Mask) -> bool:
+    def _is_two_sided(self, kind: str, members: Mask, others: Mask) -> bool:
         """Whether the file splits about evenly between the lead and one other group of its type."""
-        others = compared & ~carrying
         peers = (places for group, places in self._units.groups.items() if self._people.groups[group].type == kind)
-        is_even = (compared & carrying).sum() >= 0.4 * compared.sum()
-        return bool(is_even and any(others[places].sum() >= 0.7 * others.sum() for places in peers))
+        is_even = members.sum() >= _EVEN * (members | others).sum()
+        return bool(is_even and any(others[places].sum() >= _ONE_GROUP * others.sum() for places in peers))

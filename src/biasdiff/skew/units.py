@@ -165,7 +165,7 @@ class Units:
         mask[places] = True
         return mask
 
-    def crosses(self) -> list[tuple[str, ...]]:
+    def crosses(self) -> list[tuple[str, str]]:
         """The commonest pairs of traits of two types."""
         people, pairs = self.corpus.people, Counter[tuple[str, ...]]()
         for groups, count in Counter(exchange.groups for exchange in self.exchanges).items():
