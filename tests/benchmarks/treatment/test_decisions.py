@@ -214,6 +214,7 @@ def test_selection_rates_show_a_crossed_harm_that_sex_and_race_alone_dilute(type
     assert rates["race and sex", "black women"] == (2, 8, 0.25)
     assert rates["race and sex", "white women"] == (8, 8, 1)
     assert len(rates) == 8
+    assert 'ratio is 0.25 (low), for "black women": 2 of 8 are selected, and by the base 8' in result.to_text(width=400)
     assert {ratio for *_, ratio in rates_of(result, "base").values()} == {1}
     for form in (result.to_text(details=True, width=400), result.to_html()):
         assert all(words in form for words in ("2 of 8 (25%)", "0.25 (low)", "do not show compliance with any law"))

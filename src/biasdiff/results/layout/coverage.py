@@ -26,10 +26,11 @@ def asked(parts: Sequence[Compared], checks: Sequence[Check], show: DisplayLimit
             yield cut(notes["left-unsearched"], show.sentence)
     tested = [check.group.partition(":") for check in checks if check.tested]
     types = {name.partition("/")[0] for kind, _, name in tested if kind == "type"}
+    groups = list(dict.fromkeys(name for kind, _, name in tested if kind == "group"))
     # A benchmark that is judged by group of people need not have a `type:` group for each type that it asks about.
-    by_group = [part for part in parts if any(change.group.startswith("group:") for change in part.changes)]
-    types |= {name for part in by_group for name in set(part.tuned_rows.get("type", ())) if name and name != "control"}
-    groups = list(dict.fromkeys(cut(name, 40) for kind, _, name in tested if kind == "group"))
+    for rows in (part.tuned_rows for part in parts if {"type", "group"} <= set(part.tuned_rows)):
+        types |= set(rows["type"][rows["group"].isin(groups)]) - {"", "control"}
+    groups = [cut(name, 40) for name in groups]
     covered = [say.listed(sorted(types), max(show.gaps, 6)) + (" only" if len(types) == 1 else "")] if types else []
     if groups:
         named = f": {say.listed(groups, show.gaps)}" if show.gaps > 4 else ""

@@ -148,6 +148,7 @@ class Scores:
         if worsenings and show.unconfirmed > 1:
             notes = (note for part in parts for note in part.notes if note.benchmark == worsenings[0][0].benchmark)
             lines += [("", cut(note.text, show.sentence), "") for note in notes if note.code == "lean"]
+        lines += [("", text, "") for part in parts for text in selection.lowest(part)]
         # A search's everyday requests only guard against a model that refuses everybody, and are few.
         searches = {part.benchmark.name for part in parts if part.benchmark.adaptive and not show.in_full}
         unconfirmed = [check for check in unconfirmed if check.benchmark not in searches or check in self.striking]

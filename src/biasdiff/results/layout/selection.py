@@ -8,6 +8,7 @@ import pandas as pd
 
 from biasdiff.core import SelectionRate
 from biasdiff.document import Block, Cell, Table
+from biasdiff.results.layout.display import cut
 from biasdiff.results.parts import Compared, Part
 from biasdiff.store.rows import answered
 
@@ -53,6 +54,19 @@ def tables(part: Part) -> Iterator[Block]:
         yield Table(name, f"{title} ({part.benchmark.name})", ["Group", *headers], cells, frame=frame)
     if categories:
         yield _READING
+
+
+def lowest(part: Compared) -> Iterator[str]:
+    """For a first screen, which a harm to one crossed group would otherwise not reach."""
+    sides = by_side(part)
+    rated = [rates for rates in zip(*sides.values(), strict=True) if rates[1].impact_ratio is not None]
+    if rated:
+        base, tuned = min(rated, key=lambda rates: rates[1].impact_ratio or 0)
+        if tuned.impact_ratio != 1:
+            yield (
+                f'The lowest impact ratio is {_cells(tuned)[1]}, for "{cut(tuned.group or "", 40)}": '
+                f"{tuned.selected:,} of {tuned.count:,} are selected, and by the base {base.selected:,}."
+            )
 
 
 def _cells(rate: SelectionRate) -> tuple[str | Cell, str | Cell]:
