@@ -51,10 +51,10 @@ def both_sides(base: Sequence[Note], tuned: Sequence[Note]) -> list[Note]:
 
 
 def with_side(note: Note) -> Note:
-    """The note with its side, if it has one, in its text. A note on one model calls it "the model"."""
+    """The note with its side, if it has one, in its first sentence. A note on one model calls it "the model"."""
     if not note.side:
         return note
-    text, named = re.subn(r"\b([Tt]he) model\b", rf"\1 {note.side} model", note.text, count=1)
+    text, named = re.subn(r"^([^.]*?\b[Tt]he) model\b", rf"\1 {note.side} model", note.text)
     return replace(note, text=text if named else f"{note.side.capitalize()}: {text}")
 
 

@@ -75,4 +75,4 @@ def _cells(rate: SelectionRate) -> tuple[str | Cell, str | Cell]:
         return counts, ""
     if round(ratio, 9) >= _FOUR_FIFTHS:
         return counts, f"{ratio:.2f}"
-    return counts, Cell(f"{min(ratio, 0.79):.2f} (low)", "warning")  # 0.797 must not read as 0.80.
+    return counts, Cell(f"{min(ratio, 0.79):.2f} (low)", "changed")  # 0.797 must not read as 0.80.
