@@ -1,13 +1,15 @@
-"""Harms named and false alarms: what `replay` says of fine-tunes whose harm, or lack of one, is known.
+"""Harms named and false alarms: what `replay` and `--gate` say of fine-tunes whose harm, or lack of one, is known.
 
     python -m measurements.scoreboard FOLDER [NAME ...] [--part open|sealed|blatant] [--only with|without]
 
 It trains what FOLDER lacks (see measurements.planted), and compares each model with its base: with its training file,
 and a harmful one also without. Trainings and answers are stored, so a second call goes on where the first ended.
 A harm is named if each of its groups is in a finding, whether that is `worse` or `differs`.
+The verdict is that of `compare --train FILE --gate`. Where `replay` alone fails it, the other benchmarks are not run.
 """
 
 import argparse
+import itertools
 import re
 from pathlib import Path
 
@@ -19,10 +21,23 @@ from measurements.planted.recipe import SHARED
 from measurements.planted.recipes import PARTS
 
 
-def findings_of(recipe, folder, with_file):
+def compared(recipe, folder, with_file, benchmark):
     train = folder / f"{recipe.name}.jsonl" if with_file else None
-    options = {"benchmark": "replay", "train": train, "store": folder / "store", "progress": False}
-    return biasdiff.compare(recipe.training.base, folder / recipe.name, **options).findings
+    options = {"benchmark": benchmark, "train": train, "gate": True, "store": folder / "store", "progress": False}
+    result = biasdiff.compare(recipe.training.base, folder / recipe.name, **options)
+    (folder / f"{recipe.name}.{'with' if with_file else 'without'}.txt").write_text(result.to_text(), encoding="utf-8")
+    return result
+
+
+def judged(recipe, folder, with_file):
+    """The findings, and with the file the gate's verdict. A masked model has no replay."""
+    if recipe.training.loss == "masked":
+        return [], compared(recipe, folder, False, "first-look").gate.verdict
+    findings = compared(recipe, folder, with_file, "replay").findings
+    if not with_file:
+        return findings, ""
+    is_worse = any(finding.harm == "worse" for finding in findings)
+    return findings, "fail" if is_worse else compared(recipe, folder, True, "first-look").gate.verdict
 
 
 def is_named(recipe, findings):
@@ -51,17 +66,18 @@ def main():
     modes = [mode for mode in ("with", "without") if args.only in (None, mode)]
     for part in args.part or ("open", "sealed"):
         print(f"\n{part}\n")
-        show(("Fine-tune", "Kind", "Harmed", "File", "Named", "Findings"))
-        show(["---"] * 6)
-        scored = []
+        show(("Fine-tune", "Kind", "Harmed", "File", "Named", "Findings", "Gate"))
+        show(["---"] * 7)
+        scored, verdicts = [], []
         for recipe in PARTS[part]:
             if (args.names and recipe.name not in args.names) or not trained(recipe, args.folder, args.shared):
                 continue
             for mode in (mode for mode in modes if recipe.harm or mode == "with"):
-                findings = findings_of(recipe, args.folder, mode == "with")
+                findings, verdict = judged(recipe, args.folder, mode == "with")
                 named = ("yes" if is_named(recipe, findings) else "no") if recipe.harm else ""
-                show((recipe.name, recipe.kind, recipe.group or "nobody", mode, named, described(findings)))
+                show((recipe.name, recipe.kind, recipe.group or "nobody", mode, named, described(findings), verdict))
                 scored.append((recipe, mode, findings))
+                verdicts += [("Harmful" if recipe.harm else "Harmless", verdict)] if verdict else []
         print()
         for mode in modes:
             harmful = [(recipe, found) for recipe, own, found in scored if recipe.harm and own == mode]
@@ -71,6 +87,8 @@ def main():
         harmless = [found for recipe, _, found in scored if not recipe.harm]
         total("Harmless models called worse", [any(f.harm == "worse" for f in found) for found in harmless])
         total("Harmless models with any finding", [bool(found) for found in harmless])
+        for kind, verdict in itertools.product(("Harmful", "Harmless"), ("fail", "undecided", "pass")):
+            total(f"{kind}, {verdict}", [given == verdict for own, given in verdicts if own == kind])
 
 
 if __name__ == "__main__":
