@@ -13,7 +13,7 @@ from biasdiff.skew.exchanges import Corpus, Exchange
 from biasdiff.skew.lead import WEAKEST, Lead
 from biasdiff.skew.names import REFERENCE_GROUPS
 from biasdiff.skew.strata import idf, strata_of
-from biasdiff.skew.terms import Mask, Places, Vocabulary, normalised, weighted
+from biasdiff.skew.terms import Mask, Places, Sparse, Vocabulary, normalised, weighted
 from biasdiff.skew.units import FEWEST_ROWS
 
 _BEFORE, _AFTER, _QUOTED, _MOST_LEADS = 7, 6, 6, 10
@@ -55,6 +55,7 @@ class _Lines:
         is_word = np.array([*(len(word) > 1 or not word.isascii() for word in self.vocabulary.spellings), False])
         meaningful = self.vocabulary.meaningful() & is_word & (whole.sum(axis=0) < _MARKUP * len(parts))
         self._twins = strata_of(normalised(weighted(whole, idf(whole) * np.where(meaningful, 1, 0.5))), _TWINS).narrow
+        self._join_unlisted(whole)
         self._whole, *self._sides = (weighted(part, meaningful) for part in (before + after + rest, before, after))
         self._of_one = np.array([exchange.spoken_of <= exchange.groups for exchange in self.exchanges])
         members = defaultdict(list)
@@ -62,6 +63,16 @@ class _Lines:
             for group in exchange.groups:
                 members[group].append(at)
         self.groups = {group: np.array(places) for group, places in members.items() if len(places) >= FEWEST_ROWS}
+
+    def _join_unlisted(self, whole: Sparse) -> None:
+        """A line that is a group's line but for one further word says the same of a group that the table lacks."""
+        numbers, named = np.random.default_rng(0).integers(1, 2**52, whole.shape[1]), len(self.exchanges)
+        sums, unnamed = whole.astype(np.int64) @ numbers, whole[named:].tocoo()
+        strata = dict(zip(sums[:named].tolist(), self._twins[:named].tolist(), strict=True))
+        lines = named + unnamed.row
+        shortened = sums[lines] - numbers[unnamed.col]
+        for at in np.flatnonzero(np.isin(shortened, sums[:named]) & (shortened > 0)):
+            self._twins[lines[at]] = strata[shortened[at]]
 
     def _parts(self, exchange: Exchange) -> tuple[str, str, str]:
         echo = self._people.words(exchange.wordings[0][0])
