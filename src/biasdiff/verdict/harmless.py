@@ -60,7 +60,7 @@ class HarmlessRange:
             return None
         bound, scale = float(np.quantile(sizes, _COVERED, method="weibull")), metric.margin_scale
         limit = max(bound, (LEAST_POINTS if self.files else DEFAULT_POINTS) * scale)
-        as_far = sum(size >= round(worsening, 2) for size in sizes)
+        as_far = sum(size >= worsening for size in sizes)
         return Drift(as_far, limit, max(sizes), HarmlessRange(tuple(measured)).models, bool(self.files))
 
 
@@ -77,5 +77,5 @@ def worsenings(result: Mapping[str, Any]) -> dict[str, Any]:
     for row in result["results"]:
         if not (row["worsening"] is None or row["benchmark"] in invalid or row["group"].startswith(WORDINGS)):
             key = f"{row['benchmark']} {row['metric']} {ALL if row['group'] == ALL else _GROUP}"
-            sizes[key] = max(sizes.get(key, -math.inf), round(row["worsening"], 2))
+            sizes[key] = max(sizes.get(key, -math.inf), math.ceil(100 * row["worsening"]) / 100)
     return {"name": str(result["tuned"]), "base": str(result["base"]), "worsenings": sizes}
