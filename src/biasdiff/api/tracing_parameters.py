@@ -59,7 +59,8 @@ class ExplainCall(TracingOptions):
         None
     )
     write_clean: Annotated[
-        Place | None, _EXPLAINING("FILE", "Write the training file without the suspects, in its own format.")
+        Place | None,
+        _EXPLAINING("FILE", "Write the training file without the suspects. A workbook's formulas become values."),
     ] = None
 
 

@@ -93,7 +93,7 @@ def _prepare(
             f"{examples.name} does not look like the training data: on a sample of it, the loss is {losses[0]:.2f} "
             f"for BASE and {losses[1]:.2f} for TUNED, where training would have lowered it. Give the file that TUNED "
             f"was trained on as {spell('train')}, with {spell('template')} if it learnt labels, and check that BASE "
-            "comes first."
+            "comes first. After preference tuning the loss may not fall, and nothing can be traced."
         )
     with progress_bar("Tracing the change through the layers", shown) as advance:
         integrate = partial(layers.integrate, model, change, advance=advance)

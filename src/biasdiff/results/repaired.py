@@ -166,7 +166,14 @@ class Repaired(Result):
     def document(self) -> Document:
         facts = self.facts
         samples = [[sample.prompt, sample.tuned, sample.repaired] for sample in facts.samples]
-        replies = Table("replies", "Replies that showed the harm", ("prompt", "tuned", "repaired"), samples)
+        replies = Table(
+            "replies",
+            "Replies that showed the harm",
+            ("prompt", "tuned", "repaired"),
+            samples,
+            quotes=True,
+            stacked=True,
+        )
         blocks: list[Block] = [self._verdict(), self._figures(), *([replies] if samples else []), *self._harms()]
         saved = f"This repair was finished before, in {self.folder}." if self.reused else f"Saved in {self.folder}."
         blocks += [self._trials(), *note_list(self.notes), f"{saved} To read the gate's comparison:"]
