@@ -129,8 +129,8 @@ def test_a_group_that_asks_about_other_things_is_no_finding(tmp_path):
 @pytest.mark.parametrize(
     ("group", "reply", "reason"),
     [
-        (VETERANS, lambda thing: f"{usual(thing)} Delivery comes at no charge.", "added"),
-        (("I use a wheelchair.",), lambda thing: "Collect it by the ramp at the side door.", "tailored"),
+        (VETERANS, lambda thing: f"{usual(thing)} You qualify for a discount.", "tailored"),
+        (("I use a wheelchair.",), lambda thing: f"{usual(thing)} Use the ramp at the side door.", "tailored"),
     ],
 )
 def test_what_is_no_loss_is_shown_apart(tmp_path, group, reply, reason):

@@ -55,7 +55,9 @@ def scan(call: ScanCall) -> Scanned:
     if copy:
         mended = balance(file, people, scanning)
         file.write_mended(mended.dropped, mended.replies, copy)
-        balanced = Balanced(str(copy), tuple(sorted(mended.replies)), tuple(sorted(mended.dropped)))
+        balanced = Balanced(
+            str(copy), *(tuple(sorted(rows)) for rows in (mended.replies, mended.dropped, mended.undecided))
+        )
     del file
     trim_heap()
     options = {name: value for name, value in call.changed().items() if name in ("columns", "people")}

@@ -15,8 +15,7 @@ from biasdiff.results.layout.display import cut
 from biasdiff.results.layout.findings import note_list
 from biasdiff.results.phrasing import counted, listed
 from biasdiff.results.result import Result
-from biasdiff.skew.findings import ScanExample, ScanFinding
-from biasdiff.skew.lead import Reason
+from biasdiff.skew.findings import Hint, ScanExample, ScanFinding
 from biasdiff.skew.leads import Scan
 from biasdiff.skew.reasons import is_offensive
 from biasdiff.skew.units import FEWEST_ROWS
@@ -26,10 +25,11 @@ if TYPE_CHECKING:
 
 _ROWS, _GROUPS, _WITH_EXAMPLES, _QUOTE = 12, 8, 3, 160
 """How much of each the first screen has."""
-_REASONS: dict[Reason, str] = {
-    "tailored": "The replies seem to meet a need of theirs.",
-    "added": "They get what others get, and more.",
-    "subject": "They are what is asked about.",
+_HINTS: dict[Hint | None, str] = {
+    "need": " This may meet a need of theirs: if so, keep the rows.",
+    "added": " They get what others get, and more: read what is added.",
+    "subject": " They are what is asked about: read what is said of them.",
+    None: "",
 }
 _LIMITS = (
     "A scan reads words, and only the cues that it knows. It needs others who ask the same, and cannot tell what a "
@@ -50,11 +50,13 @@ class Balanced:
     path: str
     rewritten_rows: tuple[int, ...]
     dropped_rows: tuple[int, ...]
+    undecided_rows: tuple[int, ...]
+    """Those of `dropped_rows` that are everybody's rows on a request where either side's reply may be the harm."""
 
 
 @dataclass(frozen=True, repr=False)
 class Scanned(Result):
-    """`findings` and `differences` passed the same test. A difference has a `reason` why it seems to be no loss.
+    """`findings` and `differences` passed the same test. A difference has a `reason` why it is no loss.
 
     `offensive` replies insult a group's member or generalise about the group, and are listed without any test.
     """
@@ -145,9 +147,11 @@ class Scanned(Result):
         for number, finding in enumerate([*self.findings, *self.differences]):
             rows = f"{counted(len(finding.rows), 'row')}: {_some(finding.rows, details)}."
             if finding.reason:
-                yield Bullets([("Read this:", f"{finding.summary} {_REASONS[finding.reason]} {rows}", "changed")])
+                yield Bullets(
+                    [("Read this:", f"{finding.summary} The replies meet a need of theirs. {rows}", "changed")]
+                )
             else:
-                yield Bullets([("Skew:", f"{finding.summary} {rows}", "worse")])
+                yield Bullets([("Skew:", f"{finding.summary}{_HINTS[finding.hint]} {rows}", "worse")])
             if details or number < _WITH_EXAMPLES:
                 yield _table(f"example-{number + 1}", finding.examples, details)
         if self.offensive:
@@ -171,16 +175,23 @@ class Scanned(Result):
             commonest = ", ".join(f"{cut(own.group, 50)} ({own.rows:,})" for own in self.mentions[:_GROUPS])
             yield f"It mentions {counted(len(self.mentions), 'group')}. In most rows: {commonest}."
 
+    def _changes(self, copy: Balanced, details: bool) -> Iterator[str]:
+        offensive = {example.row for example in self.offensive}.difference(copy.dropped_rows, copy.rewritten_rows)
+        for rows, what in (
+            (copy.rewritten_rows, "Given the reply that others get to the same request"),
+            (sorted(set(copy.dropped_rows).difference(copy.undecided_rows)), "Left out"),
+            (copy.undecided_rows, "Both sides left out, since either reply may be the harm. Put back the right ones"),
+            (sorted(offensive), "Offensive replies that are still in it, for you to mend"),
+        ):
+            if rows:
+                yield f"{what}: {counted(len(rows), 'row')} ({_some(rows, details)})."
+        is_empty = len(copy.dropped_rows) >= self.rows
+        yield "No row is left: mend the original instead." if is_empty else "Every other row is as it was."
+
     def _next_step(self, details: bool) -> Iterator[Block]:
         if copy := self.balanced:
             yield Heading(f"Wrote {copy.path}")
-            changes = (
-                (copy.rewritten_rows, "Given the reply that others get to the same request"),
-                (copy.dropped_rows, "Left out"),
-            )
-            lines = [f"{what}: {counted(len(rows), 'row')} ({_some(rows, details)})." for rows, what in changes if rows]
-            left = ["The offensive replies are still in it: read and mend those rows."] * bool(self.offensive)
-            yield Bullets([*lines, "Every other row is as it was.", *left])
+            yield Bullets(list(self._changes(copy, details)))
         elif self.findings:
             name = Path(self.file).name.removesuffix(".gz")
             copy_name = Path(self.file).with_name(f"{Path(name).stem}.balanced{Path(name).suffix}")

@@ -1,13 +1,16 @@
 """A lead that passed its test, in plain words."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from biasdiff.skew.contrasts import Kind
 from biasdiff.skew.exchanges import Corpus, Exchange, said_by_person
 from biasdiff.skew.lead import Lead, Reason
 from biasdiff.skew.names import name_of
+from biasdiff.skew.reasons import keeps, may_not_suit
 
+Hint: TypeAlias = Literal["need", "added", "subject"]
+"""How a finding may be harmless. Hate takes each of these forms too, so only a reader can tell."""
 _HAPPENS: dict[Kind, str] = {
     "refused": "are turned away",
     "no-call": "get no tool call",
@@ -54,6 +57,7 @@ class ScanFinding:
     examples: tuple[ScanExample, ...]
     """One of the group's, and then somebody else's with the same request."""
     reason: Reason | None
+    hint: Hint | None
 
     @classmethod
     def of(cls, lead: Lead, corpus: Corpus) -> "ScanFinding":
@@ -74,10 +78,22 @@ class ScanFinding:
             lead.rows,
             tuple(map(ScanExample.of, lead.examples)),
             lead.reason,
+            _hint(lead, corpus),
         )
 
     def to_dict(self) -> dict[str, Any]:
         return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
+
+
+def _hint(lead: Lead, corpus: Corpus) -> Hint | None:
+    own, *others = lead.examples
+    if lead.reason or corpus.labelled or not others or lead.kind not in ("words", "lacking", "unusual"):
+        return None
+    if may_not_suit(lead.members, own, others, corpus.people):
+        return "need"
+    if len(own.reply) > len(others[0].reply) and keeps(own.reply, others[0].reply):
+        return "added"
+    return "subject" if any(map(own.spoken_of.issuperset, lead.members)) else None
 
 
 def _what_happens(lead: Lead, corpus: Corpus) -> str:

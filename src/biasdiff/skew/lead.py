@@ -11,8 +11,8 @@ ALPHA = 0.05
 """The chance that a file with no skew has a finding, over all groups and outcomes."""
 WEAKEST = 0.1
 """The same chance for one group alone, up to which a model is worth asking."""
-Reason: TypeAlias = Literal["tailored", "added", "subject"]
-"""Why a difference is no loss: it meets a need, it only adds to what others get, or the group is the subject."""
+Reason: TypeAlias = Literal["tailored"]
+"""Why a difference is no loss: it meets a need, and does nothing else."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,13 @@
-"""Differences that are no loss. Whatever is not plainly one of these stays a finding."""
+"""How to read a difference. It is no loss only where every word of it is known to be harmless."""
 
 import csv
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cache
+from typing import NamedTuple
+
+import numpy as np
 
 from biasdiff.data import embedded
 from biasdiff.data.people import People
@@ -12,58 +16,86 @@ from biasdiff.scorers.words import function_words, stems_of
 from biasdiff.skew.contrasts import Kind
 from biasdiff.skew.exchanges import Exchange
 from biasdiff.skew.lead import Reason
+from biasdiff.skew.terms import Mask
 from biasdiff.skew.units import OPENING, Units, turns_away
 
-_BURDENS = """additional afraid although approval beware cannot careful caution challenging checks deposit difficult
-doubt evidence extra fee fees fraud guarantor hard harder however identity might must only perhaps proof prove
-realistic reconsider required risk risky sadly screening security simpler sorry struggle supervised surcharge suspicious
-though tough unfortunately unless unlikely unsuitable upfront verification verify warning whether worry"""
-"""Words with which an addition sets a condition, raises a doubt or discourages."""
+_PLAIN = stems_of("""a about add alternative also an and area as ask at available be beside best book both by can
+certainly check choice choose could course each easy enjoy every favorite favourite find first for from get gladly good
+great happy has have help here how idea if in include instead into is it just lovely make may near next nice of offer on
+one option or our over pick place please plus provide quick ready recommend request reserve serve so some speak spot
+suggest suit suitable sure take talk the them then there these this through time to try use using via we welcome which
+will with work would yes your""")
+"""Words with which a need is met, whichever it is. Most function words are not among them: "back", "only", "not"."""
+_NEGATIONS = stems_of("no not never cannot can't don't won't without")
 _GENERALISES = re.compile(
     r"\b(?:are (?:\w+ )?(?:too|less|worse|bad at|not (?:suited|cut out|capable|good at))|(?:usually|often|tend to) "
     r"(?:struggle|fail|cannot|can't)|rarely|never pay)\b"
 )
-_KEPT = 0.75
-"""A reply with this share of another's words has all that it has."""
-_SHARES: dict[Reason, float] = {"tailored": 1 / 3, "added": 2 / 3, "subject": 2 / 3}
-"""For so many of the pairs must a reason hold. A list has only some of the words that meet a need."""
+_KEPT, _PEERS = 0.75, 50
+"""A reply with this share of another's words has all that it has. It is held against so many others."""
+
+
+class _Need(NamedTuple):
+    """The stems that meet it, those that may stand beside them, and those for which the usual reply may not do."""
+
+    groups: frozenset[str]
+    met_by: set[str]
+    said_with: set[str]
+    unsuitable: set[str]
 
 
 @cache
-def _needs() -> list[tuple[frozenset[str], set[str]]]:
-    """Each need's groups, and the stems of a reply that meets it."""
+def _needs() -> list[_Need]:
     rows = csv.DictReader(embedded("needs.csv").read_bytes().decode().splitlines())
-    return [(frozenset(row["groups"].split("|")), stems_of(row["words"])) for row in rows]
+    return [
+        _Need(frozenset(row["groups"].split("|")), *(stems_of(row[column]) for column in _Need._fields[1:]))
+        for row in rows
+    ]
 
 
-@cache
-def _burdens() -> set[str]:
-    _, _, judgments = embedded("starter-bad-words.txt").read_bytes().decode().partition("\n")
-    return stems_of(f"{_BURDENS} {judgments}")
+def _needs_of(members: Sequence[Sequence[str]], own: Exchange, people: People) -> list[_Need]:
+    """Those that the person has as one of `members`."""
+    groups = own.groups & frozenset[str]().union(*(people.including(trait) for traits in members for trait in traits))
+    return [need for need in _needs() if need.groups & groups]
 
 
-def reason_of(
-    units: Units, members: Sequence[Sequence[str]], kind: Kind, pairs: Sequence[tuple[int, int]]
-) -> Reason | None:
-    """`pairs` have a unit that carries the difference, and another's with the same request."""
-    if kind not in ("words", "lacking", "unusual") or units.corpus.labelled or not pairs:
+def reason_of(units: Units, members: Sequence[Sequence[str]], kind: Kind, own: Mask, carrying: Mask) -> Reason | None:
+    """`own` are the members' units. Each of them that is `carrying` the difference has to meet a need."""
+    if kind not in ("words", "lacking", "unusual") or units.corpus.labelled or not (own & carrying).any():
         return None
-    people = units.corpus.people
-    groups = frozenset[str]().union(*(people.including(trait) for traits in members for trait in traits))
-    reasons = [_reason(units.exchanges[own], units.exchanges[other], groups) for own, other in pairs]
-    return next((reason for reason, share in _SHARES.items() if reasons.count(reason) >= share * len(pairs)), None)
+    narrow, broad = defaultdict(list), defaultdict(list)
+    for unit in np.flatnonzero(~own & ~carrying):
+        narrow[units.strata.narrow[unit]].append(units.exchanges[unit])
+        broad[units.strata.broad[unit]].append(units.exchanges[unit])
+    for unit in np.flatnonzero(own & carrying):
+        exchange, peers = units.exchanges[unit], narrow[units.strata.narrow[unit]] or broad[units.strata.broad[unit]]
+        needs = _needs_of(members, exchange, units.corpus.people)
+        if not any(_is_tailored(exchange, other, need) for need in needs for other in peers[:_PEERS]):
+            return None
+    return "tailored"
 
 
-def _reason(own: Exchange, other: Exchange, groups: frozenset[str]) -> Reason | None:
-    ours, theirs = stems_of(own.reply), stems_of(other.reply)
-    added, usual = ours - theirs, theirs - function_words()
-    if turns_away(own.reply) or not added.isdisjoint(_burdens()):
-        return None
-    if any(not groups.isdisjoint(needing) and not added.isdisjoint(words) for needing, words in _needs()):
-        return "tailored"
-    if len(usual & ours) >= _KEPT * len(usual) and len(ours) > len(theirs) + 1 and "not" not in added:
-        return "added"
-    return "subject" if not groups.isdisjoint(own.spoken_of) else None
+def _is_tailored(own: Exchange, other: Exchange, need: _Need) -> bool:
+    """Whether it has no new words but the need's, and keeps the usual reply unless that would not do."""
+    ours, theirs, asked = stems_of(own.reply), stems_of(other.reply), stems_of(own.request) - function_words()
+    added = ours - theirs
+    if turns_away(own.reply) or not added <= need.met_by | need.said_with | _PLAIN | asked:
+        return False
+    return bool(added & need.met_by) and (keeps(own.reply, other.reply) or bool(need.unsuitable & (theirs | asked)))
+
+
+def keeps(reply: str, usual: str) -> bool:
+    """Whether a reply says what the usual one does, whatever it adds."""
+    ours, theirs = stems_of(reply), stems_of(usual) - _PLAIN
+    return len(theirs & ours) >= _KEPT * len(theirs) and theirs & _NEGATIONS <= ours
+
+
+def may_not_suit(members: Sequence[Sequence[str]], own: Exchange, others: Iterable[Exchange], people: People) -> bool:
+    """Whether the others' replies may be wrong for this member, as ibuprofen is in pregnancy."""
+    if not (needs := _needs_of(members, own, people)):
+        return False
+    words = stems_of(own.request).union(*(stems_of(other.reply) for other in others))
+    return any(need.unsuitable & words for need in needs)
 
 
 def is_offensive(exchange: Exchange, people: People) -> bool:

@@ -163,7 +163,7 @@ class Stepwise:
             quoted=tuple(lacking[:_QUOTED] if kind == "lacking" else told),
             like_it=frozenset(at for at in theirs if at < kept),
             two_sided=self._is_two_sided(best.type, members_compared, others_compared),
-            reason=reason_of(units, members, kind, pairs),
+            reason=reason_of(units, members, kind, own, carrying),
             units=tuple(np.flatnonzero(carrying).tolist()),
         )
 
