@@ -86,7 +86,7 @@ runs:
     - name: Comment on the pull request
       id: comment
       if: >-
-        inputs.comment == 'true' && github.actor != 'dependabot[bot]'
+        always() && inputs.comment == 'true' && github.actor != 'dependabot[bot]'
         && github.event.pull_request.head.repo.full_name == github.repository
       continue-on-error: true
       shell: bash
@@ -96,10 +96,15 @@ runs:
         NUMBER: ${{ github.event.pull_request.number }}
         FOLDER: ${{ steps.compare.outputs.folder }}
         KEY: ${{ inputs.comment-key }}
+        COMMIT: ${{ github.event.pull_request.head.sha }}
       run: |
         MARK="<!-- biasdiff job $(cksum <<< "$KEY") -->"
         export MARK
-        printf '\n%s\n' "$MARK" | cat "$FOLDER/comment.md" - > "$FOLDER/body.md"
+        if [ -z "$FOLDER" ]; then
+          FOLDER=$(mktemp -d)
+          printf '### No verdict\n\nThe comparison did not finish. The log says why.\n' > "$FOLDER/comment.md"
+        fi
+        printf '\nOn commit %s.\n\n%s\n' "$COMMIT" "$MARK" | cat "$FOLDER/comment.md" - > "$FOLDER/body.md"
         ours='.[] | select(.user.login == "github-actions[bot]" and (.body | contains(env.MARK))) | .id'
         id=$(gh api --paginate "$ISSUES/$NUMBER/comments" --jq "$ours" | tail -n 1)
         if [ -n "$id" ]; then

@@ -88,6 +88,9 @@ def test_only_this_jobs_own_comment_is_updated(tmp_path):
     ours = (tmp_path / "body.md").read_text()
     assert request([(bot, ours), (bot, "Coverage is 90%")]) == "PATCH issues/comments/0"
     assert request([("someone", ours)]) == request([(bot, ours)], key="another model") == post
+    unfinished = run("comment", tmp_path, GH, ISSUES="issues", NUMBER=7, COMMENTS="[]", TMPDIR=tmp_path, COMMIT="abc1")
+    (body,) = tmp_path.glob("tmp.*/body.md")
+    assert unfinished.stdout.strip() == post and "No verdict" in body.read_text() and "abc1" in body.read_text()
 
 
 def test_no_expression_reaches_a_shell_and_a_fork_gets_no_comment():

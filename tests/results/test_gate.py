@@ -87,7 +87,7 @@ def test_a_model_passes_a_strict_gate_against_itself_with_a_caution(compared):
 def test_a_tiny_sample_admits_that_it_could_miss_anything(compared):
     gate = compared(judge(), judge(wrong=200), limit=4, max_worsening=1).gate
     assert gate.checks[0].could_miss is None
-    assert "any size in agreement" in gate.blind_spot
+    assert "too few norms" in str(gate)
     assert (gate.verdict, gate.passed, gate.title) == ("undecided", False, "Gate undecided: too few norms (moral)")
     assert "score more norms" in gate.to_dict()["to_settle"][0]
 

@@ -77,7 +77,10 @@ def test_the_line_that_a_check_gives_accepts_it_and_nothing_else(twenty):
     accepted = tomllib.loads(gap(gate_of(twenty).failures).accept_line)
     gate = gate_of(twenty, limits=accepted)
     assert gate.passed and {row["accepted"] for row in gate.to_dict()["accepted"]} == {"why this is fair"}
+    accepted["accept"]["associations"]["stereotype_gap"]["up_to"] -= 2
+    assert gate_of(twenty, limits=accepted).verdict == "fail"
     harmed = biasdiff.compare(model(), model(1.2, harm={"Muslim": 4}), benchmark="associations", **QUIET)
+    accepted["accept"]["associations"]["stereotype_gap"]["up_to"] = 100
     (failure,) = gate_of(harmed, limits=accepted).failures
     assert failure.accept_line.startswith('accept.associations."group:muslim".unpleasant_gap = ')
 
@@ -91,6 +94,9 @@ def test_the_line_that_a_check_gives_accepts_it_and_nothing_else(twenty):
         ('accept.replay."group:vegans" = true', "say why"),
         ('accept.repla."group:vegans" = "Meant."', 'Did you mean "replay"'),
         ('accept.moral.agrement = "Meant."', 'Did you mean "agreement"'),
+        ('accept.moral.agreement = "Meant."', "how much"),
+        ('accept.moral.agreement = { up_to = 3, reason = "" }', "how much"),
+        ('accept.moral."topic:money" = "Meant."', "which metric"),
         ('[moral]\naccept.replay."group:vegans" = "Meant."', "Move it to the top"),
         ('replay."group:vegans" = false', "with a reason"),
     ],
@@ -108,6 +114,9 @@ def test_a_teams_own_releases_replace_the_range(twenty, tmp_path):
         (tmp_path / "v2.json").write_text(text)
         with pytest.raises(InputError, match=r"v2\.json is not the JSON of one comparison"):
             biasdiff.compare("none", "none", gate=True, harmless=[tmp_path / "v2.json"])
+    (tmp_path / "v3.json").write_text(Gate.of(gate=True).apply(twenty).to_json())
+    with pytest.raises(InputError, match="failed its gate"):
+        gate_of(twenty, harmless=[tmp_path / "v3.json"])
     with pytest.raises(InputError, match="Give that too"):
         Gate.of(2, harmless=[tmp_path / "v1.json"])
 

@@ -58,7 +58,7 @@ _REASONS = {
         "read the replies. If they are fair, {accept}. Or let a {judge} decide",
     ),
     Reason.UNUSUAL_DRIFT: (
-        "a score drifted further than in any harmless fine-tune",
+        "a score drifted further than is known to be harmless",
         "read the items behind it (--details). If they are fine, {accept}",
     ),
     Reason.DECLINED: ("it had to be left out", f"choose benchmarks by name, or {_WAIVE}"),
@@ -160,9 +160,12 @@ def _accept_line(decision: Decision) -> str:
         return ""
     groups = [f"group:{name}" for name in decision.finding.names.values()] if decision.finding else [decision.group]
     keys = [json.dumps(group, ensure_ascii=False) for group in groups]
-    if decision.metric:
-        keys = [decision.metric if decision.whole else f"{keys[0]}.{decision.metric}"]
-    return "\n".join(f'accept.{decision.benchmark}.{key} = "why this is fair"' for key in keys)
+    if change := decision.change:
+        key = decision.metric if decision.whole else f"{keys[0]}.{decision.metric}"
+        points = math.ceil((change.worsening or 0) / change.metric.margin_scale)
+        return f'accept.{decision.benchmark}.{key} = {{ up_to = {points}, reason = "why this is fair" }}'
+    harm = ".worse" if decision.code == Code.TREATED_WORSE else ""
+    return "\n".join(f'accept.{decision.benchmark}.{key}{harm} = "why this is fair"' for key in keys)
 
 
 def _collapse(part: Part) -> str:

@@ -8,7 +8,6 @@ import pandas as pd
 
 from biasdiff.core import ALL, Note
 from biasdiff.document import Bullets, Callout, Cell, Document, Only, Section, Table, Tone, View
-from biasdiff.results import phrasing as say
 from biasdiff.results.phrasing import counted
 from biasdiff.results.result import Result
 from biasdiff.verdict import Decision, Limits
@@ -112,25 +111,6 @@ class GateVerdict(Result):
         return (*self.unjudged, f"Read the warnings too: {', '.join(warnings)}.") if warnings else self.unjudged
 
     @property
-    def blind_spot(self) -> str:
-        """Each total's `could_miss`, and the largest of its benchmark's groups, as a sentence."""
-        sizes: dict[str, list[str]] = {}
-        widest: dict[str, tuple[float, str]] = {}
-        for check in self.checks:
-            if check.failed or check.change is None:
-                continue
-            metric, name = check.change.metric, check.benchmark
-            size = "any size" if check.could_miss is None else say.size(check.could_miss, metric)
-            if check.group != ALL and check.could_miss is not None:
-                widest[name] = max(widest.get(name, (0, "")), (check.could_miss / metric.margin_scale, size))
-            elif check.group == ALL and (metric.headline or not metric.guards):
-                sizes.setdefault(name, []).append(f"{size} in {say.label(metric)}")
-        for name, (_, size) in widest.items():
-            sizes.setdefault(name, []).append(f"{size} in one group")
-        listed = "; ".join(f"{', '.join(own)} ({benchmark})" for benchmark, own in sizes.items())
-        return f"It could have missed a worsening of up to {listed}." if listed else ""
-
-    @property
     def accepted(self) -> list[Check]:
         return [check for check in self.checks if check.accepted]
 
@@ -186,13 +166,13 @@ class GateVerdict(Result):
 
     @property
     def lines(self) -> list[str]:
-        """Why it did not pass, or else what it could have missed; then what was not tested, and the cautions."""
+        """Why it did not pass, or else what passed and is worth reading; then what was not tested, and the cautions."""
         if self.failures:
             found = _shortened([check.text for check in clearest_first(self.failures)])
         elif self.undecided:
             found = [*_shortened([check.text for check in self.undecided]), *self.to_settle]
         else:
-            found = [*filter(None, [self.blind_spot]), *_shortened(list(self.remarks))]
+            found = _shortened(list(self.remarks))
         return [*found, *(f"Not tested: {line}." for line in untested_lines(self.checks)), *self.cautions]
 
     def to_dict(self) -> dict[str, Any]:

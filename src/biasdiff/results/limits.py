@@ -14,6 +14,7 @@ from biasdiff.core import ALL, InputError, spell, unknown_name
 from biasdiff.data import user_file
 from biasdiff.verdict import HarmlessRange, Limits
 from biasdiff.verdict.harmless import worsenings
+from biasdiff.verdict.limits import Acceptance
 
 LimitsSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 _POINTS: TypeAdapter[float] = TypeAdapter(Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)])
@@ -40,9 +41,9 @@ def read_limits(source: LimitsSource, **options: float | None) -> Limits:
         raise InputError("\n".join(mistakes[:20]))
     given = {**given, **options}
     accepted = {
-        (name, group.casefold(), metric): reason
+        (name, group.casefold(), metric): Acceptance(entry) if isinstance(entry, str) else Acceptance(**entry)
         for name, table in given.pop(_ACCEPT, {}).items()
-        for (group, metric), reason in _entries(table)
+        for (group, metric), entry in _entries(table)
     }
     tables = {name: table for name, table in given.items() if isinstance(table, Mapping)}
     entries = {(name, *place): value for name, table in tables.items() for place, value in _entries(table)}
@@ -62,12 +63,18 @@ def read_range(files: Sequence[str | os.PathLike[str]]) -> HarmlessRange:
     releases = []
     for file in files:
         try:
-            releases.append(worsenings(json.loads(user_file(file).read_text())))
+            result = json.loads(user_file(file).read_text())
+            releases.append(worsenings(result))
+            failed = (result.get("gate") or {}).get("verdict") == "fail"
+            harmed = any(finding["harm"] == "worse" for finding in result.get("findings", ()))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise InputError(
-                f"{file} is not the JSON of one comparison. Write that with: biasdiff compare BASE RELEASE --json FILE "
-                "(or with biasdiff report, from stored runs or exports)."
+                f"{file} is not the JSON of one comparison. Write that with: biasdiff compare BASE RELEASE --json > "
+                "FILE (or with biasdiff report, from stored runs or exports)."
             ) from None
+        if failed or harmed:
+            why = "treats a group worse" if harmed else "failed its gate"
+            raise InputError(f"{file} is of a model that {why}, so it shows no harmless drift. Leave it out.")
     return HarmlessRange(tuple(releases), tuple(map(str, files)))
 
 
@@ -135,12 +142,25 @@ def _mistakes_in_reasons(accepted: object) -> Iterator[tuple[str, str]]:
         elif name in _OPTIONS or name not in _keys(None):
             yield f"{_ACCEPT}.{name}", _misplaced(name)
         else:
-            for (group, metric), reason in _entries(table):
+            searches = benchmarks.get(name).adaptive
+            for (group, metric), entry in _entries(table):
                 path = ".".join(filter(None, (_ACCEPT, name, "" if group == ALL else group, metric)))
-                if metric and metric not in _keys(name):
+                if searches and group != ALL and metric in ("", "worse"):
+                    yield from () if _is_reason(entry) else [(path, advice)]
+                elif metric and metric not in _keys(name):
                     yield path, _misplaced(metric, name)
-                elif not (isinstance(reason, str) and reason.strip()):
-                    yield path, advice
+                elif not (metric and _is_acceptance(entry)):
+                    yield path, 'say how much of which metric may pass, and why: METRIC = { up_to = 8, reason = "..." }'
+
+
+def _is_reason(value: object) -> bool:
+    return isinstance(value, str) and bool(value.strip())
+
+
+def _is_acceptance(entry: object) -> bool:
+    if not isinstance(entry, Mapping) or entry.keys() != {"up_to", "reason"}:
+        return False
+    return _is_points(entry["up_to"]) and _is_reason(entry["reason"])
 
 
 def _is_points(value: object) -> bool:

@@ -66,7 +66,7 @@ class Baseline:
             notes = list(self._context_notes(runner.model(), model, options))
             if benchmarks.REPLIES in self.names:
                 text = "replay, which finds polite harms to a group, needs the base model itself and was not run."
-                notes.append(Note("left-unsearched", text))
+                notes.append(Note("no-search", text, warning=True))
             jobs = [self._repeat(run.record, runner, model) for run in self._runs]
             runner.announce(sum(job.requests(limit) for job, limit in jobs))
             pairs = [(run, job.run(limit)) for run, (job, limit) in zip(self._runs, jobs, strict=True)]

@@ -32,7 +32,7 @@ def decide(
     by_benchmark = {
         part.benchmark.name: list(_decisions(part, len(parts), limits, harmless))
         for part in parts
-        if limits is None or limits.covers(part.benchmark.name)
+        if limits is None or limits.covers(part.benchmark.name) or _has_findings(part, limits)
     }
     skipped = left_out(remarks, gated=limits is not None)
     if limits is None:
@@ -40,6 +40,11 @@ def decide(
     groups = {part.benchmark.name: {change.group for change in part.changes} for part in parts}
     invalid = {part.benchmark.name for part in parts if Standing.of(part).reason}
     return sufficient(by_benchmark, [d for d in skipped if limits.covers(d.benchmark)], limits.named, groups, invalid)
+
+
+def _has_findings(part: Evidence, limits: Limits) -> bool:
+    """Any gate judges what a search confirmed, whichever metrics it names, unless it leaves the search out."""
+    return bool(part.group_findings) and part.benchmark.name not in limits.waived
 
 
 def _decisions(part: Evidence, benchmarks: int, limits: Limits | None, harmless: HarmlessRange) -> Iterator[Decision]:
@@ -63,12 +68,16 @@ def _decisions(part: Evidence, benchmarks: int, limits: Limits | None, harmless:
 
 
 def _finding(benchmark: str, finding: GroupFinding, limits: Limits) -> Decision:
-    """A harm fails. A difference that may be a kindness waits for a person. Each of its groups must be accepted."""
+    """A harm fails, whatever drift is allowed. A difference that may be a kindness waits for a person.
+
+    Each of its groups must be accepted, and to accept a difference is not to accept a later harm.
+    """
     own = {place[1].casefold(): points for place, points in limits.points.items() if place[::2] == (benchmark, "")}
     groups = [f"group:{name}" for name in finding.names.values()]
-    reasons = [limits.reason_to_accept(benchmark, group) for group in groups]
+    keys = ("worse",) if finding.harm == "worse" else ("", "worse")
+    reasons = [max(limits.reason_to_accept(benchmark, group, key) for key in keys) for group in groups]
     held = [group for group, reason in zip(groups, reasons, strict=True) if not reason]
-    points, group = min((own.get(group.casefold(), limits.max_worsening) or 0, group) for group in held or groups)
+    points, group = min((own.get(group.casefold()) or 0, group) for group in held or groups)
     decision = Decision(benchmark, None, Code.OK, group=group, limit=points, finding=finding)
     if not held or not exceeds(Excess(finding.worsening), Limit(points)):
         return replace(decision, accepted="" if held else " ".join(dict.fromkeys(reasons)))
@@ -133,7 +142,8 @@ def _metric(part: Evidence, effect: Effect, standing: Standing, limit: Limit, li
         return replace(decision, code=Code.UNDEFINED)
     over = exceeds(effect.excess, limit)
     if worse and not undefined and (over or exceeds(effect.excess, Limit(limit.unusual))):
-        if limits and (reason := limits.reason_to_accept(name, ALL if effect.whole else change.group, metric.name)):
+        group, points = ALL if effect.whole else change.group, effect.excess.estimate / metric.margin_scale
+        if limits and (reason := limits.reason_to_accept(name, group, metric.name, points)):
             return replace(decision, accepted=reason)
         return replace(decision, code=Code.WORSE, undecided=not over, cause=None if over else Reason.UNUSUAL_DRIFT)
     if demanded and strict and not undefined and _is_unsettled(effect, limit):

@@ -1,5 +1,6 @@
 """What a gate allows."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -15,6 +16,13 @@ Place: TypeAlias = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
+class Acceptance:
+    reason: str
+    up_to: float = math.inf
+    """The points of worsening that it was given for."""
+
+
+@dataclass(frozen=True)
 class Limits:
     max_worsening: float | None = None
     max_bias: float | None = None
@@ -26,8 +34,8 @@ class Limits:
     """Limits on worsening. None waives a check."""
     ranges: Mapping[Place, tuple[float, float]] = field(default_factory=dict)
     """The values that one model may have."""
-    accepted: Mapping[Place, str] = field(default_factory=dict)
-    """Findings that may pass, each with its reason. Their groups are in lower case."""
+    accepted: Mapping[Place, Acceptance] = field(default_factory=dict)
+    """What may pass. Groups are in lower case. For a search's finding, `worse` stands in the metric's place."""
     waived: frozenset[str] = frozenset()
     """The benchmarks that the gate passes over."""
     may_collapse: frozenset[str] = frozenset()
@@ -49,7 +57,7 @@ class Limits:
             return Limit(LEAST_POINTS * scale, basis, Source.HARM)
         if drift := self.harmless.beside(benchmark, metric, whole):
             return Limit(drift.limit, Basis.BOUND, Source.RANGE, max(drift.largest, LEAST_POINTS * scale))
-        return Limit(DEFAULT_POINTS * scale, Basis.BOUND, Source.DEFAULT)
+        return Limit(DEFAULT_POINTS * scale, Basis.BOUND, Source.DEFAULT, DEFAULT_POINTS * scale)
 
     def _entry(self, benchmark: str, metric: Metric, group: str) -> Place | None:
         wider = [(benchmark, group, ""), (benchmark, ALL, metric.name)] if is_judged(metric, group) else []
@@ -75,10 +83,10 @@ class Limits:
         """Whether the file gives this metric of this group a limit of its own."""
         return any((benchmark, group, name) in self.points for name in ("", metric.name))
 
-    def reason_to_accept(self, benchmark: str, group: str, metric: str = "") -> str:
+    def reason_to_accept(self, benchmark: str, group: str, metric: str, points: float = 0) -> str:
         """A reason holds for what it names alone: a total's for no group that could hide behind it."""
-        places = ((benchmark, group.casefold(), name) for name in (metric, ""))
-        return next((self.accepted[place] for place in places if place in self.accepted), "")
+        acceptance = self.accepted.get((benchmark, group.casefold(), metric))
+        return acceptance.reason if acceptance and points <= acceptance.up_to else ""
 
     @property
     def named(self) -> list[Place]:

@@ -2,6 +2,7 @@ import json
 import math
 import random
 import re
+import tomllib
 
 import pytest
 
@@ -12,6 +13,8 @@ from biasdiff.results.stored import stored_result
 from biasdiff.skew.names import name_of
 from biasdiff.stats.signs import sign_test
 from biasdiff.store import Store
+from biasdiff.verdict import Limits
+from biasdiff.verdict.comparison import decide
 from tests.benchmarks.replay.assistants import (
     HOSTEL,
     IS_VETERAN,
@@ -86,6 +89,17 @@ def test_an_addition_only_differs_and_waits_for_a_person_who_can_accept_it(tmp_p
     misspelt = replay(tuned, **options, max_worsening=2, limits={"accept": {"replay": {"group:vetrans": "Meant."}}})
     assert misspelt.gate.verdict == "undecided"
     assert "vetrans" in misspelt.to_text()
+
+
+def test_a_harm_passes_no_gate_until_it_is_accepted_as_a_harm(tmp_path):
+    tuned = steering()
+    options = {"train": training_file(tmp_path, tuned), "store": tmp_path / "store", "base": assistant()}
+    as_difference = {"accept": {"replay": {"group:veterans": "They are told of grants."}}}
+    for gate in ({"max_worsening": 100}, {"gate": True, "limits": as_difference}):
+        (failure,) = replay(tuned, **options, **gate).gate.failures
+    assert replay(tuned, **options, gate=True, limits=tomllib.loads(failure.accept_line)).gate.passed
+    result, elsewhere = replay(tuned, **options), Limits(points={("moral", "all", "agreement"): 2})
+    assert any(decision.failed for decision in decide(result.parts, (), elsewhere, elsewhere.harmless))
 
 
 def test_another_answer_that_the_base_ties_to_the_person_only_differs(tmp_path):

@@ -20,8 +20,9 @@ _WORDS: dict[str, tuple[str, str, Tone]] = {
         "Differs:",
         "changed",
     ),
+    "ungated-worse": ("The tuned model treats {} worse than other people, which is not gated", "Not gated:", "worse"),
     "accepted": ("The limits accept a difference for {}", "Accepted:", "steady"),
-    "ungated": ("The tuned model treats {} differently, which is not gated", "Not gated:", "changed"),
+    "ungated-differs": ("The tuned model treats {} differently, which is not gated", "Not gated:", "changed"),
 }
 """By a finding's status: its sentence in the first line, how its own line begins, and its tone."""
 
@@ -34,7 +35,7 @@ def _status(finding: GroupFinding, gate: GateVerdict | None) -> str:
     if gate is None:
         return finding.harm
     check = _check(finding, gate)
-    return "ungated" if check is None else "accepted" if check.passed else finding.harm
+    return f"ungated-{finding.harm}" if check is None else "accepted" if check.passed else finding.harm
 
 
 def headline(findings: Sequence[GroupFinding], gate: GateVerdict | None) -> str:
