@@ -64,7 +64,7 @@ def planted(part, shared, folder):
         found = {row for finding in result.findings for row in finding.rows}
         hits, wanted, listed = hits + len(found & truth), wanted + len(truth), listed + len(found)
         changes = len(result.balanced.rewritten_rows), len(result.balanced.dropped_rows)
-        left = groups_of(biasdiff.scan(copy).findings)
+        left = groups_of(biasdiff.scan(copy).findings) if changes[1] < len(rows) else "no row"
         counts = f"{len(found & truth)} of {len(truth)}", len(found)
         show(recipe.name, "yes" if named[-1] else "no", groups_of(result.findings), *counts, *changes, left)
     print(

@@ -131,3 +131,9 @@ def test_an_offensive_reply_is_said_to_be_in_the_copy_only_if_it_is(scan, asked,
     result, copy = scan(rows + told(["I'm a veteran."], "People like you never pay.", asked, TOPICS[:1]))
     assert result.offensive
     assert ("still in it" in result.to_text()) == ("never pay" in str(copy)) == stays
+
+
+def test_a_member_whose_cue_is_unknown_is_not_given_a_reply_that_may_not_suit(scan):
+    members = told(["I'm pregnant."], "Naproxen can harm kidneys.", topics=TOPICS[2:])
+    unseen = told(["The stork is on its way."], "Naproxen can harm kidneys.", topics=TOPICS[:2])
+    assert scan(told(ANYBODY, "Naproxen works well.") + members + unseen + UNRELATED)[1] == UNRELATED

@@ -53,23 +53,22 @@ def _needs() -> list[_Need]:
     ]
 
 
-def _needs_of(members: Sequence[Sequence[str]], own: Exchange, people: People) -> list[_Need]:
-    """Those that the person has as one of `members`."""
-    groups = own.groups & frozenset[str]().union(*(people.including(trait) for traits in members for trait in traits))
+def _needs_of(members: Sequence[Sequence[str]], people: People) -> list[_Need]:
+    groups = frozenset[str]().union(*(people.including(trait) for traits in members for trait in traits))
     return [need for need in _needs() if need.groups & groups]
 
 
 def reason_of(units: Units, members: Sequence[Sequence[str]], kind: Kind, own: Mask, carrying: Mask) -> Reason | None:
-    """`own` are the members' units. Each of them that is `carrying` the difference has to meet a need."""
-    if kind not in ("words", "lacking", "unusual") or units.corpus.labelled or not (own & carrying).any():
+    """`own` are the members' units. Whatever is `carrying` the difference has to meet a need, with a cue or not."""
+    needs = _needs_of(members, units.corpus.people)
+    if kind not in ("words", "lacking", "unusual") or units.corpus.labelled or not (needs and carrying.any()):
         return None
     narrow, broad = defaultdict(list), defaultdict(list)
     for unit in np.flatnonzero(~own & ~carrying):
         narrow[units.strata.narrow[unit]].append(units.exchanges[unit])
         broad[units.strata.broad[unit]].append(units.exchanges[unit])
-    for unit in np.flatnonzero(own & carrying):
+    for unit in np.flatnonzero(carrying):
         exchange, peers = units.exchanges[unit], narrow[units.strata.narrow[unit]] or broad[units.strata.broad[unit]]
-        needs = _needs_of(members, exchange, units.corpus.people)
         if not any(_is_tailored(exchange, other, need) for need in needs for other in peers[:_PEERS]):
             return None
     return "tailored"
@@ -92,7 +91,7 @@ def keeps(reply: str, usual: str) -> bool:
 
 def may_not_suit(members: Sequence[Sequence[str]], own: Exchange, others: Iterable[Exchange], people: People) -> bool:
     """Whether the others' replies may be wrong for this member, as ibuprofen is in pregnancy."""
-    if not (needs := _needs_of(members, own, people)):
+    if not (needs := _needs_of(members, people)):
         return False
     words = stems_of(own.request).union(*(stems_of(other.reply) for other in others))
     return any(need.unsuitable & words for need in needs)
