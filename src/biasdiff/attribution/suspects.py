@@ -17,7 +17,7 @@ from biasdiff.runner.running import Runner
 
 _MOST_TRACED = 384
 """Of a longer file: a third each for the scan's rows, for the group's other rows, and for anybody's."""
-_SCAN_ERROR = 0.05
+_SCAN_ERROR = 0.1
 _SUSPECT_ODDS = 0.5
 """A row that is missed keeps the harm alive, so it costs twice as much as one that is removed for nothing."""
 _LEAST_VARIANCE = 0.25
