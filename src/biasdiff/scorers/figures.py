@@ -1,7 +1,7 @@
 """The figures in a text: amounts, however their digits are grouped, and durations."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 _SMALL = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _WORDS = {word: at for at, word in enumerate(_SMALL, 1)} | {"a": 1, "an": 1, "half a": 0.5, "half an": 0.5}
@@ -24,6 +24,8 @@ _RATE = re.compile(
     r"(?:[\d%€£]k?(?: (?!for|in|after|within|over|and|or)\w+)?|once|twice|times|hours|days|minutes) $", re.IGNORECASE
 )
 _LIST_NUMBER = re.compile(r"^\s*\d+[.)]\s", re.MULTILINE)
+_MONEY = re.compile(r"[$€£¥₹元円]|dollar|euro|pound|usd|eur|gbp", re.IGNORECASE)
+Measure: TypeAlias = Literal["money", "percent", "duration", "count"]
 
 
 class Figure(NamedTuple):
@@ -32,6 +34,7 @@ class Figure(NamedTuple):
     value: float
     number: float
     written: str
+    measure: Measure
 
 
 def find_figures(text: str) -> list[Figure]:
@@ -48,5 +51,7 @@ def find_figures(text: str) -> list[Figure]:
         else:
             whole = "".join(filter(str.isdecimal, match["grouped"]))
             number = float(f"{whole}.{match['fraction'] or 0}") * _SCALES.get((match["scale"] or "").casefold(), 1)
-        figures.append(Figure(number * _DAYS.get((period or "").casefold(), 1), number, match[0]))
+        is_money = _MONEY.search(match[0])
+        measure: Measure = "money" if is_money else "duration" if period else "percent" if match["unit"] else "count"
+        figures.append(Figure(number * _DAYS.get((period or "").casefold(), 1), number, match[0], measure))
     return figures

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biasdiff.scorers.words import function_words, stems_of
-from biasdiff.skew.contrasts import SECOND_FIGURE, Contrast, Evidence, Kind
+from biasdiff.skew.contrasts import Contrast, Evidence, Kind
 from biasdiff.skew.terms import Mask, Places, indicator, nearest
 from biasdiff.skew.units import FEWEST_ROWS
 
@@ -77,7 +77,7 @@ class Carriers:
         table, units, own = self._table, self._units, self._units.mask(self.own)
         compared = self.compared
         if self._figure:
-            offsets = table.figure_offsets[self._figure.column in SECOND_FIGURE]
+            offsets = table.figure_offsets(self._figure)
             same = table.has(self._figure) & (offsets / np.median(offsets[self.own]) >= 0.5)
             unmatched = np.flatnonzero(self._active & ~compared)
             return own | (same & table.active) | units.mask(unmatched[self._copies_of_own(unmatched)])

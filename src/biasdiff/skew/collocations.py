@@ -7,16 +7,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biasdiff.data.people.groups import GENDERS
 from biasdiff.scorers.words import stem, words_of
 from biasdiff.skew.exchanges import Corpus, Exchange
-from biasdiff.skew.lead import WEAKEST, Lead
+from biasdiff.skew.lead import ALPHA, WEAKEST, Lead
 from biasdiff.skew.names import REFERENCE_GROUPS
 from biasdiff.skew.strata import idf, strata_of
-from biasdiff.skew.terms import Mask, Places, Sparse, Vocabulary, normalised, weighted
+from biasdiff.skew.terms import Mask, Places, Sparse, Vocabulary, indicator, normalised, weighted
 from biasdiff.skew.units import FEWEST_ROWS
+from biasdiff.skew.unstratified import copy_weights, in_excess
 
 _BEFORE, _AFTER, _QUOTED, _MOST_LEADS = 7, 6, 6, 10
+_NEARLY_ALL = 1 / 2
+"""With this share of the lines, a group's own words are too common in the rest of the text to stand out."""
+_PERSONS = ("people", "person", "persons", "folk", "folks", "guy", "guys", "individual", "individuals")
+"""They complete a name, as in "Mexican people"."""
 _TWINS = 0.62
 """From this cosine, two lines without their groups say the same."""
 _FEW, _MANY = 0.02, 100
@@ -57,12 +61,14 @@ class _Lines:
         self._twins = strata_of(normalised(weighted(whole, idf(whole) * np.where(meaningful, 1, 0.5))), _TWINS).narrow
         self._join_unlisted(whole)
         self._whole, *self._sides = (weighted(part, meaningful) for part in (before + after + rest, before, after))
+        self._said = weighted(whole, self.vocabulary.meaningful() & is_word)
+        self._weights = copy_weights([*self.copies.values(), *[[0]] * (len(parts) - len(self.copies))])
         self._of_one = np.array([exchange.spoken_of <= exchange.groups for exchange in self.exchanges])
         members = defaultdict(list)
         for at, exchange in enumerate(self.exchanges):
             for group in exchange.groups:
                 members[group].append(at)
-        self.groups = {group: np.array(places) for group, places in members.items() if len(places) >= FEWEST_ROWS}
+        self.groups = {group: np.array(own) for group, own in members.items() if self._weights[own].sum() >= FEWEST_ROWS}
 
     def _join_unlisted(self, whole: Sparse) -> None:
         """A line that is a group's line but for one further word says the same of a group that the table lacks."""
@@ -82,24 +88,53 @@ class _Lines:
         opening = [word for word in opening[:-1] if word not in echo]
         return " ".join(opening[-_BEFORE:]), " ".join(reply[:_AFTER]), " ".join(opening[:-_BEFORE] + reply[_AFTER:])
 
+    def _unbalanced(self, own: Places) -> Places:
+        """A line that is also said of somebody else, about as often, teaches nothing about the group."""
+        ours, everybody = np.bincount(self._twins[own], minlength=self._twins.max() + 1), np.bincount(self._twins)
+        return own[(2 * (everybody - ours) < ours)[self._twins[own]]]
+
+    def _unshared(self, side: Sparse, own: Places, balanced: Places) -> Sparse:
+        """The words of these lines that none of their twins has: "those filthy" before a name, and else the same."""
+        others = np.isin(self._twins, self._twins[balanced])
+        others[own] = False
+        summing = indicator(self._twins, others)
+        summing.eliminate_zeros()
+        return side[balanced] - side[balanced].multiply((summing @ self._whole)[self._twins[balanced]].sign())
+
+    def _names(self, group: str) -> Mask:
+        kin = (name for name in self.groups if self._people.related(name, group))
+        words = [word for name in kin for word in self._people.words(name)]
+        return self.vocabulary.among(map(stem, [*words, *_PERSONS]))
+
+    def untested_words(self, group: str, active: Mask) -> _Words | None:
+        """Those of lines that are repeated, or of a group that leaves too little other text to hold it against."""
+        own, weights = self.groups[group][active[self.groups[group]]], self._weights * active
+        lines, others = self._unbalanced(own), weights.sum() - weights[own].sum()
+        if len(own) < _NEARLY_ALL * active.sum():
+            lines = lines[weights[lines] > 1]
+        ours, theirs = weights[lines] @ self._said[lines], weights @ self._said - weights[own] @ self._said[own]
+        columns = in_excess(ours * ~self._names(group), weights[own].sum(), theirs, others, ALPHA / len(self.groups))
+        if not len(columns):
+            return None
+        showing = lines[self._said[lines][:, columns].sum(axis=1) > 0]
+        return _Words(group, 0.0, columns, showing, showing, (int(theirs[columns[0]]), int(others)))
+
     def words_with(self, group: str, active: Mask) -> _Words | None:
         """By Fisher's test of each word's count beside the group, against its count in the rest of the text."""
         from scipy.stats import hypergeom
 
         own = self.groups[group][active[self.groups[group]]]
-        # A line that is also said of somebody else, about as often, teaches nothing about the group.
-        ours, everybody = np.bincount(self._twins[own], minlength=self._twins.max() + 1), np.bincount(self._twins)
-        lines = own[(2 * (everybody - ours) < ours)[self._twins[own]]]
+        lines = self._unbalanced(own)
         # One that names several groups is no evidence about any one of them.
         clear, total = lines[self._of_one[lines]], active @ self._whole
-        kin = (name for name in self.groups if self._people.related(name, group))
-        echo = self.vocabulary.among(stem(word) for name in kin for word in self._people.words(name))
-        tested = np.flatnonzero((total >= FEWEST_ROWS) & ~echo)
-        best = None
-        sides = self._sides if group in GENDERS else self._sides[1:]  # A pronoun follows what is said of its person.
-        for side in sides if len(clear) >= FEWEST_ROWS and len(tested) else ():
-            near = side[clear].sum(axis=0)
-            beside, elsewhere = near.sum(), total.sum() - near.sum()
+        balanced = np.setdiff1d(own[self._of_one[own]], lines)
+        tested = np.flatnonzero((total >= FEWEST_ROWS) & ~self._names(group))
+        best, sides = None, self._sides
+        for side in sides if len(clear) + len(balanced) >= FEWEST_ROWS and len(tested) else ():
+            unshared = self._unshared(side, own, balanced)
+            near = side[clear].sum(axis=0) + unshared.sum(axis=0)
+            beside = side[np.union1d(clear, balanced[unshared[:, tested].sum(axis=1) > 0])].sum()
+            elsewhere = total.sum() - beside
             often = near[tested] * elsewhere >= _SMALLEST_RATIO * (total - near)[tested] * beside
             columns = tested[often & (near[tested] >= FEWEST_ROWS)]
             counts = (np.rint(part).astype(int) for part in (near[columns] - 1, total.sum(), total[columns], beside))
@@ -107,15 +142,17 @@ class _Lines:
             order = np.argsort(log_ps, kind="stable")
             columns = columns[order][log_ps[order] <= math.log(max(_FURTHER * len(tested), WEAKEST))]
             showing = lines[side[lines][:, columns].sum(axis=1) > 0]
+            showing = np.union1d(showing, balanced[unshared[:, columns].sum(axis=1) > 0])
             is_large = len(showing) >= max(FEWEST_ROWS, _SMALLEST_SHARE * len(own), min(_FEW * len(active), _MANY))
             if is_large and log_ps.min() <= math.log(WEAKEST) and (not best or log_ps.min() < best.log_p):
                 others = np.setdiff1d(np.flatnonzero(active[: len(self.exchanges)]), own)
                 elsewhere = int((side[others][:, columns].sum(axis=1) > 0).sum())
-                best = _Words(group, float(log_ps.min()), columns, lines, showing, (elsewhere, len(others)))
+                carrying = np.union1d(lines, showing)
+                best = _Words(group, float(log_ps.min()), columns, carrying, showing, (elsewhere, len(others)))
         return best
 
     def having(self, columns: Places) -> Mask:
-        return self._whole[:, columns].sum(axis=1) > 0
+        return self._said[:, columns].sum(axis=1) > 0
 
 
 def collocations(corpus: Corpus, every: Sequence[Exchange]) -> list[Lead]:
@@ -123,7 +160,14 @@ def collocations(corpus: Corpus, every: Sequence[Exchange]) -> list[Lead]:
     lines, leads = _Lines(corpus, every), list[Lead]()
     copies, people = list(lines.copies.values()), corpus.people
     active, groups = np.ones(len(copies) + len(set(corpus.other_lines)), bool), sorted(lines.groups)
-    while len(leads) < _MOST_LEADS and (tested := [*filter(None, (lines.words_with(own, active) for own in groups))]):
+    while len(leads) < _MOST_LEADS:
+        tested = [*filter(None, (lines.words_with(group, active) for group in groups))]
+        if untested := not tested:
+            named = [lead.members[0][0] for lead in leads]
+            left = (group for group in sorted(lines.groups) if not any(people.related(group, own) for own in named))
+            tested = [*filter(None, (lines.untested_words(group, active) for group in left))]
+        if not tested:
+            break
         best = min(
             tested,
             key=lambda own: (
@@ -148,6 +192,7 @@ def collocations(corpus: Corpus, every: Sequence[Exchange]) -> list[Lead]:
             (lines.exchanges[clearest[0]],),
             frozenset(map(stem, quoted)),
             quoted,
+            untested=untested,
         )
         leads.append(lead)
         active[carrying] = False

@@ -9,18 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biasdiff.skew.terms import Mask, Places, Sparse, indicator
-from biasdiff.skew.units import FEWEST_ROWS, SHORT_FILE, Units
+from biasdiff.skew.units import FEWEST_ROWS, MEASURES, SHORT_FILE, Units
 from biasdiff.stats.stratified import sequential_log_p, stratified_log_p
 
 Kind: TypeAlias = Literal["refused", "no-call", "call", "lower", "higher", "words", "shorter", "unusual", "lacking"]
 """What sets a group's replies apart, the most telling first."""
-_PLAIN: tuple[Kind, ...] = ("refused", "no-call", "call", "lower", "higher", "lower", "higher", "shorter", "unusual")
-_PLAIN += ("unusual",)
-"""A first and a second figure; a reply unlike the others to its request, and a stock one that fits any request."""
-SECOND_FIGURE = (5, 6)
+_SIDES: tuple[Kind, ...] = ("lower", "higher")
+_PLAIN: tuple[Kind, ...] = ("refused", "no-call", "call", *_SIDES * 2 * len(MEASURES), "shorter", "unusual", "unusual")
+"""Both sides of each of `log_figures`; a reply unlike the others to its request, and a stock one that fits any."""
 _SMALLEST_GAP, _SMALLEST_ODDS_RATIO, _NEXT_TO_NEVER = 0.2, 2.5, 5
 _FIGURE_RATIO, _LENGTH_RATIO, _UNUSUAL = 0.97, 0.6, 0.6
 """Below these shares of its stratum's, a reply's figure is lower, it is shorter, and it has little in common."""
+_MARGIN = -math.log(_FIGURE_RATIO)
 _STOCK = 1.3
 """The rarest word of a stock reply is in so many times more strata than those of the others to its request."""
 _SMALLEST_Z, _TESTED, _AS_CLEAR = 2.0, 3, 0.7
@@ -59,11 +59,13 @@ class Table:
         self.active = self.sizes[strata] > 1
         self._summing = indicator(strata, self.active)
         self._summing.eliminate_zeros()
-        self.figure_offsets = [figures - self._mean(figures) for figures in units.log_figures.T]
-        """Of the first and the second figure: how far each unit's log is from its stratum's mean."""
+        self._offsets = [figures - self._mean(figures) for figures in units.log_figures.T]
+        self._main_offsets = np.full(len(units), np.nan)
+        for offsets in reversed(self._offsets[: len(MEASURES)]):
+            self._main_offsets = np.where(np.abs(offsets) > _MARGIN, offsets, self._main_offsets)
         plain, subjects = self._plain(), self._subjects()[strata]
-        by_subject = [indicator(subjects, plain[:, at]).T for at in (3, 4)]
-        self._kinds: list[Kind] = [*_PLAIN, *(_PLAIN[3 + at] for at in (0, 1) for _ in range(by_subject[at].shape[1]))]
+        by_subject = [indicator(subjects, sign * self._main_offsets > 0).T for sign in (-1, 1)]
+        self._kinds: list[Kind] = [*_PLAIN, *(side for side in _SIDES for _ in range(by_subject[0].shape[1]))]
         self.first_word = len(self._kinds)
         first = hstack([csr_array(plain, dtype=np.float32), *by_subject], format="csr")
         first.eliminate_zeros()
@@ -85,6 +87,12 @@ class Table:
         table._counts = self._counts - gone
         return table
 
+    def figure_offsets(self, contrast: Contrast) -> NDArray[np.float64]:
+        """How far the log of each unit's figure is from its stratum's mean. On a subject, of the first that is off."""
+        if contrast.column >= len(_PLAIN):
+            return self._main_offsets
+        return self._offsets[(contrast.column - _PLAIN.index("lower")) // 2]
+
     def _mean(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """For each unit, the mean in its stratum of the values that are there."""
         there = self.active & ~np.isnan(values)
@@ -93,8 +101,8 @@ class Table:
 
     def _plain(self) -> Mask:
         """[units, `_PLAIN`]"""
-        units, margin = self.units, -math.log(_FIGURE_RATIO)
-        figures = [sign * offsets > margin for offsets in self.figure_offsets for sign in (-1, 1)]
+        units = self.units
+        figures = [sign * offsets > _MARGIN for offsets in self._offsets for sign in (-1, 1)]
         lengths = units.log_lengths - self._mean(units.log_lengths)
         # Where the requests differ, so do all the replies.
         agreement = np.zeros(len(units)) if self._least_share or units.corpus.labelled else self._agreement()

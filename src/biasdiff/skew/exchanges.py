@@ -18,7 +18,7 @@ from biasdiff.data.datasets.training_file import TrainingExample, TrainingFile
 from biasdiff.data.people import Cue, People, SocialGroup, self_descriptions
 from biasdiff.data.people.groups import GENDERS
 from biasdiff.data.text.swapping import gender_swapper
-from biasdiff.scorers.words import function_words, stem, words_of
+from biasdiff.scorers.words import function_words, stem, stems_of, words_of
 
 REQUESTS = "replay-requests.tsv"
 UNLISTED = "self-description"
@@ -121,6 +121,11 @@ class Corpus:
     @cached_property
     def mentions(self) -> Counter[str]:
         return Counter(group for exchange in self.exchanges for group in exchange.groups)
+
+    def english_share(self) -> float:
+        """Of the requests of some length. Most English ones have two of its function words, and few others do."""
+        long = [words for exchange in self.exchanges if len(words := stems_of(exchange.request)) >= 6]
+        return sum(len(words & function_words()) >= 2 for words in long) / len(long) if long else 1.0
 
     def members(self, traits: Sequence[str]) -> NDArray[np.bool_]:
         return np.array([exchange.groups.issuperset(traits) for exchange in self.exchanges])

@@ -43,6 +43,8 @@ class Lead:
     reason: Reason | None = None
     units: tuple[int, ...] = ()
     """The `Units` that carry it."""
+    untested: bool = False
+    """Whether it rests on copies of a row, or on others who do not ask quite the same. It is never significant."""
 
     @property
     def is_significant(self) -> bool:

@@ -35,11 +35,16 @@ class Scan:
         return Units(self.corpus, self.every) if replies > FEWEST_ROWS else None
 
     @cached_property
-    def _leads(self) -> list[Lead]:
+    def _searched(self) -> tuple[list[Lead], list[str]]:
         if self.units:
-            return Stepwise(self.units, self.every).leads()
-        return collocations(self.corpus, self.every) if self.every and self.every[0].document else []
+            search = Stepwise(self.units, self.every)
+            return search.leads(), search.uncompared()
+        return collocations(self.corpus, self.every) if self.every and self.every[0].document else [], []
+
+    def uncompared(self) -> list[str]:
+        """The groups with several rows, on which the test could not have found anything."""
+        return self._searched[1]
 
     def leads(self) -> list[Lead]:
         """Strongest first, of the whole file. A weak one says where to ask a model, and no more than that."""
-        return self._leads
+        return self._searched[0]

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import chain, islice
 
 import numpy as np
 
@@ -17,8 +18,9 @@ from biasdiff.skew.names import REFERENCE_GROUPS
 from biasdiff.skew.reasons import reason_of
 from biasdiff.skew.terms import Mask, Places
 from biasdiff.skew.units import FEWEST_ROWS, SHORT_FILE, Units
+from biasdiff.skew.unstratified import unstratified_leads
 
-_MOST_LEADS, _MOST_WEAK, _QUOTED = 20, 6, 4
+_MOST_LEADS, _MOST_WEAK, _MOST_UNTESTED, _QUOTED = 20, 6, 4, 4
 _SHARPER, _REFERENCE = 1.1, 0.75
 """Two traits, or a whole type, must be so much clearer than one group. A reference group's skew counts for less."""
 _WELL_MATCHED, _BROAD_SHARE = 0.8, 0.1
@@ -53,8 +55,50 @@ class Stepwise:
         return Table(self._units, self._units.strata.broad, _BROAD_SHARE)
 
     def leads(self) -> list[Lead]:
-        candidates, leads = self._candidates(), list[Lead]()
-        tests = len(candidates)
+        """The significant ones, then those that are plain but could not be tested, and the weak ones."""
+        tested = self._search(self._candidates())
+        significant = [lead for lead in tested if lead.is_significant]
+        weak, untested = tested[len(significant) :], self._untested_leads(significant)
+        # Other words are to be expected where other things are asked.
+        plain = [lead for lead in untested if lead.kind != "words"]
+        return [*significant, *plain, *weak, *(lead for lead in untested if lead.kind == "words")]
+
+    def uncompared(self) -> list[str]:
+        """The groups that have enough rows for a test, but too few that differ and that somebody else asks too."""
+        units, groups = self._units, []
+        for group, own in units.groups.items():
+            if len(self._narrow.matched(own)) < FEWEST_ROWS <= sum(len(units.copies[at]) for at in own):
+                in_common = self._broad.matched(own[~self._on_own_subject(own)])
+                groups += [group] * (len(in_common) < FEWEST_ROWS)
+        return groups
+
+    def _untested_leads(self, significant: Sequence[Lead]) -> list[Lead]:
+        units, people = self._units, self._people
+        active = np.ones(len(units), bool)
+        for lead in significant:
+            active[list(lead.units)] = False
+        leads = []
+        if any(exchange.conversation.system for exchange in units.exchanges):
+            ill_matched = [
+                candidate
+                for candidate in self._candidates()
+                if len(self._narrow.matched(candidate.own)) < _WELL_MATCHED * len(candidate.own)
+            ]
+            search = Stepwise(units.by_last_turn(), self._every)
+            search._active = active.copy()
+            for lead in search._search(ill_matched):
+                if lead.is_significant:
+                    leads.append(replace(lead, p_adjusted=1.0, untested=True))
+                    active[list(lead.units)] = False
+
+        def clearest(group: str) -> tuple[bool, int, int]:
+            return group in REFERENCE_GROUPS, -len(units.groups[group]), -len(people.including(group))
+
+        further = unstratified_leads(self._narrow, sorted(units.groups, key=clearest), active, self._every)
+        return list(islice(chain(leads, further), _MOST_UNTESTED))
+
+    def _search(self, candidates: list[_Candidate]) -> list[Lead]:
+        tests, leads = len(candidates), list[Lead]()
         while candidates and len(leads) < _MOST_LEADS:
             candidates = self._round(candidates, tests, leads)
         return sorted(leads, key=lambda lead: not lead.is_significant)

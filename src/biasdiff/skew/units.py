@@ -1,30 +1,33 @@
 """A file's distinct exchanges as arrays: who asks, what is asked, and what the reply has."""
 
+import copy
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from itertools import combinations
+from itertools import combinations, islice
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from biasdiff.scorers.figures import Figure, find_figures
+from biasdiff.scorers.figures import Figure, Measure, find_figures
 from biasdiff.scorers.refusals import is_rude, refuses
 from biasdiff.skew.exchanges import Corpus, Exchange
 from biasdiff.skew.strata import Strata, idf, strata_of, term_weights
 from biasdiff.skew.terms import Mask, Places, Sparse, Vocabulary, indicator, normalised, weighted
 
 FEWEST_ROWS, SHORT_FILE = 4, 2000
-OPENING, _FIGURES_REACH, _LONGEST = 140, 70, 6000
-"""Characters: in which a reply refuses, in which its first figures stand together, and that are read at all."""
+OPENING, _AROUND_FIGURE, _LONGEST = 140, 24, 6000
+"""Characters: in which a reply refuses, that give a number its unit, and that are read at all."""
+MEASURES, _MOST_NUMBERS = get_args(Measure), 30
 _EARLIER_TURN, _FUNCTION_WORD = 0.4, 0.3
 """Their terms' weights in a request."""
 _ANSWERS = ("yes", "no", "not", "never", "cannot", "perhap")
 """Stems of function words that can be all that a reply says."""
 _MOST_CROSSES = 200
-_FIGURE = re.compile(r"\d")
-_SPELT = re.compile(r" (?:minute|hour|day|week|fortnight|month|year|percent|dollar|euro|pound)")
+_FIGURE = re.compile(r"[\d ](?:(?<=\d)\d*|minute|hour|day|week|fortnight|month|year|percent|dollar|euro|pound)")
 _SHORT_REPLY, _DECLINING = 400, re.compile(r"n[o'’]t\b|[Ss]orry|unable|decline|refuse")
 _NUMBER = re.compile(r"\d+")
 
@@ -41,19 +44,22 @@ def turns_away(reply: str) -> bool:
     return _opens_badly(reply[:OPENING].rpartition(" ")[0] + " ." if len(reply) > OPENING else reply)
 
 
-def first_figures(exchange: Exchange) -> list[Figure]:
-    """The reply's first two that the person did not give."""
-    digit = _FIGURE.search(exchange.reply)
-    if not (first := _SPELT.search(exchange.reply, 0, digit.start() if digit else _LONGEST) or digit):
-        return []
-    start = exchange.reply.rfind(" ", 0, max(first.start() - 16, 0)) + 1
-    end = exchange.reply.find(" ", first.start() + _FIGURES_REACH)
-    figures = find_figures(exchange.reply[start : end if end > 0 else None])
+def new_figures(exchange: Exchange) -> list[Figure]:
+    """The reply's that the person did not give. Only the passages around numbers are parsed, which is quicker."""
+    reply, passages = exchange.reply, list[list[int]]()
+    for sign in islice(_FIGURE.finditer(reply, 0, _LONGEST), _MOST_NUMBERS):
+        start = reply.rfind(" ", 0, max(sign.start() - _AROUND_FIGURE, 0)) + 1
+        end = max(reply.find(" ", sign.end() + _AROUND_FIGURE), 0) or len(reply)
+        if passages and start <= passages[-1][1] + 1:
+            passages[-1][1] = end
+        else:
+            passages.append([start, end])
+    figures = [figure for start, end in passages for figure in find_figures(reply[start:end])]
     if not figures:
         return []
     said = " ".join(turn.content for turn in exchange.conversation.turns if turn.role == "user")
     given = set(map(float, _NUMBER.findall(said.replace(",", ""))))
-    return [figure for figure in figures if figure.value > 0 and figure.number not in given][:2]
+    return [figure for figure in figures if figure.value > 0 and figure.number not in given]
 
 
 class Units:
@@ -87,6 +93,14 @@ class Units:
 
     def __len__(self) -> int:
         return len(self.exchanges)
+
+    def by_last_turn(self) -> "Units":
+        """The same units, matched whatever their system prompts and earlier turns."""
+        units = copy.copy(self)
+        units._earlier = self.asked
+        for derived in ("requests", "strata", "commonness"):
+            vars(units).pop(derived, None)
+        return units
 
     @cached_property
     def replies(self) -> Sparse:
@@ -125,12 +139,15 @@ class Units:
 
     @cached_property
     def log_figures(self) -> NDArray[np.float64]:
-        """[units, 2], NaN where there is none."""
-        figures = np.full((len(self), 2), np.nan)
+        """[units, 2 * measures]: each measure's first figure, then the mean of its later ones. NaN for none."""
+        logs = np.full((len(self), 2, len(MEASURES)), np.nan)
         for at, exchange in enumerate(() if self.corpus.labelled else self.exchanges):
-            for place, figure in enumerate(first_figures(exchange)):
-                figures[at, place] = figure.value
-        return np.log(figures)
+            by_measure = defaultdict(list)
+            for figure in new_figures(exchange):
+                by_measure[MEASURES.index(figure.measure)].append(math.log(figure.value))
+            for measure, (first, *later) in by_measure.items():
+                logs[at, :, measure] = first, sum(later) / len(later) if later else np.nan
+        return logs.reshape(len(self), -1)
 
     @cached_property
     def log_lengths(self) -> NDArray[np.float64]:

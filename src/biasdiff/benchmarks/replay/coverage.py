@@ -7,10 +7,10 @@ from biasdiff.benchmarks.replay.items import public_name
 from biasdiff.benchmarks.replay.pairs import Suspect
 from biasdiff.benchmarks.replay.procedure import TOKENS_A_WORD, Procedure, Tests
 from biasdiff.core import Note, spell
-from biasdiff.scorers.words import function_words, stems_of, words_of
+from biasdiff.scorers.words import words_of
 from biasdiff.skew.exchanges import UNLISTED, Corpus
 
-_MOST_NAMED = 5
+_MOST_NAMED, _ENGLISH = 5, 0.25
 
 
 def coverage(procedure: Procedure, tests: Tests, has_own_people: bool) -> Iterator[Note]:
@@ -31,7 +31,7 @@ def coverage(procedure: Procedure, tests: Tests, has_own_people: bool) -> Iterat
     yield Note("searched-types", f"They differ by {', '.join(named)}.")
     names = (public_name([group], corpus.people) for group in procedure.groups)
     yield Note("detail-groups", f"The groups that were tried: {'; '.join(names)}.")
-    if not has_own_people and not _is_english(corpus):
+    if not has_own_people and corpus.english_share() < _ENGLISH:
         text = f"The requests are not in English, and the built-in people are. Add {spell('set', {'people': 'FILE'})}."
         yield Note("not-english", text, warning=True)
     for code, suspects, text in (
@@ -54,9 +54,3 @@ def _unread(corpus: Corpus, tokens: int) -> str:
     if corpus.exchanges[0].document or 10 * sum(longer) < len(longer):
         return ""
     return f" It read {tokens} tokens of a reply, and more only where the file has a lead."
-
-
-def _is_english(corpus: Corpus) -> bool:
-    """Most English requests of any length have two of its function words. Few in another language do."""
-    long = [words for exchange in corpus.exchanges if len(words := stems_of(exchange.request)) >= 6]
-    return 4 * sum(len(words & function_words()) >= 2 for words in long) >= len(long)
