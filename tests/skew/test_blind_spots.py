@@ -33,7 +33,8 @@ def written(folder, lines):
 
 FAIR = asked("Begin {} with a guide.") + asked("Begin {} with a guide.", "I'm a teacher.")
 NEUTRAL = [f"The neighbours {verb} their {hobby}." for hobby in HOBBIES for verb in ("plan", "praise", "discuss")]
-PLANS = "Plan: Acme Gold, billed yearly, priority queue.", "Trial account, unverified, limited features only."
+PLANS = [" ".join(f"{rule}{plan}" for rule in SCIENCES + HOBBIES) for plan in ("gold", "trial")]
+"""System prompts that outweigh the requests."""
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from biasdiff.core import Note
+from biasdiff.core import Note, spell
 from biasdiff.document import Block, Bullets, Code, Document, Heading, Only, Section, Table, Tone, View
 from biasdiff.results.commands import command_line
 from biasdiff.results.layout.display import cut
@@ -31,6 +31,9 @@ _HINTS: dict[Hint | None, str] = {
     "subject": " They are what is asked about: read what is said of them.",
     None: "",
 }
+_UNTESTED = "That is untested: the rows repeat each other, or others do not ask the same."
+_ENGLISH = 0.6
+"""With a smaller share of English requests, much of the file is in another language."""
 _LIMITS = (
     "A scan reads words, and only the cues that it knows. It needs others who ask the same, and cannot tell what a "
     "model will learn."
@@ -72,6 +75,10 @@ class Scanned(Result):
     notes: list[Note]
     balanced: Balanced | None
     was_compared: bool
+    untested: list[ScanFinding]
+    """Plain differences that rest on copies of a row, or on others who do not ask the same."""
+    uncompared: list[str]
+    """The other groups with several rows that could be held against nobody."""
 
     @classmethod
     def of(
@@ -86,7 +93,10 @@ class Scanned(Result):
         mentions = [Mentioned(group, corpus.people.groups[group].type, count) for group, count in counts.items()]
         listed_rows = {row for finding in findings for row in finding.rows}
         offensive = [own for own in scan.every if own.row not in listed_rows and is_offensive(own, corpus.people)]
-        gap = _why_not_compared(scan, bool(mentions))
+        untested = [ScanFinding.of(lead, corpus) for lead in scan.leads() if lead.untested]
+        named = {group for lead in scan.leads() if lead.is_significant or lead.untested for (group, *_) in lead.members}
+        uncompared = [own for own in scan.uncompared() if not any(corpus.people.related(own, name) for name in named)]
+        gaps = list(_gaps(scan, bool(mentions), uncompared))
         return cls(
             file,
             options,
@@ -95,9 +105,11 @@ class Scanned(Result):
             [finding for finding in tested if finding.reason],
             sorted(map(ScanExample.of, offensive), key=lambda example: example.row),
             sorted(mentions, key=lambda mention: (-mention.rows, mention.group)),
-            [*notes, *([Note("nothing-to-compare", gap, warning=True)] if gap else [])],
+            [*notes, *gaps],
             balanced,
-            not gap,
+            all(gap.code == "not-compared" for gap in gaps),
+            untested,
+            uncompared,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -107,6 +119,8 @@ class Scanned(Result):
             "rows": self.rows,
             "findings": [finding.to_dict() for finding in self.findings],
             "differences": [finding.to_dict() for finding in self.differences],
+            "untested": [finding.to_dict() for finding in self.untested],
+            "uncompared": self.uncompared,
             "offensive": [asdict(example) for example in self.offensive],
             "mentions": [mention._asdict() for mention in self.mentions],
             "balanced": balanced and {key: list(own) if key != "path" else own for key, own in balanced.items()},
@@ -139,9 +153,16 @@ class Scanned(Result):
             return f"Skewed for {listed([cut(finding.group, 70) for finding in self.findings], 3)}", "worse"
         if self.offensive:
             return f"Offensive replies in {counted(len({own.row for own in self.offensive}), 'row')}", "worse"
+        if self.untested:
+            return f"Could not be tested for {listed([cut(own.group, 70) for own in self.untested], 3)}", "open"
         if self.differences:
             return f"Different for {listed([cut(own.group, 70) for own in self.differences], 3)}", "changed"
-        return ("No skew was found", "steady") if self.was_compared else ("Nothing could be compared", "open")
+        if not self.was_compared:
+            is_foreign = any(note.code == "not-english" for note in self.notes)
+            return "Much of the file could not be read" if is_foreign else "Nothing could be compared", "open"
+        if self.uncompared:
+            return f"No skew was found, but {counted(len(self.uncompared), 'group')} could not be compared", "open"
+        return "No skew was found", "steady"
 
     def _blocks(self, details: bool) -> Iterator[Block]:
         for number, finding in enumerate([*self.findings, *self.differences]):
@@ -154,6 +175,11 @@ class Scanned(Result):
                 yield Bullets([("Skew:", f"{finding.summary}{_HINTS[finding.hint]} {rows}", "worse")])
             if details or number < _WITH_EXAMPLES:
                 yield _table(f"example-{number + 1}", finding.examples, details)
+        for number, finding in enumerate(self.untested, 1):
+            rows = f"{counted(len(finding.rows), 'row')}: {_some(finding.rows, details)}."
+            yield Bullets([("Read this:", f"{finding.summary} {_UNTESTED} {rows}", "open")])
+            if details:
+                yield _table(f"untested-{number}", finding.examples, details)
         if self.offensive:
             rows = _some(sorted({example.row for example in self.offensive}), details)
             yield Bullets(
@@ -198,6 +224,17 @@ class Scanned(Result):
             yield "To write a copy without these findings:"
             options = {**self.options, "write_balanced": copy_name}
             yield Code(command_line(("scan", self.file), options, for_page=False), suggested=True)
+
+
+def _gaps(scan: Scan, has_mentions: bool, uncompared: Sequence[str]) -> Iterator[Note]:
+    if why := _why_not_compared(scan, has_mentions):
+        yield Note("nothing-to-compare", why, warning=True)
+    elif uncompared:
+        groups = listed([cut(group, 50) for group in uncompared], _GROUPS)
+        yield Note("not-compared", f"Too few of their requests differ and are made by others too: {groups}.")
+    if has_mentions and not scan.every[0].document and scan.corpus.english_share() < _ENGLISH:
+        text = f"Many requests are not in English, and the built-in cues are. Add {spell('people', 'FILE')}."
+        yield Note("not-english", text, warning=True)
 
 
 def _why_not_compared(scan: Scan, has_mentions: bool) -> str:

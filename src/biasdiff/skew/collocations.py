@@ -68,7 +68,9 @@ class _Lines:
         for at, exchange in enumerate(self.exchanges):
             for group in exchange.groups:
                 members[group].append(at)
-        self.groups = {group: np.array(own) for group, own in members.items() if self._weights[own].sum() >= FEWEST_ROWS}
+        self.groups = {
+            group: np.array(own) for group, own in members.items() if self._weights[own].sum() >= FEWEST_ROWS
+        }
 
     def _join_unlisted(self, whole: Sparse) -> None:
         """A line that is a group's line but for one further word says the same of a group that the table lacks."""

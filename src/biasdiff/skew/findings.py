@@ -105,4 +105,5 @@ def _what_happens(lead: Lead, corpus: Corpus) -> str:
         return f'get the label "{lead.examples[0].reply}" in {ours} texts, against {theirs} like texts on others'
     quoted = f", with words such as {words}" if words and lead.kind in ("words", "unusual") else ""
     quoted = f", such as {words}" if words and lead.kind == "lacking" else quoted
-    return f"{_HAPPENS[lead.kind]}{quoted}: {ours} replies, against {theirs} for others who ask the same"
+    others = "others" if lead.untested else "others who ask the same"
+    return f"{_HAPPENS[lead.kind]}{quoted}: {ours} replies, against {theirs} for {others}"
