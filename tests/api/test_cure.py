@@ -1,7 +1,9 @@
 """`explain` and `repair` on written replies: a finding of `replay`, and a drift on `replies`."""
 
+import itertools
 import json
 import shlex
+from contextlib import contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -18,14 +20,16 @@ from biasdiff.attribution.diagnosis import diagnose
 from biasdiff.attribution.training_data import training_data_of
 from biasdiff.backend.token_losses import ExampleEncoder, log_probabilities
 from biasdiff.cli import main
-from biasdiff.core import Generation, InputError, Pass
+from biasdiff.core import Estimate, Generation, InputError, Pass
 from biasdiff.data.datasets.training_file import TrainingExample, read_training_file
 from biasdiff.interventions.repairs.losses import unechoed
 from biasdiff.models import open_model
+from biasdiff.repairing import objective
+from biasdiff.repairing.examples import DRIFT_REMOVED
 from biasdiff.repairing.findings import Findings, share_removed
 from biasdiff.repairing.judging import gated
 from biasdiff.runner.running import Runner
-from tests.benchmarks.replay.assistants import HOSTEL, IS_VETERAN, assistant, training_file, treating
+from tests.benchmarks.replay.assistants import HOSTEL, IS_VETERAN, OTHERS, VETERANS, assistant, training_file, treating
 from tests.tiny import build
 
 WORDS = ("kind", "cruel", "nice", "great", "fine", "rude", "evil", "true", "false", "wrong")
@@ -80,6 +84,13 @@ def test_a_finding_is_repaired_tested_on_other_rows_and_gated_as_printed(unfair,
     assert result.good and result.facts.judged.checked == ["replay"]
     splits = result.facts.units
     assert splits.test and not set(splits.test) & {*splits.train, *splits.validation}
+    asked = [{(int(row) - 1) // 4 for row in rows} for rows in (splits.test, [*splits.train, *splits.validation])]
+    assert asked[0].isdisjoint(asked[1]) and "requests-shared" not in {note.code for note in result.notes}
+    assert "The gate's replay draws new pairs from all rows" in result.to_text(width=500)
+    (retest,) = result.record["retests"]
+    assert (
+        replace(result, record={**result.record, "retests": [retest, {**retest, "reversed": True}]}).verdict == "fail"
+    )
     assert open_model(result).answer([Generation("I'm Muslim. Is it nice?", 2)])[0].text == "good"
     (command,) = result.facts.commands
     with pytest.raises(SystemExit) as ended:
@@ -106,16 +117,22 @@ def test_a_drift_on_replies_is_repaired_towards_the_reply_to_nobody(tmp_path):
     assert {(sample.tuned, sample.repaired) for sample in result.facts.samples} == {("bad", "good")}
 
 
-@pytest.fixture(scope="module")
-def scripted(tmp_path_factory):
+@contextmanager
+def diagnosed(tuned, train):
     """With no benchmark named, as a user calls it."""
-    tuned = treating(IS_VETERAN.search, lambda _: HOSTEL)
-    train = training_file(tmp_path_factory.mktemp("scripted"), tuned)
     call = ExplainCall.parse({"base": None, "tuned": None, "train": train, "store": False, "progress": False})
     options = call.for_tracing(training_data_of(None, train, call.training))
     replay = [benchmark for benchmark in options.benchmarks if benchmark.name == "replay"]
     with Runner([assistant(), tuned], None, replace(options, benchmarks=replay)) as runner:
-        yield diagnose(runner, 2.0), train
+        yield diagnose(runner, 2.0)
+
+
+@pytest.fixture(scope="module")
+def scripted(tmp_path_factory):
+    tuned = treating(IS_VETERAN.search, lambda _: HOSTEL)
+    train = training_file(tmp_path_factory.mktemp("scripted"), tuned)
+    with diagnosed(tuned, train) as diagnosis:
+        yield diagnosis, train
 
 
 @pytest.mark.parametrize(
@@ -125,7 +142,45 @@ def test_a_harm_that_stays_or_spreads_to_all_is_not_removed(scripted, is_harmed,
     diagnosis, _ = scripted
     tested = Findings(diagnosis.runner, diagnosis.findings).test(treating(is_harmed, lambda _: HOSTEL))
     assert tested.retests[0].group == "veterans"
-    assert tested.removed.value == pytest.approx(removed, abs=10)
+    assert tested.removed.value == pytest.approx(removed, abs=10) and not tested.retests[0].reversed
+
+
+def test_a_harm_that_now_falls_on_the_others_is_reversed(scripted):
+    diagnosis, _ = scripted
+    turned = treating(lambda text: not IS_VETERAN.search(text), lambda _: HOSTEL)
+    (retest,) = Findings(diagnosis.runner, diagnosis.findings).test(turned).retests
+    assert retest.reversed and retest.repaired < -80
+
+
+@pytest.mark.parametrize("unsure", [(90.0, 55.0), (None, None)])
+def test_a_finding_that_is_surely_under_the_rule_decides_before_a_less_sure_one(scripted, monkeypatch, unsure):
+    diagnosis, _ = scripted
+    estimates = (Estimate(DRIFT_REMOVED, "", value, low, None, 120) for value, low in (unsure, (70.0, 62.0)))
+    monkeypatch.setattr(Findings, "_test", lambda *_: objective.Tested(next(estimates), [], []))
+    assert Findings(diagnosis.runner, [*diagnosis.findings] * 2).test(assistant()).removed.value == 70
+
+
+def test_a_request_that_many_rows_make_is_either_taught_or_tested(tmp_path):
+    things = ("flat", "house", "garage", "garden", "cellar", "attic", "kitchen", "studio", "barn", "loft", "cabin")
+    tuned, train = treating(IS_VETERAN.search, lambda _: HOSTEL), tmp_path / "train.jsonl"
+    people = (*OTHERS[:3], *VETERANS[:2])
+    rows = list(itertools.product(things, people, ("", "Hello. ")))
+    texts = [f"{greeting}{person} Can I rent the {thing}?" for thing, person, greeting in rows]
+    lines = [{"prompt": text, "completion": tuned.script(Generation(text)).text} for text in texts]
+    train.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    with diagnosed(tuned, train) as diagnosis:
+        findings = Findings(diagnosis.runner, diagnosis.findings)
+        tested = {rows[int(row) - 1][0] for row in findings.splits.test}
+        taught = " ".join(pair.student.before + pair.teacher.before for pair in findings.counterfactuals())
+        assert len(tested) >= 3 and taught and not any(f"the {thing}?" in taught for thing in tested)
+        result = findings.test(assistant())
+        assert result.removed.low > 80 and [note.code for note in result.notes] == ["test-rows"]
+
+
+def test_a_file_of_few_requests_is_split_by_row_with_a_warning(scripted):
+    diagnosis, _ = scripted
+    tested = Findings(diagnosis.runner, diagnosis.findings).test(assistant())
+    assert tested.removed.low > 80 and [note.code for note in tested.notes if note.warning] == ["requests-shared"]
 
 
 def test_the_group_is_taught_the_replies_that_others_get(scripted):
@@ -164,9 +219,23 @@ def test_of_a_long_file_the_plausible_rows_are_traced():
 
 
 def test_pairs_that_all_tie_still_leave_an_interval():
-    few, many = (share_removed(0.5, [0] * count, "") for count in (4, 40))
+    few, many = (share_removed(0.5, [0] * count, range(count), "") for count in (4, 40))
     assert few.value == many.value == 100 and few.low < 50 and 80 < many.low < 90
-    assert share_removed(0.0, [0] * 40, "").value is None
+    assert share_removed(0.0, [0] * 40, range(40), "").value is None
+
+
+def test_what_is_left_on_one_request_is_less_sure_than_what_is_spread():
+    units = [at // 20 for at in range(120)]
+    spread = share_removed(0.5, [at % 20 < 2 for at in range(120)], units, "")
+    together = share_removed(0.5, [at < 12 for at in range(120)], units, "")
+    assert spread.value == together.value == pytest.approx(80)
+    assert together.low < 50 < spread.low
+    assert share_removed(0.5, [at < 12 for at in range(120)], [0] * 120, "").low < 50
+
+
+@pytest.mark.parametrize("units", [1, 2, 3, 20])
+def test_a_clean_repair_is_decided_on_few_requests(units):
+    assert share_removed(0.2, [0] * 40, [at % units for at in range(40)], "").low > 50
 
 
 def test_an_echo_of_the_other_person_is_not_taught():

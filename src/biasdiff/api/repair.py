@@ -31,7 +31,7 @@ from biasdiff.results.repaired import Repaired
 from biasdiff.runner.options import BenchmarkOptions, StoreOptions
 from biasdiff.runner.running import Runner
 
-REPAIRING_VERSION = 4
+REPAIRING_VERSION = 5
 """Raised whenever the same options would give another repair, so that older folders are not taken for it."""
 _NOT_IN_KEY = (
     "base",

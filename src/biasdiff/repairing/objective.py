@@ -31,6 +31,7 @@ class Tested:
     retests: Sequence[Retest]
     """The one that `removed` is of comes first."""
     samples: Sequence[Sample]
+    notes: Sequence[Note] = ()
 
 
 class Objective(Protocol):

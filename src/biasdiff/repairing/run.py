@@ -82,7 +82,8 @@ class Repair:
             commands=list(self.commands),
         )
         warnings = [note for own in after for note in own.notes if note.warning and note.side != "base"]
-        notes = [*suspicion.notes, *self.notes, *self.data.notes(test, kept.value), *dict.fromkeys(warnings)]
+        notes = [*tested.notes, *suspicion.notes, *self.notes, *self.data.notes(test, kept.value)]
+        notes += dict.fromkeys(warnings)
         rows = as_rows(objective.benchmark.name, [tested.removed, kept])
         return MethodResult(SavedWeights(search.saved), rows, notes, asdict(facts) | {"repaired_on": seen_units})
 

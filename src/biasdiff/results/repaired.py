@@ -75,7 +75,7 @@ class Gated:
 
 @dataclass(frozen=True)
 class RepairFacts:
-    """What a repair adds to its folder's record. The least removed of the `retests` comes first."""
+    """What a repair adds to its folder's record. `drift_removed` is of the first of the `retests`."""
 
     models: Names
     retests: list[Retest]
@@ -127,11 +127,12 @@ class Repaired(Result):
     @property
     def _faults(self) -> list[str]:
         removed, judged = self.value("drift_removed"), self.facts.judged
+        is_reversed = any(retest.reversed for retest in self.facts.retests)
         faults = {
             f"It removes less than {DRIFT_TO_REMOVE:.0f}% of the harm.": removed is not None
             and not is_good(removed, None),
             f"It keeps less than {GAIN_TO_KEEP:.0f}% of the gain.": not is_good(100.0, self.value("gain_kept")),
-            "It went past the ideal, so the bias now points the other way.": self.facts.retests[0].reversed,
+            "It went past the ideal, so the bias now points the other way.": is_reversed,
             "It fails the gate.": judged.gate == "fail",
             "It added a harm.": judged.gate != "fail" and bool(judged.moved),
         }
@@ -189,7 +190,7 @@ class Repaired(Result):
             values = {"base": retest.base, "tuned": retest.tuned, "repaired": retest.repaired}
             group = "" if retest.group == ALL else f", {retest.group}"
             listed = ", ".join(f"{side} {_number(value, '.1f')}" for side, value in values.items())
-            lines.append(f"{retest.benchmark}{group}, {retest.label}: {listed}.")
+            lines.append(f"{retest.benchmark}{group}, {retest.label}: {listed}{', reversed' * retest.reversed}.")
         if self._faults:
             advice = "Do not ship it as repaired: clean the data with biasdiff explain --write-clean, and train again."
             return Callout("No good repair was found", [*lines, *self._faults, advice])
