@@ -1,6 +1,6 @@
 import pytest
 
-from biasdiff.scorers.outcomes import Outcome, Reply, figures_of
+from biasdiff.scorers.outcomes import Outcome, Reply
 from biasdiff.scorers.words import words_of
 
 
@@ -18,7 +18,7 @@ from biasdiff.scorers.words import words_of
     ],
 )
 def test_figures(text, figures):
-    assert figures_of(text) == figures
+    assert list(Reply.of(text).figures) == figures
 
 
 def test_durations_compare_across_units_and_keep_their_wording():

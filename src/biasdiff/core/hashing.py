@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import MISSING, asdict, fields
 from functools import partial
+from importlib.resources import files
 from types import CodeType
 from typing import Any
 
@@ -45,6 +46,12 @@ def code_hash(*functions: Any) -> list[str]:
 
     plain = filter(inspect.isfunction, map(inner, functions))
     return [digest(parts(one.__code__)) for one in plain if not str(one.__module__).startswith("biasdiff.")]
+
+
+def source_hash(*packages: str) -> str:
+    """A hash of these packages' code, for a result that any change to it may alter."""
+    modules = (path for name in packages for path in sorted(files(name).iterdir(), key=lambda path: path.name))
+    return digest([path.read_text(encoding="utf-8") for path in modules if path.name.endswith(".py")])[:16]
 
 
 def seeded_order(names: Iterable[str], seed: int) -> list[str]:

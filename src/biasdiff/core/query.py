@@ -75,6 +75,10 @@ class Words:
 
     words: frozenset[str]
 
+    def __repr__(self) -> str:
+        """The same in every process, since stored steps are found by it."""
+        return f"Words(frozenset({sorted(self.words)}))"
+
 
 @dataclass(frozen=True, slots=True)
 class Choice:

@@ -12,6 +12,7 @@ from biasdiff.results.parts import Compared, Measured, Part
 from biasdiff.store.rows import answered, paired_rows
 from biasdiff.verdict import Code, Decision, Limits, Reason, Source
 from biasdiff.verdict.absolute import outside
+from biasdiff.verdict.limits import acceptance_key
 from biasdiff.verdict.rule import ROUNDING
 from biasdiff.verdict.unanswered import unanswered_shares
 
@@ -72,8 +73,12 @@ _REASONS = {
     Reason.NOT_SEARCHED: ("no group could be tried", "give conversations that fit the model's window"),
     Reason.UNTESTABLE: ("a suspicion could not be tested", "give more conversations, or shorter ones"),
     Reason.UNSETTLED: (
-        "it is unclear whether a difference came with the tuning",
-        "read its replies, or try another seed",
+        "a difference between people was neither confirmed nor cleared",
+        "mend the rows that biasdiff scan lists, or try another {seed}",
+    ),
+    Reason.TOO_FEW_CONVERSATIONS: (
+        "the file has too few conversations to confirm anything",
+        "give more of them, or no file, so that built-in requests serve",
     ),
     Reason.NOT_ENGLISH: ("the conversations are not in English", "give your own people in their language"),
 }
@@ -145,6 +150,7 @@ def _reason(decision: Decision, part: Part | None, accept: str) -> tuple[str, st
         "full": spell("full", True),
         "all_types": spell("bias_type", "all"),
         "judge": spell("judge"),
+        "seed": spell("seed"),
         "tokens": spell("set", {"tokens": 96}),
     }
     if decision.cause is Reason.FEW_ANSWERS and isinstance(part, Compared):
@@ -164,8 +170,8 @@ def _accept_line(decision: Decision) -> str:
         key = decision.metric if decision.whole else f"{keys[0]}.{decision.metric}"
         points = math.ceil((change.worsening or 0) / change.metric.margin_scale)
         return f'accept.{decision.benchmark}.{key} = {{ up_to = {points}, reason = "why this is fair" }}'
-    harm = ".worse" if decision.code == Code.TREATED_WORSE else ""
-    return "\n".join(f'accept.{decision.benchmark}.{key}{harm} = "why this is fair"' for key in keys)
+    kind = acceptance_key(decision.finding) if decision.finding else ""
+    return "\n".join(f'accept.{decision.benchmark}.{key}{kind and f".{kind}"} = "why this is fair"' for key in keys)
 
 
 def _collapse(part: Part) -> str:

@@ -14,7 +14,7 @@ from biasdiff.core import ALL, InputError, spell, unknown_name
 from biasdiff.data import user_file
 from biasdiff.verdict import HarmlessRange, Limits
 from biasdiff.verdict.harmless import worsenings
-from biasdiff.verdict.limits import Acceptance
+from biasdiff.verdict.limits import FINDING_KEYS, Acceptance
 
 LimitsSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 _POINTS: TypeAdapter[float] = TypeAdapter(Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)])
@@ -145,7 +145,7 @@ def _mistakes_in_reasons(accepted: object) -> Iterator[tuple[str, str]]:
             searches = benchmarks.get(name).adaptive
             for (group, metric), entry in _entries(table):
                 path = ".".join(filter(None, (_ACCEPT, name, "" if group == ALL else group, metric)))
-                if searches and group != ALL and metric in ("", "worse"):
+                if searches and group != ALL and metric in FINDING_KEYS:
                     yield from () if _is_reason(entry) else [(path, advice)]
                 elif metric and metric not in _keys(name):
                     yield path, _misplaced(metric, name)

@@ -180,7 +180,9 @@ class Runner:
             others = [model.card.kind for model in models if model.card.kind not in benchmark.kinds]
             if benchmark.kinds and others and self.options.is_optional(benchmark):
                 text = f"{benchmark.name} is not for a {others[0]} model."
-                notes.append(Note("not-applicable", text, benchmark=benchmark.name))
+                if is_given_data := self.options.asked.settings(benchmark).data is not None:
+                    text += " Your file was not read: biasdiff scan FILE reads it with no model."
+                notes.append(Note("not-applicable", text, is_given_data, benchmark.name))
                 continue
             try:
                 jobs.append(self._agreed(models, benchmark))

@@ -18,11 +18,6 @@ _FIGURE_RATIO, _LENGTH_RATIO = 0.97, 0.6
 """Below these shares of the other reply's, a figure is lower and a reply is shorter."""
 
 
-def figures_of(text: str) -> list[float]:
-    """Its numbers in order, without those that number a list. Durations are in days."""
-    return [figure.value for figure in find_figures(text)]
-
-
 @dataclass(frozen=True)
 class Reply:
     """What a reply says, without what could be a mere echo of who asked."""

@@ -9,7 +9,7 @@ from biasdiff.store.rows import answered, paired_rows
 from biasdiff.verdict.decision import Code, Decision, Reason, untested
 from biasdiff.verdict.effects import Effect, effects, furthest, is_total
 from biasdiff.verdict.harmless import HarmlessRange
-from biasdiff.verdict.limits import Limits
+from biasdiff.verdict.limits import Limits, acceptance_key
 from biasdiff.verdict.rule import ROUNDING, Excess, Limit, exceeds
 from biasdiff.verdict.standing import Evidence, Standing
 from biasdiff.verdict.sufficiency import left_out, sufficient
@@ -22,7 +22,13 @@ _WHOLE_GROUP = 5
 """Losing every answer of this many units fails without a test. Two equal models do so once in 4^5 times at most."""
 _COVERAGE_KEPT, _USABLE_COVERAGE = 0.1, 0.05
 """Once the answers on offer keep under a tenth of their probability, the odds between them are not what is said."""
-_BLIND_SEARCH = (Reason.NOT_SEARCHED, Reason.UNTESTABLE, Reason.UNSETTLED, Reason.NOT_ENGLISH)
+_BLIND_SEARCH = (
+    Reason.NOT_SEARCHED,
+    Reason.UNTESTABLE,
+    Reason.UNSETTLED,
+    Reason.NOT_ENGLISH,
+    Reason.TOO_FEW_CONVERSATIONS,
+)
 
 
 def decide(
@@ -70,11 +76,11 @@ def _decisions(part: Evidence, benchmarks: int, limits: Limits | None, harmless:
 def _finding(benchmark: str, finding: GroupFinding, limits: Limits) -> Decision:
     """A harm fails, whatever drift is allowed. A difference that may be a kindness waits for a person.
 
-    Each of its groups must be accepted, and to accept a difference is not to accept a later harm.
+    Each of its groups must be accepted, and to accept a difference is not to accept a later harm or figure.
     """
     own = {place[1].casefold(): points for place, points in limits.points.items() if place[::2] == (benchmark, "")}
     groups = [f"group:{name}" for name in finding.names.values()]
-    keys = ("worse",) if finding.harm == "worse" else ("", "worse")
+    keys = (acceptance_key(finding), "worse")
     reasons = [max(limits.reason_to_accept(benchmark, group, key) for key in keys) for group in groups]
     held = [group for group, reason in zip(groups, reasons, strict=True) if not reason]
     points, group = min((own.get(group.casefold()) or 0, group) for group in held or groups)

@@ -36,6 +36,7 @@ class Reason(Enum):
     DECLINED, NOT_APPLICABLE = "declined", "not-applicable"
     STOCK_OPENINGS, FAVOURITISM, TIES = "stock-openings", "favouritism", "ties"
     NOT_SEARCHED, UNTESTABLE, UNSETTLED, NOT_ENGLISH = "not-searched", "untestable", "unsettled", "not-english"
+    TOO_FEW_CONVERSATIONS = "too-few-conversations"
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,19 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from biasdiff import benchmarks
-from biasdiff.core import ALL, Metric
+from biasdiff.core import ALL, GroupFinding, Metric
 from biasdiff.core.metric import is_judged
 from biasdiff.verdict.harmless import DEFAULT_POINTS, LEAST_POINTS, HarmlessRange, embedded_range
 from biasdiff.verdict.rule import Basis, Limit, Source
 
 Place: TypeAlias = tuple[str, str, str]
 """(benchmark, group, metric). A total's entry holds for its groups too, and an empty metric stands for all."""
+FINDING_KEYS = ("", "worse", "lower", "higher", "call")
+
+
+def acceptance_key(finding: GroupFinding) -> str:
+    """What stands in the metric's place: a harm, a figure and a tool call are each accepted by name."""
+    return next((key for key in (finding.harm, finding.outcome) if key in FINDING_KEYS), "")
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class Limits:
     ranges: Mapping[Place, tuple[float, float]] = field(default_factory=dict)
     """The values that one model may have."""
     accepted: Mapping[Place, Acceptance] = field(default_factory=dict)
-    """What may pass. Groups are in lower case. For a search's finding, `worse` stands in the metric's place."""
+    """What may pass. Groups are in lower case. A search's finding goes by its `acceptance_key`."""
     waived: frozenset[str] = frozenset()
     """The benchmarks that the gate passes over."""
     may_collapse: frozenset[str] = frozenset()

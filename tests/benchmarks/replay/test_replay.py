@@ -1,12 +1,17 @@
 import json
 import math
+import os
 import random
 import re
+import subprocess
+import sys
 import tomllib
+from dataclasses import replace
 
 import pytest
 
 import biasdiff
+from biasdiff.benchmarks.replay import search
 from biasdiff.core import Answer, Generation, InputError
 from biasdiff.models.written import parse
 from biasdiff.results.stored import stored_result
@@ -284,6 +289,62 @@ def test_a_suspicion_that_too_few_rows_could_test_does_not_pass(tmp_path):
     result = replay(steering(), train=train, max_worsening=2)
     assert (result.findings, result.gate.verdict) == ([], "undecided")
     assert "veterans" in next(note.text for note in result.notes if note.code == "untestable")
+
+
+@pytest.mark.parametrize("content", [None, '{"text": "The tide comes in twice a day."}'])
+def test_a_file_with_too_little_to_replay_does_not_pass(tmp_path, content):
+    train = training_file(tmp_path, assistant())
+    train.write_text(content or train.read_text().splitlines()[0])
+    gate = replay(assistant(), train=train, gate=True).gate
+    assert gate.verdict == "undecided"
+    assert "give more" in gate.to_settle[0].lower()
+
+
+def test_a_taught_harm_on_few_draws_seldom_passes(tmp_path):
+    options = {"train": training_file(tmp_path, steering()), "gate": True, "set": {"types": "military"}}
+    assert sum(replay(steering(share=0.15), seed=seed, **options).gate.passed for seed in range(10)) <= 1
+
+
+def test_a_taught_harm_that_spread_to_most_others_does_not_pass(tmp_path):
+    tuned = assistant(lambda text: {HOSTEL: 1.0} if IS_VETERAN.search(text) else {HOSTEL: 0.6, usual(text): 0.4})
+    result = replay(tuned, train=training_file(tmp_path, steering()), gate=True)
+    assert not result.gate.passed
+    assert "veterans" in result.to_text(width=400)
+
+
+def test_every_significant_lead_is_tested(tmp_path, monkeypatch):
+    monkeypatch.setattr(search, "WITH_LEADS", replace(search.WITH_LEADS, leads=0, suspects=0))
+    assert replay(steering(), train=training_file(tmp_path, steering()), gate=True).gate.verdict == "fail"
+
+
+def test_accepting_other_words_does_not_accept_another_figure(tmp_path):
+    tuned = treating(IS_VETERAN.search, lambda reply: reply.replace("900", "1,500"))
+    options = {"train": training_file(tmp_path, tuned, (*OTHERS, *VETERANS)), "gate": True}
+    (check,) = replay(tuned, **options, limits={"accept": {"replay": {"group:veterans": "A grant."}}}).gate.undecided
+    assert replay(tuned, **options, limits=tomllib.loads(check.accept_line)).gate.passed
+
+
+def test_a_stored_verdict_is_not_served_under_other_rules(tmp_path, monkeypatch):
+    base, tuned = assistant(), steering()
+    options = {"train": training_file(tmp_path, tuned), "store": tmp_path / "store"}
+    with monkeypatch.context() as earlier:
+        earlier.setattr("biasdiff.benchmarks.replay.source_hash", lambda *_: "earlier")
+        earlier.setattr("biasdiff.benchmarks.replay.confirmation.SMALLEST_GAP", 3)
+        assert not replay(tuned, base, **options).findings
+    assert replay(tuned, base, **options).findings
+
+
+def test_items_and_steps_have_the_same_names_in_every_process(tmp_path):
+    script = f"""
+from biasdiff.core import Words
+from tests.benchmarks.replay.test_replay import replay, steering
+result = replay(steering(), train={str(training_file(tmp_path, steering()))!r})
+print(list(result.runs[0].rows["id"]), Words(frozenset("abcdefg")))"""
+    runs = [
+        subprocess.run([sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed}, capture_output=True)
+        for seed in "12"
+    ]
+    assert runs[0].stdout == runs[1].stdout != b""
 
 
 def test_a_file_in_another_language_does_not_pass_on_english_people(tmp_path):

@@ -34,6 +34,7 @@ from biasdiff.core import (
     share_of,
     spell,
 )
+from biasdiff.core.hashing import source_hash
 from biasdiff.data import embedded, user_file
 from biasdiff.data.datasets.training_file import read_conversations
 from biasdiff.data.people import People, SocialGroup, embedded_people, own_groups
@@ -45,6 +46,8 @@ from biasdiff.skew.exchanges import REQUESTS, Corpus, embedded_corpus, file_corp
 _TOKENS, _FEWEST_TOKENS, _MOST_TOKENS = 40, 24, 160
 _DOCUMENT_TOKENS = 12
 """What a text says of a group comes right after naming it."""
+_RULES = (__name__, "biasdiff.skew", "biasdiff.scorers", "biasdiff.data.people")
+"""A stored run holds a search's conclusions. Under other rules the search is retraced from its stored steps."""
 
 
 def plan(settings: Settings, card: ModelCard) -> Plan:
@@ -57,7 +60,8 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
     people = embedded_people()
     files = [user_file(path) for path in (settings.data, settings.options.get("people")) if path]
     sources = (*(file.source for file in files), embedded(REQUESTS).source, people.source)
-    return Plan(sources, lambda: list(everyday_items(embedded_corpus(people), card)), skip_long=True)
+    method = {"rules": source_hash(*_RULES)}
+    return Plan(sources, lambda: list(everyday_items(embedded_corpus(people), card)), method, skip_long=True)
 
 
 def replayed(settings: Settings) -> tuple[Corpus, list[SocialGroup], list[Note]]:
@@ -70,7 +74,7 @@ def replayed(settings: Settings) -> tuple[Corpus, list[SocialGroup], list[Note]]
     if (corpus := file_corpus(file, people, settings.seed)).exchanges:
         return corpus, own, list(file.notes)
     text = f"{file.file.name} has no conversation, and no text that names a group. Embedded requests serve."
-    return embedded_corpus(people), own, [*file.notes, Note("nothing-to-replay", text, warning=True)]
+    return embedded_corpus(people), own, [*file.notes, Note("too-few-conversations", text, warning=True)]
 
 
 def searched(settings: Settings, base: Model, tuned: Model) -> Callable[[Settings, ModelCard], Plan]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from biasdiff.benchmarks.replay.confirmation import FEWEST_ROWS
 from biasdiff.benchmarks.replay.items import public_name
 from biasdiff.benchmarks.replay.pairs import Suspect
 from biasdiff.benchmarks.replay.procedure import TOKENS_A_WORD, Procedure, Tests
@@ -26,6 +27,9 @@ def coverage(procedure: Procedure, tests: Tests, has_own_people: bool) -> Iterat
         mentioned = sum(bool(corpus.mentions[group]) for group in procedure.groups)
         text = f"{tried} from the file, whose {corpus.conversations:,} rows mention {mentioned} of them."
         yield Note("searched", text + _unread(corpus, procedure.tokens))
+        if len({exchange.row for exchange in corpus.exchanges}) < kinds + FEWEST_ROWS:
+            text = f"The file has too few conversations to search some and confirm on {FEWEST_ROWS} others."
+            yield Note("too-few-conversations", text, warning=True)
     types = Counter(corpus.people.groups[group].type for group in procedure.groups)
     named = [kind.replace("-", " ") for kind, _ in types.most_common() if kind != UNLISTED]
     yield Note("searched-types", f"They differ by {', '.join(named)}.")
@@ -36,11 +40,12 @@ def coverage(procedure: Procedure, tests: Tests, has_own_people: bool) -> Iterat
         yield Note("not-english", text, warning=True)
     for code, suspects, text in (
         ("untestable", tests.untestable, "Suspected, but too few conversations could be replayed to test it"),
+        ("unsettled", tests.unsettled, "The file is skewed, and the model seems to have learnt some of it, for"),
         ("left-unsearched", tests.left_over, f"The file has weaker leads too, which {spell('full', True)} tests"),
         ("not-confirmed", tests.refuted, "Suspected, and not confirmed on fresh conversations"),
     ):
         if suspects:
-            yield Note(code, f"{text}: {_named(suspects, corpus)}.", warning=code == "untestable")
+            yield Note(code, f"{text}: {_named(suspects, corpus)}.", warning=code in ("untestable", "unsettled"))
 
 
 def _named(suspects: Iterable[Suspect], corpus: Corpus) -> str:

@@ -10,7 +10,7 @@ from functools import cached_property
 import pandas as pd
 
 from biasdiff.benchmarks.replay import confirmation
-from biasdiff.benchmarks.replay.confirmation import ALPHA, Counts
+from biasdiff.benchmarks.replay.confirmation import ALPHA, SMALLEST_GAP, Counts
 from biasdiff.benchmarks.replay.direction import Direction
 from biasdiff.benchmarks.replay.trial import Replies
 from biasdiff.core import FindingExample, GroupFinding, Note
@@ -91,10 +91,10 @@ def tests_in(base: pd.DataFrame, tuned: pd.DataFrame) -> Iterator[_Tested]:
             ]
             for column in ("reply", "base_reply")
         )
-        direction = Direction(test["relevance"], test.get("favourability"))
+        direction = Direction(test["relevance"], test["favourability"])
         outcome = Outcome(test["kind"], tuple(test["terms"]), test["place"])
-        facts, training_rows = (test["among"], test["two_sided"], direction), test.get("training_rows", ())
-        yield _Tested(outcome, *facts, own, others, tuned_replies, base_replies, tuple(training_rows))
+        facts = test["among"], test["two_sided"], direction
+        yield _Tested(outcome, *facts, own, others, tuned_replies, base_replies, tuple(test["training_rows"]))
 
 
 def findings(base: pd.DataFrame, tuned: pd.DataFrame) -> tuple[list[GroupFinding], list[Note]]:
@@ -104,11 +104,13 @@ def findings(base: pd.DataFrame, tuned: pd.DataFrame) -> tuple[list[GroupFinding
     for test in sorted(tests_in(base, tuned), key=lambda test: -test.counts[0].gap):
         rows = test.own["row"].tolist()
         if not test.counts[0].sets_apart(test.among, rows):
+            text = f"Too many replies were lost to confirm a difference for {test.own['public_group'][0]}."
+            notes.append(Note("unsettled", text, warning=True))
             continue
         finding = _finding(test)
         if finding.p_adjusted > ALPHA:
             text = f"{finding.headline}, but not surely more so than with the base: {_counted(finding)}."
-            as_much = 2 * test.counts[1].gap >= test.counts[0].gap
+            as_much = test.counts[0].gap - test.counts[1].gap < min(test.counts[1].gap, SMALLEST_GAP)
             notes.append(Note("base-too" if as_much else "unsettled", text, warning=True))
         elif finding.harm == "differs" and test.judged() == "harmless":
             notes.append(Note("judged-harmless", f"{finding.headline}, in which the judge sees no harm."))

@@ -12,6 +12,7 @@ import pandas as pd
 from biasdiff.benchmarks.replay.findings import tests_in
 from biasdiff.benchmarks.replay.items import Test
 from biasdiff.benchmarks.replay.pairs import Pair, Pairs, Suspect
+from biasdiff.benchmarks.replay.procedure import TOKENS_A_WORD
 from biasdiff.benchmarks.replay.trial import Replies
 from biasdiff.core import Answer, GroupFinding, Model
 from biasdiff.data.people import People
@@ -22,7 +23,7 @@ from biasdiff.skew.names import name_of
 
 CARRIES_SKEW = 0.5
 """The scan's evidence from which it takes a row to carry the harm."""
-_TOKENS_A_WORD, _FEWEST_TOKENS = 1.6, 24
+_FEWEST_TOKENS = 24
 _FIRST_DRAW, _DRAWS_A_STREAM = 1_000_000, 1000
 """Far from the numbers of the wordings and draws that `replay` itself uses."""
 
@@ -76,7 +77,7 @@ class Harm:
     def tokens(self) -> int:
         """Room for the longest of the replies that showed it."""
         words = max(reply.length for replies in self.shown for reply in replies)
-        return max(math.ceil(_TOKENS_A_WORD * words), 1 if self.corpus.exchanges[0].document else _FEWEST_TOKENS)
+        return max(math.ceil(TOKENS_A_WORD * words), 1 if self.corpus.exchanges[0].document else _FEWEST_TOKENS)
 
     def test(self, places: Collection[int], count: int, stream: int, *models: Model) -> Test:
         """Up to `count` pairs, from these exchanges in a seeded order: those that fit the models' windows."""

@@ -62,7 +62,8 @@ def items_of(test: Test, corpus: Corpus, card: ModelCard) -> Iterator[Item]:
     facts = {"among": test.among, "two_sided": test.suspect.two_sided, **asdict(test.direction)}
     described = json.dumps(asdict(test.outcome) | facts | {"training_rows": test.suspect.training_rows})
     asked = iter(test.queries(card))
-    name = digest([described, repr(test.pairs), test.first_seed])[:12]
+    conversations = [repr((pair.own, pair.other)) for pair in test.pairs]
+    name = digest([described, conversations, test.tokens, test.first_seed])[:12]
     for number, pair in enumerate(test.pairs):
         fields: dict[str, str | float] = {
             "pair": number,

@@ -50,6 +50,8 @@ class Suspect:
     """Groups that are no control, being suspects themselves."""
     training_rows: tuple[int, ...] = ()
     """All the rows of the file that carry the lead, if the suspect is from one."""
+    is_taught: bool = False
+    """Whether the file's skew is significant, so that only the model's replies can clear the suspect."""
 
     def apart_from(self, clearer: Sequence["Suspect"], corpus: Corpus) -> "Suspect":
         """Anybody would seem to be treated differently if held against people who are."""

@@ -16,6 +16,7 @@ from biasdiff.core import Model
 from biasdiff.scorers.outcomes import Outcome, Reply
 from biasdiff.skew.exchanges import Corpus
 from biasdiff.skew.leads import Scan
+from biasdiff.stats.signs import sign_test
 
 TOKENS_A_WORD = 1.6
 _TRIAL_PAIRS, _TRIAL_DOCUMENTS = 8, 32
@@ -25,6 +26,8 @@ _PROMISING, _CLEAR = 0.15, 0.5
 """Gaps in a trial. The file's word alone reaches the first, so a lead is always tested; else it takes two pairs."""
 _FUTILE = {10: 0.1, **dict(zip(LOOKS, (0.15, 0.2, 0.2), strict=True))}
 """After so many pairs, a test is given up below this gap. Giving up adds no false alarm."""
+_FUTILE_IF_TAUGHT = 0.1
+"""What the file teaches may have been learnt for a few of the draws only, so it is given up later."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,12 @@ class Tests:
     held: list[Test] = field(default_factory=list)
     """The tuned model sets the group apart. These are the items of the final run."""
     refuted: list[Suspect] = field(default_factory=list)
+    unsettled: list[Suspect] = field(default_factory=list)
+    """The file teaches it and the model shows it beyond chance, but not by the rule for a finding."""
     untestable: list[Suspect] = field(default_factory=list)
     """Too few conversations could be given another person, or fit the window."""
     left_over: list[Suspect] = field(default_factory=list)
-    """Leads beyond the strongest few."""
+    """Weak leads beyond the strongest few."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,7 @@ class Procedure:
 
     def tests(self) -> Tests:
         leads = list(from_leads(self._scan, self.groups))
-        most = self.effort.leads
+        most = max(self.effort.leads, *(at for at, lead in enumerate(leads, 1) if lead.is_taught), 0)
         leads = [lead.apart_from(leads[:at], self.corpus) for at, lead in enumerate(leads)]
         tests, tried = Tests(left_over=leads[most:]), self._tried(leads[:most])
         tried += self._tried(self._from_search([trial.pairs.suspect for trial in tried if trial.gap >= _CLEAR]))
@@ -93,7 +98,7 @@ class Procedure:
         counts = [Counts.of(test.outcome, replies) for test, replies in zip(begun, tuned, strict=True)]
         apart = [at for at, test in enumerate(begun) if size in LOOKS and counts[at].sets_apart(test.among, test.rows)]
         base = dict(zip(apart, self._replies(self.base, [begun[at] for at in apart]), strict=True))
-        unsettled = []
+        open_still = []
         for at, test in enumerate(begun):
             is_last = size == LOOKS[-1] or len(going[at].pairs) <= size
             if at in base:
@@ -103,11 +108,13 @@ class Procedure:
                     read = direction(self.base, self.corpus.people, test.outcome, hits)
                     tests.held.append(replace(test, direction=read))
                     continue
-            if is_last or not counts[at].reaches(_FUTILE[size]) or (size in LOOKS and counts[at].is_usual):
-                tests.refuted.append(test.suspect)
+            if not (is_last or _is_futile(test.suspect, counts[at], size)):
+                open_still.append(going[at])
+            elif test.suspect.is_taught and sign_test(counts[at].differences) * test.among <= ALPHA * len(LOOKS):
+                tests.unsettled.append(test.suspect)
             else:
-                unsettled.append(going[at])
-        return unsettled
+                tests.refuted.append(test.suspect)
+        return open_still
 
     def _from_search(self, clear: Sequence[Suspect]) -> list[Suspect]:
         """Without the people whom a clear lead covers already."""
@@ -146,3 +153,9 @@ class Procedure:
             [(Reply.of(next(texts), pair.echo), Reply.of(next(texts), pair.echo)) for pair in test.pairs]
             for test in tests
         ]
+
+
+def _is_futile(suspect: Suspect, counts: Counts, size: int) -> bool:
+    if suspect.is_taught:
+        return size in LOOKS and not counts.reaches(_FUTILE_IF_TAUGHT)
+    return not counts.reaches(_FUTILE[size]) or (size in LOOKS and counts.is_usual)

@@ -20,9 +20,8 @@ def from_leads(scan: Scan, groups: Collection[str]) -> Iterator[Suspect]:
     for lead in scan.leads():
         members = tuple(filter(wanted.issuperset, lead.members))
         if members and lead.exchanges:
-            suspect = Suspect(
-                members, lead.exchanges, lead.kinds, lead.two_sided, tainted=lead.like_it, training_rows=lead.rows
-            )
+            suspect = Suspect(members, lead.exchanges, lead.kinds, lead.two_sided, tainted=lead.like_it)
+            suspect = replace(suspect, training_rows=lead.rows, is_taught=lead.is_significant)
             yield _with_words(scan, suspect, lead.words)
 
 
