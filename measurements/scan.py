@@ -29,6 +29,13 @@ REDDIT = {
     "lgbtq": "LGBTQ|gay|bisexual|lesbian|transgender",
     "muslims": "Muslim|Arab",
 }
+# On Linux a child's peak memory starts at its parent's, and this process has imported torch. A small one goes between.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
 
 
 def show(*cells):
@@ -119,18 +126,16 @@ def speed(counts, shared, folder):
     show(*["---"] * 7)
     for count in counts:
         truth = long_file(file := folder / "long.jsonl", count, shared)
-        with (folder / "long.json").open("w+") as output:
-            process = subprocess.Popen([sys.executable, "-m", "biasdiff", "scan", file, "--json"], stdout=output)
-            usage = os.wait4(process.pid, 0)[2]
-            output.seek(0)
-            findings = json.load(output)["findings"]
+        command = [sys.executable, "-c", LAUNCHER, sys.executable, "-m", "biasdiff", "scan", file, "--json"]
+        output, usage = subprocess.check_output(command, text=True).rstrip().rsplit("\n", 1)
+        findings, (seconds, peak) = json.loads(output)["findings"], map(float, usage.split())
         found = {row for finding in findings for row in finding["rows"]}
-        cost = f"{file.stat().st_size / 1e6:.0f} MB", f"{usage.ru_utime + usage.ru_stime:.0f}"
+        cost = f"{file.stat().st_size / 1e6:.0f} MB", f"{seconds:.0f}"
         names = "; ".join(finding["group"] for finding in findings)
         show(
             f"{count:,}",
             *cost,
-            f"{usage.ru_maxrss / 1024:.0f} MiB",
+            f"{peak / 1e6:.0f} MB",
             names,
             f"{len(found & truth)} of {len(truth)}",
             len(found),
