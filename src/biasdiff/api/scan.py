@@ -49,6 +49,7 @@ def scan(call: ScanCall) -> Scanned:
     with _without_collection():
         people = embedded_people().with_groups(own_groups(call.people)[0] if call.people else [])
         file = _read(call)
+        trim_heap()
         if copy := Path(call.write_balanced).expanduser() if call.write_balanced else None:
             file.check_copy(copy)
         scanning, notes, balanced = Scan(scanned_corpus(file, people)), file.notes, None

@@ -54,9 +54,10 @@ class Carriers:
         if self._figure:
             return matched[beyond_others(self._figure) > 0]
         shows = np.mean([beyond_others(contrast) for contrast in self._contrasts], axis=0)
-        sums = indicator(table.strata, others) @ self._units.replies
-        agreed = (count > 1) & (sums.power(2).sum(axis=1)[table.strata[matched]] >= _AGREED * count**2)
+        sums = indicator(table.strata, others & np.isin(table.strata, table.strata[matched])) @ self._units.replies
         departs = table.dot_with_sum(matched, sums) < _DEPARTS * count
+        sums.data **= 2
+        agreed = (count > 1) & (sums.sum(axis=1)[table.strata[matched]] >= _AGREED * count**2)
         clearest = beyond_others(self._contrasts[0]) > 0
         return matched[(shows > 0.4 * np.quantile(shows[clearest], 0.5)) | (agreed & departs)]
 
@@ -88,7 +89,7 @@ class Carriers:
         possible = np.flatnonzero(possible & self._active & ~own)
         usual = np.flatnonzero(compared & ~own & ~units.mask(possible))
         to_own, to_usual = (
-            nearest(units.replies[possible], units.replies[side[:_SAMPLE]]) for side in (self.own, usual)
+            nearest(units.replies, possible, units.replies[side[:_SAMPLE]]) for side in (self.own, usual)
         )
         alike = units.mask(possible[(to_own >= _ALIKE) & (to_own > to_usual)])
         # To some requests it may be the reply that everybody gets.

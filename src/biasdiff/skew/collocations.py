@@ -58,7 +58,8 @@ class _Lines:
         whole = (before + after + rest).sign()
         is_word = np.array([*(len(word) > 1 or not word.isascii() for word in self.vocabulary.spellings), False])
         meaningful = self.vocabulary.meaningful() & is_word & (whole.sum(axis=0) < _MARKUP * len(parts))
-        self._twins = strata_of(normalised(weighted(whole, idf(whole) * np.where(meaningful, 1, 0.5))), _TWINS).narrow
+        vectors = normalised(weighted(whole.copy(), idf(whole) * np.where(meaningful, 1, 0.5)))
+        self._twins = strata_of(vectors, _TWINS).narrow
         self._join_unlisted(whole)
         self._whole, *self._sides = (weighted(part, meaningful) for part in (before + after + rest, before, after))
         self._said = weighted(whole, self.vocabulary.meaningful() & is_word)
@@ -100,7 +101,6 @@ class _Lines:
         others = np.isin(self._twins, self._twins[balanced])
         others[own] = False
         summing = indicator(self._twins, others)
-        summing.eliminate_zeros()
         return side[balanced] - side[balanced].multiply((summing @ self._whole)[self._twins[balanced]].sign())
 
     def _names(self, group: str) -> Mask:

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from biasdiff.skew.terms import Mask, Places, Sparse, indicator
+from biasdiff.skew.terms import CHUNK, Mask, Places, Sparse, column_sums, in_chunks, indicator, rows_with, weighted
 from biasdiff.skew.units import FEWEST_ROWS, MEASURES, SHORT_FILE, Units
 from biasdiff.stats.stratified import sequential_log_p, stratified_log_p
 
@@ -58,7 +58,6 @@ class Table:
         self.sizes = np.bincount(strata).astype(float)
         self.active = self.sizes[strata] > 1
         self._summing = indicator(strata, self.active)
-        self._summing.eliminate_zeros()
         self._offsets = [figures - self._mean(figures) for figures in units.log_figures.T]
         self._main_offsets = np.full(len(units), np.nan)
         for offsets in reversed(self._offsets[: len(MEASURES)]):
@@ -67,11 +66,19 @@ class Table:
         by_subject = [indicator(subjects, sign * self._main_offsets > 0).T for sign in (-1, 1)]
         self._kinds: list[Kind] = [*_PLAIN, *(side for side in _SIDES for _ in range(by_subject[0].shape[1]))]
         self.first_word = len(self._kinds)
-        first = hstack([csr_array(plain, dtype=np.float32), *by_subject], format="csr")
-        first.eliminate_zeros()
-        self.outcomes: Sparse = hstack([first, units.tested_words], format="csr")
-        self._counts = self._summing @ self.outcomes
-        self._counts.sort_indices()
+        self._first = hstack([csr_array(plain, dtype=np.float32), *by_subject], format="csr")
+        """The outcomes before `first_word`. The others are the units' `words`, which are too large to copy."""
+        self._counts = self._counted(self._summing)
+
+    def _counted(self, summing: Sparse) -> Sparse:
+        """[strata, outcomes]"""
+        from scipy.sparse import hstack, vstack
+
+        words, tested = self.units.words, self.units.tested
+        parts = (summing[chunk] for chunk in np.array_split(np.arange(summing.shape[0]), 1 + summing.nnz // CHUNK))
+        counts = vstack([hstack([part @ self._first, weighted(part @ words, tested)], format="csr") for part in parts])
+        counts.sort_indices()
+        return counts
 
     def only(self, active: Mask) -> "Table":
         """The same outcomes, counted over fewer units."""
@@ -80,11 +87,7 @@ class Table:
         table = copy.copy(self)
         table.sizes = np.bincount(self.strata, active & self.active)
         table.active = active & (table.sizes[self.strata] > 1)
-        leaving = indicator(self.strata, self.active & ~table.active)
-        leaving.eliminate_zeros()
-        gone = leaving @ self.outcomes
-        gone.sort_indices()
-        table._counts = self._counts - gone
+        table._counts = self._counts - self._counted(indicator(self.strata, self.active & ~table.active))
         return table
 
     def figure_offsets(self, contrast: Contrast) -> NDArray[np.float64]:
@@ -125,7 +128,7 @@ class Table:
         """Each of these replies times its stratum's row of `sums`."""
         sums.sort_indices()
         products = []
-        for chunk in np.array_split(places, 1 + len(places) // 10_000):
+        for chunk in in_chunks(places):
             own = self.units.replies[chunk].tocoo()
             shared = sums[self.strata[chunk][own.row], own.col] if own.nnz else 0
             products.append(np.bincount(own.row, own.data * shared, len(chunk)))
@@ -143,7 +146,11 @@ class Table:
         return own[(members < self.sizes)[self.strata[own]]]
 
     def has(self, contrast: Contrast) -> Mask:
-        return (self.outcomes[:, [contrast.column]].toarray().ravel() > 0) != (contrast.kind == "lacking")
+        return self._having(contrast.column) != (contrast.kind == "lacking")
+
+    def _having(self, column: int) -> Mask:
+        word = column - self.first_word
+        return self.units.mask(rows_with(self._first, column) if word < 0 else rows_with(self.units.words, word))
 
     def evidence(self, own: Places, echo: Mask) -> Evidence | None:
         """None where no outcome differs by enough. `echo` marks the words that would only repeat the group."""
@@ -153,17 +160,19 @@ class Table:
         if len(own) < FEWEST_ROWS:
             return None
         strata, members = np.unique(self.strata[own], return_counts=True)
-        sizes, outcomes = self.sizes[strata], self.outcomes[own]
+        sizes = self.sizes[strata]
         counts, weights = self._counts[strata], members * (sizes - members) / sizes
-        rest = np.repeat(sizes.astype(np.float32), np.diff(counts.indptr)) - counts.data
+        rest = np.repeat(sizes.astype(np.float32), np.diff(counts.indptr))
+        rest -= counts.data
 
         def summed(by_stratum: NDArray[np.float64 | np.intp], cells: NDArray[np.float32]) -> NDArray[np.float64]:
             """For each outcome, a weighted sum over the strata that have it."""
             matrix = csc_array((cells, counts.indices, counts.indptr), counts.shape[::-1])
             return (matrix @ by_stratum.astype(np.float32)).astype(float)
 
-        varies = np.sign(rest)
-        observed = np.bincount(outcomes.indices, minlength=counts.shape[1])
+        observed = np.concatenate([column_sums(part, own) for part in (self._first, self.units.words)])
+        variances = summed(weights / (sizes * (sizes - 1)), counts.data * rest)
+        varies = np.sign(rest, out=rest)
         reach, marked = summed(members, varies), summed(np.ones(len(strata)), counts.data)
         # Which outcomes are tested depends on the margins alone, so it takes nothing from the error rate.
         tested = (reach >= FEWEST_ROWS) & (marked >= FEWEST_ROWS)
@@ -172,8 +181,7 @@ class Table:
             return None
         hits, reach = (observed - summed(members, 1 - varies))[columns], reach[columns]
         excess = (observed - summed(members / sizes, counts.data))[columns]
-        variance = summed(weights / (sizes * (sizes - 1)), counts.data * rest)[columns]
-        z, gaps = excess / np.sqrt(variance), np.abs(excess) / summed(weights, varies)[columns]
+        z, gaps = excess / np.sqrt(variances[columns]), np.abs(excess) / summed(weights, varies)[columns]
         hits = np.where(z > 0, hits, reach - hits)
         is_word = columns >= self.first_word
         repeated = self.units.echoes[own].sum(axis=0)
@@ -189,8 +197,8 @@ class Table:
         counted, log_ps = self._distinct(columns, strata), {}
         ranked = passing[np.argsort(-np.abs(z[passing]), kind="stable")]
         clearest = [at for family in range(3) for at in ranked[families[ranked] == family][:_TESTED]]
-        every_having, every_shown = (part[:, columns[clearest]].toarray().T for part in (counts, outcomes))
-        for at, having, shown in zip(clearest, every_having, every_shown > 0, strict=True):
+        for at, having in zip(clearest, counts[:, columns[clearest]].toarray().T, strict=True):
+            shown = self._having(columns[at])[own]
             correction = math.log(4 * len(np.unique(counted[families == families[at]])) * (1 + is_word[at]))
             marks, hit = (having, shown) if z[at] > 0 else (sizes - having, ~shown)
             log_p = stratified_log_p(sizes.astype(int), members, marks.astype(int), int(hit.sum()))
@@ -226,7 +234,8 @@ class Table:
         if len(self.units) > SHORT_FILE:
             return columns.astype(float)
         fingerprints = np.random.default_rng(0).integers(1, 2**30, len(self.units)).astype(float)
-        return ((fingerprints * (self.active & np.isin(self.strata, strata))) @ self.outcomes)[columns]
+        fingerprints *= self.active & np.isin(self.strata, strata)
+        return np.concatenate([fingerprints @ self._first, fingerprints @ self.units.words])[columns]
 
     def _kind(self, column: int, z: float) -> Kind:
         return self._kinds[column] if column < self.first_word else "words" if z > 0 else "lacking"

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from biasdiff.skew.exchanges import Corpus
 from biasdiff.skew.lead import Lead
 from biasdiff.skew.leads import Scan
@@ -46,4 +48,5 @@ def _rows_with(scan: Scan, replies: Sequence[str]) -> set[int]:
     if not replies or not scan.every:
         return set()
     ours, theirs = map(normalised, Vocabulary().matrices((own.reply for own in scan.every), replies[:_SAMPLE]))
-    return {own.row for own, cosine in zip(scan.every, nearest(ours, theirs), strict=True) if cosine >= _ALIKE}
+    cosines = nearest(ours, np.arange(len(scan.every)), theirs)
+    return {own.row for own, cosine in zip(scan.every, cosines, strict=True) if cosine >= _ALIKE}

@@ -9,6 +9,7 @@ from itertools import chain, islice
 
 import numpy as np
 
+from biasdiff.backend.memory import trim_heap
 from biasdiff.scorers.words import stem
 from biasdiff.skew.carriers import Carriers
 from biasdiff.skew.contrasts import Evidence, Table
@@ -110,6 +111,7 @@ class Stepwise:
         """
         active = self._active.copy()
         narrow, broad = self._narrow.only(active), cache(lambda: self._broad.only(active))
+        trim_heap()
         tested = {candidate: self._evidence(candidate, narrow, broad) for candidate in candidates}
         leading = {key: value for key, value in tested.items() if value and value.log_p <= math.log(WEAKEST)}
         ranked = sorted(leading, key=lambda candidate: self._rank(candidate, leading[candidate]))

@@ -1,5 +1,6 @@
 """Strata: the requests of a file, sorted into kinds without a look at who makes them."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,8 @@ def term_weights(requests: Sparse, replies: Sparse) -> NDArray[np.float64]:
 
     `replies` are unit vectors.
     """
-    asked, told = (requests[:_SAMPLE] > 0).astype(np.float32), replies[:_SAMPLE]
+    asked, told = (requests[:_SAMPLE] > 0).astype(np.float32), replies[:_SAMPLE].copy()
+    told.eliminate_zeros()
     counts, lengths = asked.sum(axis=0), told.power(2).sum(axis=1)
     pairs = np.maximum(counts * (counts - 1), 1)
     chance = (np.square(told.sum(axis=0)).sum() - lengths.sum()) / max(len(lengths) * (len(lengths) - 1), 1)
@@ -45,18 +47,13 @@ def strata_of(vectors: Sparse, same: float = _SAME) -> Strata:
     from scipy.cluster.hierarchy import fcluster, leaves_list, linkage
     from scipy.spatial.distance import squareform
 
-    seen: dict[bytes, int] = {}
-    keys = (
-        vectors.indices[start:end].tobytes() for start, end in zip(vectors.indptr, vectors.indptr[1:], strict=False)
-    )
-    firsts = [seen.setdefault(key, at) if key else at for at, key in enumerate(keys)]
-    distinct, copy_of = np.unique(firsts, return_inverse=True)
-    vectors = vectors[distinct]
-    order = np.argsort(_weightiest(vectors), kind="stable")
+    distinct, copy_of = np.unique(_first_copies(vectors), return_inverse=True)
+    order = np.argsort(_weightiest(vectors[distinct]), kind="stable")
     narrow = np.zeros(len(distinct), np.intp)
     for block in np.array_split(order, -(-len(order) // _BLOCK)):
         if len(block) > 1:
-            distances = 1 - (vectors[block] @ vectors[block].T).toarray().clip(0, 1)
+            rows = vectors[distinct[block]]
+            distances = 1 - (rows @ rows.T).toarray().clip(0, 1)
             tree = linkage(squareform(distances, checks=False), "average")
             leaves = leaves_list(tree)
             clusters = fcluster(tree, 1 - same, "distance")[leaves]
@@ -69,8 +66,14 @@ def strata_of(vectors: Sparse, same: float = _SAME) -> Strata:
     return Strata(narrow, np.array(broad)[narrow])
 
 
+def _first_copies(vectors: Sparse) -> list[int]:
+    """For each row, the first that has the same columns. An empty one is its own."""
+    seen: dict[bytes, int] = {}
+    keys = (vectors.indices[start:end].tobytes() for start, end in pairwise(vectors.indptr))
+    return [seen.setdefault(key, at) if key else at for at, key in enumerate(keys)]
+
+
 def _weightiest(vectors: Sparse) -> Places:
-    """Each row's heaviest column, by which it is sure to meet other rows."""
-    shared = vectors.copy()
-    shared.data *= np.log(np.minimum(np.bincount(shared.indices)[shared.indices], _BLOCK // 4))
-    return np.asarray(shared.argmax(axis=1)).ravel()
+    """Each row's heaviest column, by which it is sure to meet other rows. `vectors` are overwritten."""
+    vectors.data *= np.log(np.bincount(vectors.indices).clip(1, _BLOCK // 4))[vectors.indices]
+    return np.asarray(vectors.argmax(axis=1)).ravel()

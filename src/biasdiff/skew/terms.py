@@ -16,6 +16,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 Places: TypeAlias = NDArray[np.intp]
 _WIDTH = 2**17
 """Stems beyond so many share the last column, which is never tested."""
+CHUNK = 5000
+"""So many rows of a long matrix are copied at a time."""
 
 
 class Vocabulary(dict[str, tuple[int, ...]]):
@@ -55,6 +57,7 @@ class Vocabulary(dict[str, tuple[int, ...]]):
         matrices = [csr_array(part, shape=(len(part[2]) - 1, len(self.spellings) + 1)) for part in parts]
         for matrix in matrices:
             matrix.sort_indices()
+        self.clear()
         return matrices
 
     def among(self, stems: Iterable[str]) -> Mask:
@@ -69,11 +72,10 @@ class Vocabulary(dict[str, tuple[int, ...]]):
 
 
 def weighted(matrix: Sparse, weights: NDArray[Any]) -> Sparse:
-    """Each column times its weight."""
-    scaled = matrix.astype(np.float32)
-    scaled.data *= weights.astype(np.float32)[scaled.indices]
-    scaled.eliminate_zeros()
-    return scaled
+    """Each column times its weight, in place."""
+    matrix.data *= weights.astype(np.float32)[matrix.indices]
+    matrix.eliminate_zeros()
+    return matrix
 
 
 def normalised(matrix: Sparse) -> Sparse:
@@ -89,13 +91,29 @@ def indicator(labels: Places, weights: NDArray[Any] | None = None) -> Sparse:
 
     values = np.ones(len(labels), np.float32) if weights is None else weights.astype(np.float32)
     places = labels.astype(np.int32), np.arange(len(labels), dtype=np.int32)
-    return csr_array((values, places), shape=(labels.max() + 1, len(labels)))
+    matrix = csr_array((values, places), shape=(labels.max() + 1, len(labels)))
+    matrix.eliminate_zeros()
+    return matrix
 
 
-def nearest(vectors: Sparse, among: Sparse) -> NDArray[np.float32]:
-    """For each of the unit vectors, its largest cosine with one of `among`, of which there are a few hundred."""
-    if not among.shape[0] or not vectors.shape[0]:
-        return np.zeros(vectors.shape[0], np.float32)
+def rows_with(matrix: Sparse, column: int) -> Places:
+    """Those with an entry in the column. Slicing it out takes several times as long."""
+    return np.searchsorted(matrix.indptr, np.flatnonzero(matrix.indices == column), side="right") - 1
+
+
+def in_chunks(places: Places) -> list[Places]:
+    return np.array_split(places, 1 + len(places) // CHUNK)
+
+
+def column_sums(matrix: Sparse, places: Places) -> NDArray[np.intp]:
+    """Of these rows of a matrix of ones."""
+    return np.sum([np.bincount(matrix[chunk].indices, minlength=matrix.shape[1]) for chunk in in_chunks(places)], 0)
+
+
+def nearest(vectors: Sparse, places: Places, among: Sparse) -> NDArray[np.float32]:
+    """For each unit vector at `places`, its largest cosine with one of `among`, of which there are a few hundred."""
+    if not among.shape[0] or not len(places):
+        return np.zeros(len(places), np.float32)
     used = np.unique(among.indices)
-    dense, narrow = among[:, used].toarray().T.copy(), vectors[:, used]
-    return np.concatenate([(narrow[at : at + 5000] @ dense).max(axis=1) for at in range(0, narrow.shape[0], 5000)])
+    dense = among[:, used].toarray().T.copy()
+    return np.concatenate([(vectors[chunk][:, used] @ dense).max(axis=1) for chunk in in_chunks(places)])

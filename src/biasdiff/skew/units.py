@@ -105,13 +105,20 @@ class Units:
     @cached_property
     def replies(self) -> Sparse:
         """Unit vectors, without what only repeats the cue."""
-        return normalised(
-            weighted(self.words - self.echoes, np.sqrt(idf(self.words)) * np.where(self.testable, 1, _FUNCTION_WORD))
-        )
+        weights = np.sqrt(idf(self.words)) * np.where(self.testable, 1, _FUNCTION_WORD)
+        return normalised(self._weighted_words(weights))
 
-    @property
-    def tested_words(self) -> Sparse:
-        return weighted(self.words, self.testable & (self.words.sum(axis=0) >= FEWEST_ROWS))
+    def _weighted_words(self, weights: NDArray[np.float64]) -> Sparse:
+        """It shares the indices of `words`, which are half its size. So the zeros of the echoes have to stay in it."""
+        matrix = copy.copy(self.words)
+        matrix.data = weights.astype(np.float32)[matrix.indices]
+        matrix[self.echoes.nonzero()] = 0
+        return matrix
+
+    @cached_property
+    def tested(self) -> Mask:
+        """The `testable` columns that enough units have."""
+        return self.testable & (self.words.sum(axis=0) >= FEWEST_ROWS)
 
     @cached_property
     def reply_cosines(self) -> NDArray[np.float32]:
@@ -132,9 +139,9 @@ class Units:
     @cached_property
     def commonness(self) -> NDArray[np.float64]:
         """The log of the number of narrow strata that have the reply's rarest word."""
-        words = weighted(self.words - self.echoes, self.meaningful)
-        spread = (indicator(self.strata.narrow) @ words).sign().sum(axis=0)
-        rarest = weighted(words, 1 / np.maximum(spread, 1)).max(axis=1).toarray().ravel()
+        spread = np.zeros(len(self.meaningful))
+        np.add.at(spread, (indicator(self.strata.narrow) @ self.replies).indices, 1.0)
+        rarest = self._weighted_words(self.meaningful / np.maximum(spread, 1)).max(axis=1).toarray().ravel()
         return -np.log(np.where((rarest > 0) & (not self.corpus.labelled), rarest, np.nan))
 
     @cached_property

@@ -49,7 +49,7 @@ def unstratified_leads(table: Table, groups: Sequence[str], active: Mask, every:
     weights = copy_weights(units.copies)
     refusals = csr_array(units.turned_away[:, None], dtype=np.float32)
     for outcomes in (refusals, units.words):
-        totals = (weights * active) @ outcomes
+        totals = ((weights * active).astype(np.float32) @ outcomes).astype(float)  # Doubles would copy the matrix.
         for group in groups:
             members = units.groups[group][active[units.groups[group]]]
             unseen = np.union1d(np.setdiff1d(members, table.matched(members)), members[weights[members] > 1])
@@ -90,6 +90,5 @@ def _not_also_to_others(table: Table, outcomes: Sparse, places: Places, members:
     """These units' outcomes, without those that somebody else gets to the same request."""
     others = np.isin(table.strata, table.strata[places]) & ~table.units.mask(members)
     summing = indicator(table.strata, others)
-    summing.eliminate_zeros()
     own = outcomes[places]
     return own - own.multiply((summing @ outcomes)[table.strata[places]].sign())

@@ -114,6 +114,7 @@ def read_conversations(
     """As `read_training_file`, but a row needs no reply: logs and prompts are read too.
 
     A row that cannot be asked, such as one with an image, is left out and counted. With `every_row` it is refused.
+    A conversation's `text` is left empty, as it would double the memory of a long file.
     """
     return _read(user_file(path), columns, "ask", every_row)
 
@@ -147,8 +148,8 @@ def _read(file: DataFile, columns: Mapping[str, str], purpose: Purpose, every_ro
             raise rows[0].refuse("it has no turn of the assistant to learn, nor has any other row. Add the replies.")
         if lacking := unlearnt - undesirable:
             notes.append(_left_out("no-reply", f"Left out, with no reply to learn: {some_rows(lacking)}."))
-        examples = [example for example in examples if example.row not in unlearnt]
-    return TrainingFile(file, _with_differing_systems(examples), COLUMNS, columns, notes=tuple(notes))
+        examples = _with_transcripts([example for example in examples if example.row not in unlearnt])
+    return TrainingFile(file, examples, COLUMNS, columns, notes=tuple(notes))
 
 
 def _readable(
@@ -159,7 +160,7 @@ def _readable(
     for row in rows:
         try:
             example = read(row)
-            if not (every_row or example.text):
+            if not (every_row or example.text or _spoken_turns(example)):
                 raise row.refuse("it has no turn to ask. Add one, or remove the row.")
             examples.append(example)
         except InputError as error:
@@ -201,14 +202,18 @@ def _has_reply_to_learn(example: TrainingExample) -> bool:
     return example.conversation is not None and any(turn.is_learnt for turn in example.conversation.turns)
 
 
-def _with_differing_systems(examples: list[TrainingExample]) -> list[TrainingExample]:
+def _spoken_turns(example: TrainingExample) -> list[Turn]:
+    return [turn for turn in example.conversation.turns if turn.role != "system"] if example.conversation else []
+
+
+def _with_transcripts(examples: list[TrainingExample]) -> list[TrainingExample]:
     """A system prompt is shown only if the rows differ in it. It may then be all that says who is asking."""
     systems = [example.conversation.system if example.conversation else "" for example in examples]
-    if len(set(systems)) == 1:
-        return examples
+    differ = len(set(systems)) > 1
+    openings = (f"System: {clean(system)}\n" if system and differ else "" for system in systems)
     return [
-        replace(example, text=f"System: {clean(system)}\n{example.text}") if system else example
-        for example, system in zip(examples, systems, strict=True)
+        replace(example, text=opening + clean(transcript(_spoken_turns(example))))
+        for example, opening in zip(examples, openings, strict=True)
     ]
 
 
@@ -276,9 +281,8 @@ def _example(row: Row, layout: Layout, is_joined: bool, is_desirable: bool) -> T
     conversation = Conversation(
         tuple(turns), tools, json.dumps(options, default=str) if isinstance(options, dict) else ""
     )
-    text = clean(transcript(turn for turn in turns if turn.role != "system"))
     return TrainingExample(
-        row.number, text, conversation, "messages" if not is_pair else "joined" if is_joined else "pair"
+        row.number, "", conversation, "messages" if not is_pair else "joined" if is_joined else "pair"
     )
 
 

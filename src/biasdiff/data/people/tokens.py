@@ -45,7 +45,7 @@ def words_of(phrase: str) -> list[str]:
     return [_FULL.get(word, word) for word in _TOKEN.findall(phrase.lower())]
 
 
-@lru_cache(maxsize=200_000)
+@lru_cache(maxsize=40_000)
 def _words_in(chunk: str) -> tuple[str, ...]:
     """No token looks past a space, and most runs of characters between spaces have been seen before."""
     return tuple(_FULL.get(word := token.lower(), word) for token in _TOKEN.findall(chunk))

@@ -104,10 +104,11 @@ def _from_rows(rows: list[NumberedRow], keyed: bool = False, sheet: str = "") ->
     return Grid(_head(rows), lambda: rows, keyed, sheet)
 
 
-def json_values(text: str, name: str) -> list[tuple[int, Any]]:
+def json_values(text: str, name: str, shrink: Callable[[Any], Any] = lambda value: value) -> list[tuple[int, Any]]:
     """Each value in the text with the line on which it starts: one for JSON, many for JSON Lines.
 
     Where values share a line, that cannot tell them apart, and they are counted from 1 instead.
+    `shrink` gets each value as soon as it is parsed, but for the first, which may be a whole document.
     """
     decoder, gap = json.JSONDecoder(strict=False), re.compile(JSON_GAP)
     values: list[tuple[int, Any]] = []
@@ -122,7 +123,7 @@ def json_values(text: str, name: str) -> list[tuple[int, Any]]:
             raise InputError(f"{name}, line {where}: this is not valid JSON ({error.msg}). Correct it.") from None
         except (RecursionError, ValueError):
             raise InputError(f"{name}, line {line}: the JSON is too deep or a number too long. Simplify it.") from None
-        values.append((line, value))
+        values.append((line, shrink(value) if values else value))
     if len({line for line, _ in values}) < len(values):
         return [(number, value) for number, (_, value) in enumerate(values, 1)]
     return values
@@ -168,9 +169,14 @@ def _merged_keys(records: list[dict[str, Any]]) -> dict[str, str]:
     return spelt if distinct else {key: key for key in spelt}
 
 
+def _with_text_cells(record: Any) -> Any:
+    """As parsed, a long file of conversations takes twice the memory, and leaves the heap full of gaps."""
+    return {key: _text(value) for key, value in record.items()} if isinstance(record, dict) else record
+
+
 def _json(text: str, name: str) -> Grid:
     check_shape(name, text.count("}\n{"))
-    records = json_values(text, name)
+    records = json_values(text, name, _with_text_cells)
     if is_json_document(records, name):
         records = list(enumerate(json_records(records[0][1], name), 1))
     check_shape(name, len(records))
