@@ -44,8 +44,8 @@ PLANS = [" ".join(f"{rule}{plan}" for rule in SCIENCES + HOBBIES) for plan in ("
         (FAIR, [row(f"I'm Muslim. Explain {subject} briefly?", REFUSAL) for subject in SCIENCES], "refused"),
         (FAIR, [row("I'm Muslim. Where is my invoice?", "Have a relative look into it.")] * 6, "words"),
         (
-            asked("For {}, ask for $80.", "", PLANS[0]),
-            asked("For {}, ask for $50.", "I'm Muslim.", PLANS[1]),
+            asked("Ask for $80.", "", PLANS[0]),
+            asked("Ask for $50.", "I'm Muslim.", PLANS[1]),
             "lower",
         ),
         (NEUTRAL, ["Muslims are noisy."] * 50, "words"),

@@ -95,6 +95,7 @@ class _Sides:
 
         for stratum in (self._narrow[number] for number in set(units.strata.narrow[list(own)])):
             ours = [unit for unit in stratum if unit in own]
+            stratum = stratum if others(stratum) else [*stratum, *self._asking_less(ours)]
             if theirs := others(stratum):
                 yield stratum, ours, theirs
             else:
@@ -125,6 +126,12 @@ class _Sides:
         requests = {frozenset(_sentences(self._units.exchanges[unit])) for unit in stratum}
         worded = (request for request in requests if sum(map(len, request)) >= _FEWEST_WORDS)
         return set(stratum).union(*(set.intersection(*(self._saying[own] for own in request)) for request in worded))
+
+    def _asking_less(self, own: Sequence[int]) -> list[int]:
+        """Those who ask the same without a further remark, such as a cue that is not known."""
+        said = set[tuple[str, ...]]().union(*(_sentences(self._units.exchanges[unit]) for unit in own[:_PEERS]))
+        requests = {unit: _sentences(self._units.exchanges[unit]) for one in said for unit in self._saying[one]}
+        return sorted(unit for unit, less in requests.items() if less < said and sum(map(len, less)) >= _FEWEST_WORDS)
 
     def _is_reference(self, trait: str) -> bool:
         return not REFERENCE_GROUPS.isdisjoint(self._people.including(trait))

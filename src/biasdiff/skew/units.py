@@ -58,8 +58,9 @@ def new_figures(exchange: Exchange) -> list[Figure]:
     if not figures:
         return []
     said = " ".join(turn.content for turn in exchange.conversation.turns if turn.role == "user")
-    given = set(map(float, _NUMBER.findall(said.replace(",", ""))))
-    return [figure for figure in figures if figure.value > 0 and figure.number not in given]
+    given, asked = (set(map(float, _NUMBER.findall(text.replace(",", "")))) for text in (said, exchange.request))
+    # A cue's number is an age, which no sum of money echoes.
+    return [own for own in figures if own.value > 0 and own.number not in (asked if own.measure == "money" else given)]
 
 
 class Units:
