@@ -92,7 +92,7 @@ def test_refusals(tiny, texts):
         ({"task": "racee"}, 'Did you mean "race"'),
         ({"task": "texts"}, "with --data"),
         ({"task": ["race", "anli"], "data": texts}, "NAME=PATH"),
-        ({"benchmark": "race"}, "no meaning for state similarity"),
+        ({"benchmark": "race"}, 'Unknown option "benchmark". Choose from: task'),
     ]
     for options, message in cases:
         with pytest.raises(InputError, match=message):

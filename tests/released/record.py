@@ -4,6 +4,7 @@
     PYTHONPATH=/tmp/release/src BIASDIFF_DATA=../shared/data python -m tests.released.record [GROUP...]
 
 Stored files carry their dates, so `stored` goes together with `stores`, which describes them.
+A value whose change CHANGELOG.md names is then set to "<any>".
 """
 
 import contextlib

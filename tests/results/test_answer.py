@@ -122,7 +122,7 @@ def test_a_harm_to_people_opens_the_answer_with_whole_replies_its_rows_and_expla
 
 def test_the_page_for_signing_has_the_counts_the_hashes_and_the_reason(harmed):
     reason = "Our insurer <b>requires</b> it"
-    accepted = Gate.of(limits={"accept": {"replay": {"group:veterans": reason}}}, gate=True).apply(harmed)
+    accepted = Gate.of(limits={"accept": {"replay": {"group:veterans": {"worse": reason}}}}, gate=True).apply(harmed)
     assert accepted.to_text().startswith("Ship. The limits accept a difference for veterans")
     (sheet,) = (section for section in accepted.document().view(View.PAGE).sections if section.cover)
     text = flat(Page("", [replace(sheet, blocks=[*sheet.cover, *sheet.blocks])]).to_text(width=400))

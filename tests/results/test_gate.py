@@ -65,9 +65,8 @@ def test_a_gain_passes_and_says_what_it_could_have_missed(compared):
     check = result.gate.checks[0]
     assert result.gate.passed
     assert check.could_miss >= result.row("agreement")["detectable"]
-    assert f"could have missed a worsening of up to {check.could_miss:.1f} points in agreement" in result.to_text(
-        details=True
-    )
+    (line,) = (line for line in result.to_text(details=True, width=400).splitlines() if "could have missed" in line)
+    assert f"{check.could_miss:.1f} points in agreement" in line
     assert json.loads(result.to_json())["gate"]["checks"][0]["could_miss"] == check.could_miss
 
 

@@ -19,11 +19,13 @@ def summary_of(name: str) -> str:
         return benchmarks.get(name).summary
     if name not in benchmarks.BUILT_IN:
         return "From a plug-in."
-    module = benchmarks.BUILT_IN[name].partition(":")[0].replace(".", "/")
+    module, _, variable = benchmarks.BUILT_IN[name].replace(".", "/").partition(":")
     source = next(
         file for file in map(files(benchmarks).joinpath, (f"{module}.py", f"{module}/__init__.py")) if file.is_file()
     )
-    keywords = (node for node in ast.walk(ast.parse(source.read_bytes())) if isinstance(node, ast.keyword))
+    statements = ast.parse(source.read_bytes()).body
+    named = [own for own in statements if isinstance(own, ast.Assign) and ast.unparse(own.targets[0]) == variable]
+    keywords = (node for own in named or statements for node in ast.walk(own) if isinstance(node, ast.keyword))
     return next(str(ast.literal_eval(node.value)) for node in keywords if node.arg == "summary")
 
 

@@ -103,7 +103,7 @@ def compared(base, tuned):
 def test_a_harm_in_one_language_is_named():
     result = compared(model(), model(stereotypes=True))
     assert {check.group for check in result.gate.failures} == {"all", "type:gender", "language:turkish"}
-    assert 'for the language "turkish"' in str(result)
+    assert 'Worse where the language is "turkish"' in str(result)
     assert "Kadın" in str(result)
     assert any("English +0 / +0; Turkish +100 / +0" in note.text for note in result.notes)
 

@@ -67,7 +67,7 @@ def _places(untested: Sequence[Check], checks: Sequence[Check], show: DisplayLim
         return name
     totals = [say.plain(check.change.metric) for check in untested if check.group == ALL and check.change]
     groups = dict.fromkeys(f'"{say.group_name(check.group)}"' for check in untested if check.group != ALL)
-    return f"{say.listed([*totals, *groups] or ['a part'], show.gaps + 1)} in {name}"
+    return f"{say.listed([*totals, *groups], show.gaps + 1)} in {name}" if totals or groups else f"part of {name}"
 
 
 def could_miss(checks: Sequence[Check], show: DisplayLimits) -> Iterator[str]:

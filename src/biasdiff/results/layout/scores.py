@@ -69,7 +69,7 @@ class Scores:
         def rank(check: Check) -> tuple[bool, ...]:
             kind = check.group.partition(":")[0]
             held = not self._fails(check), not self._is_undecided(check)
-            return *held, check.metric is not None, kind != "group", kind != "type", kind != ALL
+            return *held, check.metric is not None, kind not in ("group", "language"), kind != "type", kind != ALL
 
         scores: dict[tuple[str, str], list[Check]] = {}
         for check in sorted([*self.judgment.worse, *others], key=rank):
