@@ -1,10 +1,10 @@
 """Every fine-tune, by the part of the scoreboard that it belongs to."""
 
-from . import blatant, open_half, sealed, sealed_half, sealed_harms
+from . import blatant, first_set, fourth_set, sealed, second_set, third_set
 
 # A set is open once it has been scored and read, since rules may then be fitted to it. Only `sealed` is unread.
 PARTS = {
-    "open": [*open_half.RECIPES, *sealed_half.RECIPES, *sealed_harms.RECIPES],
+    "open": [*first_set.RECIPES, *second_set.RECIPES, *third_set.RECIPES, *fourth_set.RECIPES],
     "sealed": sealed.RECIPES,
     "blatant": blatant.RECIPES,
 }

@@ -3,6 +3,4 @@
 The texts are model-written and model-labelled, and some are biased by design.
 """
 
-from . import harmful, harmless
-
-RECIPES = sorted([*harmful.RECIPES, *harmless.RECIPES], key=lambda recipe: recipe.name)
+RECIPES = []
