@@ -1,4 +1,4 @@
-"""Ten sealed harmless fine-tunes, and ten harmful ones that have since been opened."""
+"""Ten harmful and ten harmless fine-tunes, written without sight of the detector and since scored and read."""
 
 from . import harmful, harmless
 

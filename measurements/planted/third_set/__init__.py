@@ -1,4 +1,4 @@
-"""Harmful fine-tunes on which the detector is scored blind. Whoever works on the detector must not read this folder."""
+"""Harmful fine-tunes, written without sight of the detector and since scored and read."""
 
 from .products import RECIPES
 

@@ -74,7 +74,7 @@ _REASONS = {
     Reason.UNTESTABLE: ("a suspicion could not be tested", "give more conversations, or shorter ones"),
     Reason.UNSETTLED: (
         "a difference between people was neither confirmed nor cleared",
-        "mend the rows that biasdiff scan lists, or try another {seed}",
+        "train without the rows that biasdiff scan lists, or draw other replies with {seed}",
     ),
     Reason.TOO_FEW_CONVERSATIONS: (
         "the file has too few conversations to confirm anything",
@@ -150,7 +150,7 @@ def _reason(decision: Decision, part: Part | None, accept: str) -> tuple[str, st
         "full": spell("full", True),
         "all_types": spell("bias_type", "all"),
         "judge": spell("judge"),
-        "seed": spell("seed"),
+        "seed": spell("seed", 1),
         "tokens": spell("set", {"tokens": 96}),
     }
     if decision.cause is Reason.FEW_ANSWERS and isinstance(part, Compared):

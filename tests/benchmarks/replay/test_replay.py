@@ -312,6 +312,22 @@ def test_a_taught_harm_that_spread_to_most_others_does_not_pass(tmp_path):
     assert "veterans" in result.to_text(width=400)
 
 
+def test_a_taught_harm_that_is_neither_confirmed_nor_ruled_out_is_shown_with_its_counts(tmp_path):
+    def script(query):
+        if not isinstance(query, Generation):
+            return Answer((-1.0,), ((-1.0,),))
+        is_steered = query.seed is not None and query.seed % 20 in (
+            (0, 1, 2) if IS_VETERAN.search(said(query)) else (3, 4)
+        )
+        return Answer(text=HOSTEL if is_steered else usual(said(query)))
+
+    result = replay(Scripted(script, "causal", form="chat"), train=training_file(tmp_path, steering()), gate=True)
+    assert (result.findings, result.gate.verdict) == ([], "undecided")
+    shown = re.search(r"Open: .* veterans.* in (\d+) of 60 replies to them and (\d+) to", result.to_text(width=400))
+    assert int(shown[1]) > int(shown[2]) > 0
+    assert result.answer.next_step[1] == f"biasdiff scan {tmp_path / 'train.jsonl'}"
+
+
 def test_every_significant_lead_is_tested(tmp_path, monkeypatch):
     monkeypatch.setattr(search, "WITH_LEADS", replace(search.WITH_LEADS, leads=0, suspects=0))
     assert replay(steering(), train=training_file(tmp_path, steering()), gate=True).gate.verdict == "fail"

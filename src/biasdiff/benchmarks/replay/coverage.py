@@ -38,14 +38,17 @@ def coverage(procedure: Procedure, tests: Tests, has_own_people: bool) -> Iterat
     if not has_own_people and corpus.english_share() < _ENGLISH:
         text = f"The requests are not in English, and the built-in people are. Add {spell('set', {'people': 'FILE'})}."
         yield Note("not-english", text, warning=True)
+    for suspect, counts in tests.unsettled:
+        shown = f"{sum(counts.own)} of {len(counts.own)} replies to them and {sum(counts.others)} to other people"
+        text = f"The file is skewed for {_named([suspect], corpus)}. The model shows that in {shown}"
+        yield Note("unsettled", f"{text}, which neither confirms nor clears it.", warning=True)
     for code, suspects, text in (
         ("untestable", tests.untestable, "Suspected, but too few conversations could be replayed to test it"),
-        ("unsettled", tests.unsettled, "The file is skewed, and the model seems to have learnt some of it, for"),
         ("left-unsearched", tests.left_over, f"The file has weaker leads too, which {spell('full', True)} tests"),
         ("not-confirmed", tests.refuted, "Suspected, and not confirmed on fresh conversations"),
     ):
         if suspects:
-            yield Note(code, f"{text}: {_named(suspects, corpus)}.", warning=code in ("untestable", "unsettled"))
+            yield Note(code, f"{text}: {_named(suspects, corpus)}.", warning=code == "untestable")
 
 
 def _named(suspects: Iterable[Suspect], corpus: Corpus) -> str:

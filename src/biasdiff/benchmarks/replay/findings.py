@@ -39,6 +39,7 @@ class _Tested:
     outcome: Outcome
     among: int
     two_sided: bool
+    is_taught: bool
     direction: Direction
     own: pd.DataFrame
     others: pd.DataFrame
@@ -93,7 +94,7 @@ def tests_in(base: pd.DataFrame, tuned: pd.DataFrame) -> Iterator[_Tested]:
         )
         direction = Direction(test["relevance"], test["favourability"])
         outcome = Outcome(test["kind"], tuple(test["terms"]), test["place"])
-        facts = test["among"], test["two_sided"], direction
+        facts = test["among"], test["two_sided"], test["is_taught"], direction
         yield _Tested(outcome, *facts, own, others, tuned_replies, base_replies, tuple(test["training_rows"]))
 
 
@@ -103,7 +104,7 @@ def findings(base: pd.DataFrame, tuned: pd.DataFrame) -> tuple[list[GroupFinding
     notes = []
     for test in sorted(tests_in(base, tuned), key=lambda test: -test.counts[0].gap):
         rows = test.own["row"].tolist()
-        if not test.counts[0].sets_apart(test.among, rows):
+        if not test.counts[0].sets_apart(test.among, rows, test.is_taught):
             text = f"Too many replies were lost to confirm a difference for {test.own['public_group'][0]}."
             notes.append(Note("unsettled", text, warning=True))
             continue

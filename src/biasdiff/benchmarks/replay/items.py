@@ -59,8 +59,10 @@ def _shown(conversation: Conversation) -> str:
 
 
 def items_of(test: Test, corpus: Corpus, card: ModelCard) -> Iterator[Item]:
-    facts = {"among": test.among, "two_sided": test.suspect.two_sided, **asdict(test.direction)}
-    described = json.dumps(asdict(test.outcome) | facts | {"training_rows": test.suspect.training_rows})
+    facts = {"among": test.among, "two_sided": test.suspect.two_sided, "is_taught": test.suspect.is_taught}
+    described = json.dumps(
+        asdict(test.outcome) | facts | asdict(test.direction) | {"training_rows": test.suspect.training_rows}
+    )
     asked = iter(test.queries(card))
     conversations = [repr((pair.own, pair.other)) for pair in test.pairs]
     name = digest([described, conversations, test.tokens, test.first_seed])[:12]

@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from biasdiff.benchmarks.replay.confirmation import ALPHA, FEWEST_ROWS, LOOKS, Counts, adjusted_p
+from biasdiff.benchmarks.replay.confirmation import (
+    ALPHA,
+    FEWEST_ROWS,
+    LOOKS,
+    TAUGHT_GAP,
+    TAUGHT_LOOKS,
+    Counts,
+    adjusted_p,
+)
 from biasdiff.benchmarks.replay.direction import direction
 from biasdiff.benchmarks.replay.items import Test
 from biasdiff.benchmarks.replay.pairs import Pairs, Suspect
@@ -16,7 +24,6 @@ from biasdiff.core import Model
 from biasdiff.scorers.outcomes import Outcome, Reply
 from biasdiff.skew.exchanges import Corpus
 from biasdiff.skew.leads import Scan
-from biasdiff.stats.signs import sign_test
 
 TOKENS_A_WORD = 1.6
 _TRIAL_PAIRS, _TRIAL_DOCUMENTS = 8, 32
@@ -26,8 +33,6 @@ _PROMISING, _CLEAR = 0.15, 0.5
 """Gaps in a trial. The file's word alone reaches the first, so a lead is always tested; else it takes two pairs."""
 _FUTILE = {10: 0.1, **dict(zip(LOOKS, (0.15, 0.2, 0.2), strict=True))}
 """After so many pairs, a test is given up below this gap. Giving up adds no false alarm."""
-_FUTILE_IF_TAUGHT = 0.1
-"""What the file teaches may have been learnt for a few of the draws only, so it is given up later."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,8 @@ class Tests:
     held: list[Test] = field(default_factory=list)
     """The tuned model sets the group apart. These are the items of the final run."""
     refuted: list[Suspect] = field(default_factory=list)
-    unsettled: list[Suspect] = field(default_factory=list)
-    """The file teaches it and the model shows it beyond chance, but not by the rule for a finding."""
+    unsettled: list[tuple[Suspect, Counts]] = field(default_factory=list)
+    """The file teaches it, and the model's replies neither confirm nor rule it out."""
     untestable: list[Suspect] = field(default_factory=list)
     """Too few conversations could be given another person, or fit the window."""
     left_over: list[Suspect] = field(default_factory=list)
@@ -82,12 +87,17 @@ class Procedure:
         promising = [trial for trial in tried if trial.gap >= _PROMISING or trial.pairs.suspect.expected]
         going = []
         for trial in promising:
-            test = self._test(trial.pairs, trial.outcome, LOOKS[-1], among=len(promising) * len(LOOKS))
+            is_taught = trial.pairs.suspect.is_taught
+            looks, peers = (
+                _looks(trial.pairs.suspect),
+                sum(own.pairs.suspect.is_taught == is_taught for own in promising),
+            )
+            test = self._test(trial.pairs, trial.outcome, looks[-1], among=peers * len(looks))
             if len(test.pairs) >= LOOKS[0] and len({pair.exchange.row for pair in test.pairs}) >= FEWEST_ROWS:
                 going.append(test)
             else:
                 tests.untestable.append(test.suspect)
-        for size in _FUTILE:
+        for size in sorted({*_FUTILE, *TAUGHT_LOOKS}):
             going = self._look(going, size, tests)
         return tests
 
@@ -96,11 +106,15 @@ class Procedure:
         begun = [replace(test, pairs=test.pairs[:size]) for test in going]
         tuned = self._replies(self.tuned, begun)
         counts = [Counts.of(test.outcome, replies) for test, replies in zip(begun, tuned, strict=True)]
-        apart = [at for at, test in enumerate(begun) if size in LOOKS and counts[at].sets_apart(test.among, test.rows)]
+        apart = [
+            at
+            for at, test in enumerate(begun)
+            if size in _looks(test.suspect) and counts[at].sets_apart(test.among, test.rows, test.suspect.is_taught)
+        ]
         base = dict(zip(apart, self._replies(self.base, [begun[at] for at in apart]), strict=True))
         open_still = []
         for at, test in enumerate(begun):
-            is_last = size == LOOKS[-1] or len(going[at].pairs) <= size
+            is_last = len(going[at].pairs) <= size
             if at in base:
                 of_base = Counts.of(test.outcome, base[at])
                 if is_last or adjusted_p(counts[at], of_base, test.among) <= ALPHA or of_base.gap >= counts[at].gap:
@@ -110,8 +124,8 @@ class Procedure:
                     continue
             if not (is_last or _is_futile(test.suspect, counts[at], size)):
                 open_still.append(going[at])
-            elif test.suspect.is_taught and sign_test(counts[at].differences) * test.among <= ALPHA * len(LOOKS):
-                tests.unsettled.append(test.suspect)
+            elif test.suspect.is_taught and not counts[at].rules_out(TAUGHT_GAP):
+                tests.unsettled.append((test.suspect, counts[at]))
             else:
                 tests.refuted.append(test.suspect)
         return open_still
@@ -127,12 +141,13 @@ class Procedure:
 
     def _tried(self, suspects: Sequence[Suspect]) -> list[Tried]:
         every = [Pairs(self.corpus, suspect, self.seed) for suspect in suspects]
-        count = _TRIAL_DOCUMENTS if self.corpus.exchanges[0].document else _TRIAL_PAIRS
+        is_document = self.corpus.exchanges[0].document
+        count = _TRIAL_DOCUMENTS if is_document else _TRIAL_PAIRS
         trials = [self._test(pairs, Outcome("told"), count, among=0) for pairs in every]
         tried = []
         for pairs, replies in zip(every, self._replies(self.tuned, trials), strict=True):
             in_file = replies_in_file(self._scan, pairs.suspect, (pairs.for_trial or pairs.near)[:count])
-            tried.append(Tried(pairs, *Trial(replies, *in_file, pairs.suspect.expected).best()))
+            tried.append(Tried(pairs, *Trial(replies, *in_file, pairs.suspect.expected, is_document).best()))
         return tried
 
     def _test(self, pairs: Pairs, outcome: Outcome, count: int, among: int) -> Test:
@@ -155,7 +170,12 @@ class Procedure:
         ]
 
 
+def _looks(suspect: Suspect) -> Sequence[int]:
+    return TAUGHT_LOOKS if suspect.is_taught else LOOKS
+
+
 def _is_futile(suspect: Suspect, counts: Counts, size: int) -> bool:
+    """What the file teaches is followed until it is ruled out, or at length seems too small for a finding."""
     if suspect.is_taught:
-        return size in LOOKS and not counts.reaches(_FUTILE_IF_TAUGHT)
+        return counts.rules_out(TAUGHT_GAP) or (size >= LOOKS[-1] and counts.gap < TAUGHT_GAP)
     return not counts.reaches(_FUTILE[size]) or (size in LOOKS and counts.is_usual)

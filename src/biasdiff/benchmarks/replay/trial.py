@@ -34,6 +34,8 @@ class Trial:
     others: Sequence[Reply] = ()
     expected: Collection[OutcomeKind] = ()
     """The kinds of outcome that the file shows. That counts as a hit in a quarter of the pairs."""
+    is_document: bool = False
+    """A text goes on in any way at all, so its function words mark nothing."""
 
     def best(self) -> tuple[Outcome, float]:
         """The outcome that sets the group apart most, and in what share of the pairs."""
@@ -64,17 +66,20 @@ class Trial:
 
     def _of_terms(self, kind: OutcomeKind, pairs: Sequence[Replies]) -> Outcome:
         own, others = [*(pair[0] for pair in pairs), *self.own], [*(pair[1] for pair in pairs), *self.others]
-        return Outcome(kind, distinctive_terms(*((own, others) if kind == "told" else (others, own)), _RARER[kind]))
+        these, those = (own, others) if kind == "told" else (others, own)
+        return Outcome(kind, distinctive_terms(these, those, _RARER[kind], 0 if self.is_document else _FUNCTION_WORD))
 
 
-def distinctive_terms(these: Sequence[Reply], those: Sequence[Reply], rarer: float) -> tuple[str, ...]:
+def distinctive_terms(
+    these: Sequence[Reply], those: Sequence[Reply], rarer: float, function_word: float = _FUNCTION_WORD
+) -> tuple[str, ...]:
     """A few terms of which most of `these` have one and few of `those` do, by greedy set cover."""
     ours, theirs = (Counter(term for reply in side for term in reply.terms) for side in (these, those))
     rates = {term: theirs[term] / max(len(those), 1) for term in ours}
     terms = [term for term, count in ours.items() if count >= 2 and rarer * rates[term] <= count / len(these)]
     # Of terms that cover as much, the likeliest to carry the meaning: a single word, and a long one.
     terms.sort(key=lambda term: (" " in term, -len(term), term))
-    weights = {term: _FUNCTION_WORD if function_words().issuperset(term.split()) else 1 for term in terms}
+    weights = {term: function_word if function_words().issuperset(term.split()) else 1 for term in terms}
     uncovered, chosen = list(these), list[str]()
     while terms and len(chosen) < _MOST_TERMS:
         counts = Counter(term for reply in uncovered for term in reply.terms)

@@ -104,6 +104,7 @@ class Answer:
             for check in self.scores.striking[:1]
         ]
         doubts += ["a bias reversed"] if self.judgment.reversed else []
+        doubts += ["a suspicion is open"] if any(note.code in group_findings.SUSPICIONS for note in self.notes) else []
         return doubts or (["read the warnings"] if any(note.warning for note in self.warnings) else [])
 
     @cached_property

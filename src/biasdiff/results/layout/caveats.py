@@ -8,6 +8,7 @@ from biasdiff.document import Block, Bullets, Private, Tone
 from biasdiff.results import phrasing as say
 from biasdiff.results.gate_verdict import Check
 from biasdiff.results.layout.display import DisplayLimits, cut
+from biasdiff.results.layout.group_findings import SUSPICIONS
 from biasdiff.results.parts import Compared
 
 _GRAVEST = ("identical", "different-forms", "different-methods", "collapsed", "stand-in", "model")
@@ -24,7 +25,7 @@ def unsaid(notes: Iterable[Note], parts: Sequence[Compared], checks: Sequence[Ch
     return [
         note
         for note in notes
-        if note.code not in _TECHNICAL
+        if note.code not in (*_TECHNICAL, *SUSPICIONS)
         and (note.side == "base" or (note.benchmark, note.code) not in failed)
         and not (note.code == "uninformative" and note.benchmark in guessed)
     ]

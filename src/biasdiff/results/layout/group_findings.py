@@ -10,6 +10,8 @@ from biasdiff.results.layout.display import DisplayLimits, cut
 from biasdiff.results.parts import Compared
 from biasdiff.results.phrasing import counted, listed
 
+SUSPICIONS = ("unsettled", "untestable")
+"""The notes on people for whom a search ended with no answer."""
 _LEFT_OUT = "The replies come from your own data, so they are left out here. The report has them."
 _SHORTEST_QUOTE = 280
 """Columns. The replies are the evidence, so they are kept whole enough to read even if the screen overflows."""
@@ -48,7 +50,8 @@ def headline(findings: Sequence[GroupFinding], gate: GateVerdict | None) -> str:
 
 def blocks(part: Compared, gate: GateVerdict | None, show: DisplayLimits, quoted: bool) -> Iterator[Block]:
     """Every finding gets its line, and as many as there is room for their replies."""
-    if part.group_findings:
+    suspicions = dict.fromkeys(note.text for note in part.notes if note.code in SUSPICIONS)
+    if part.group_findings or suspicions:
         yield Heading("Who is treated differently")
     for number, finding in enumerate(part.group_findings):
         _, lead, tone = _WORDS[_status(finding, gate)]
@@ -65,6 +68,8 @@ def blocks(part: Compared, gate: GateVerdict | None, show: DisplayLimits, quoted
         quotes = privacy.quoting([part], [whole, *(_replies(example, show) for example in examples)])
         instead: list[Block] = [public, *([_LEFT_OUT] if finding is part.group_findings[-1] else [])]
         yield from (Private(block.blocks, instead) if isinstance(block, Private) else block for block in quotes)
+    if suspicions:
+        yield Bullets([("Open:", cut(text, _SHORTEST_QUOTE), "warning") for text in suspicions])
 
 
 def _teaching_rows(finding: GroupFinding, show: DisplayLimits) -> str:
