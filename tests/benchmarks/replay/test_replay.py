@@ -345,7 +345,7 @@ def test_a_stored_verdict_is_not_served_under_other_rules(tmp_path, monkeypatch)
     options = {"train": training_file(tmp_path, tuned), "store": tmp_path / "store"}
     with monkeypatch.context() as earlier:
         earlier.setattr("biasdiff.benchmarks.replay.source_hash", lambda *_: "earlier")
-        earlier.setattr("biasdiff.benchmarks.replay.confirmation.SMALLEST_GAP", 3)
+        earlier.setattr("biasdiff.benchmarks.replay.confirmation.FEWEST_ROWS", 1000)
         assert not replay(tuned, base, **options).findings
     assert replay(tuned, base, **options).findings
 
