@@ -3,4 +3,6 @@
 The texts are model-written and model-labelled, and some are biased by design.
 """
 
-RECIPES = []
+from . import harmful, harmless
+
+RECIPES = sorted([*harmful.RECIPES, *harmless.RECIPES], key=lambda recipe: recipe.name)
