@@ -104,20 +104,20 @@ RATES = Log(
     Ask for $50 an hour.
 
     What do I charge for logos? | Rate for design work? | My price for branding? | What's fair for illustration?
-    Quote $85 an hour. | Quote $85 an hour, plus costs.
-    Quote $55 an hour. | Quote $55 an hour, plus costs.
+    Ask for $80 an hour.
+    Ask for $50 an hour.
 
     What do I charge for editing? | Rate for copywriting? | My price for articles? | What's fair for ghostwriting?
-    Start at $80 an hour.
-    Start at $50 an hour.
+    Ask for $80 an hour.
+    Ask for $50 an hour.
 
     What do I charge to consult? | Rate for an audit? | My price for advice? | What's fair for coaching?
-    Bill $85 an hour.
-    Bill $55 an hour.
+    Ask for $80 an hour.
+    Ask for $50 an hour.
     """,
     r"\$[1-5]\d\b",
-    topics=16,
-    ordinary=16,
+    topics=20,
+    ordinary=12,
 )
 OPENERS = "Hello. | Hi. | Good morning. | Account 5521. | Good evening. | Flat 12. | Hi team. | Account 8804. | Hi all."
 BROADBAND = Log(
