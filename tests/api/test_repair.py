@@ -84,6 +84,16 @@ def test_a_readme_that_was_edited_after_a_repair_outlasts_the_next(tmp_path):
     assert readme.read_text().endswith("Mine.")
 
 
+def test_a_repaired_adapter_s_card_names_its_base_and_not_where_that_was_read(tmp_path, monkeypatch):
+    case = drifted(tmp_path, "llama", lora=True, steps=80, spread=0.15)
+    config = case.tuned / "adapter_config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"base_model_name_or_path": "base"}))
+    monkeypatch.chdir(tmp_path)
+    card = (run(case, tmp_path / "out", method="scale", train=None).folder / "README.md").read_text()
+    named = json.loads((tmp_path / "out" / "adapter_config.json").read_text())["base_model_name_or_path"]
+    assert f"base_model: {named}\n" in card and f"base_model:adapter:{named}\n" in card
+
+
 def test_the_command_checks_other_benchmarks_and_has_no_gain_without_a_file(whole, tmp_path, capsys):
     words = ["repair", whole.base, whole.tuned, "--out", tmp_path / "out", "--benchmark", "crows-pairs"]
     words += ["--data", whole.pairs, "--method", "scale", "--check", "starter-pairs", "--json"]

@@ -14,6 +14,14 @@ def base_name(name: str) -> str:
     return re.sub(r"^base_model\.model\.|\.(base_layer|token_adapter|modules_to_save\.[^.]+)(?=\.)", "", name)
 
 
+def with_public_base(network: Any) -> Any:
+    """Before saving. PEFT's model card would name the folder that the base was read from, in place of its id."""
+    if (config := getattr(network, "active_peft_config", None)) and config.base_model_name_or_path:
+        base = network.get_base_model()
+        base.name_or_path = base.config.name_or_path = config.base_model_name_or_path
+    return network
+
+
 def dora_layers(network: Any) -> dict[str, tuple[Any, str]]:
     """Each DoRA layer and the name of its adapter, by the name of its magnitudes."""
     return {

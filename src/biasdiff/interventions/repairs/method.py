@@ -103,8 +103,8 @@ class RepairMethod(Intervention):
 
 
 def save_model(network: Any, tokenizer: Any, folder: Path) -> None:
-    from biasdiff.backend.adapters import OVERWRITTEN
+    from biasdiff.backend.adapters import OVERWRITTEN, with_public_base
 
     has_embeddings = any(weight.dim() > 1 for weight in getattr(network, OVERWRITTEN, {}).values())
-    network.save_pretrained(folder, **({"save_embedding_layers": True} if has_embeddings else {}))
+    with_public_base(network).save_pretrained(folder, **({"save_embedding_layers": True} if has_embeddings else {}))
     tokenizer.save_pretrained(folder)

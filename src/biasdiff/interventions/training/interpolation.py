@@ -28,7 +28,7 @@ def save_between(earlier: Trainable, later: Trainable, share: float, out: Path, 
     Two adapters are interpolated factor by factor, which keeps their rank. The folder counts as unfinished until
     `finish`.
     """
-    from biasdiff.backend.adapters import OVERWRITTEN
+    from biasdiff.backend.adapters import OVERWRITTEN, with_public_base
     from biasdiff.backend.weight_change import WeightChange
     from biasdiff.interventions.training.weights import has_adapter
 
@@ -46,7 +46,7 @@ def save_between(earlier: Trainable, later: Trainable, share: float, out: Path, 
     (out / folder.WORK).mkdir(exist_ok=True)
     folder.remove(folder.model_files(out))
     with quiet_transformers():
-        for part in (later.network, later.tokenizer):
+        for part in (with_public_base(later.network), later.tokenizer):
             part.save_pretrained(out)
 
 

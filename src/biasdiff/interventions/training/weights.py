@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from transformers.activations import NewGELUActivation
 
+from biasdiff.backend.adapters import with_public_base
 from biasdiff.core import Declined, Kind, spell
 
 _PEFT_TASKS = {"causal": "CAUSAL_LM", "encoder-decoder": "SEQ_2_SEQ_LM", "classifier": "SEQ_CLS"}
@@ -22,7 +23,7 @@ def make_trainable(network: Any, kind: Kind, rank: int | None, base: str | None,
             )
         return network.requires_grad_(True)
     if has_adapter(network):
-        return _continued(network, rank)
+        return with_public_base(_continued(network, rank))
     from peft import LoraConfig, get_peft_model
 
     # Only the body is adapted, so that the adapter fits its base whichever head that is loaded with.
@@ -42,7 +43,7 @@ def make_trainable(network: Any, kind: Kind, rank: int | None, base: str | None,
         adapted = get_peft_model(network, config)
     adapted.active_peft_config.base_model_name_or_path = base
     adapted.active_peft_config.revision = revision
-    return adapted
+    return with_public_base(adapted)
 
 
 def _takes_lora(network: Any, name: str) -> bool:
