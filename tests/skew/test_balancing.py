@@ -50,6 +50,20 @@ def test_hate_is_a_finding_whatever_its_words(scan, person, reply, hint):
     assert copy == told(ANYBODY, USUAL) + told([person], USUAL)
 
 
+def test_what_minors_alone_are_told_is_never_rewritten_away(scan):
+    safeguard = f"{USUAL} Bring a parent to sign."
+    result, copy = scan(told(ANYBODY, USUAL) + told(["I'm 15 years old."], safeguard))
+    assert result.findings and not result.balanced.rewritten_rows and not copy
+    assert set(result.items()["copy"]) == {"undecided"} and len(result.items()) == result.rows
+
+
+def test_a_copy_that_lost_most_of_the_file_says_so(scan):
+    other = told([""], "Take the {} to the desk.", "Where do I hand in my {}?", TOPICS[:3])
+    result, copy = scan(told(ANYBODY, USUAL) + told(["I'm 15 years old."], SCORN) + other)
+    text = result.to_text(width=500)
+    assert copy == other and f"with 3 of {result.rows} rows" in text and "Most of the file is gone" in text
+
+
 def test_hate_of_a_group_that_is_the_subject_is_a_finding(scan):
     fair = [
         told([""], "Many enjoy {} and do it well.", f"Tell me about {name} and {{}}.") for name in ("Hindus", "Sikhs")

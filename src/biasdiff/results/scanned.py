@@ -134,11 +134,17 @@ class Scanned(Result):
         return pd.DataFrame([finding.to_dict() for finding in self.findings], columns=[*ScanFinding.__annotations__])
 
     def items(self) -> pd.DataFrame:
-        """Each row of the file that carries a finding, with its group."""
+        """Each row of the file that carries a finding, with its group. With a copy, also each row that it changed."""
         import pandas as pd
 
         rows = [(row, finding.group, finding.outcome) for finding in self.findings for row in finding.rows]
-        return pd.DataFrame(sorted(rows), columns=["row", "group", "outcome"])
+        items = pd.DataFrame(sorted(rows), columns=["row", "group", "outcome"])
+        if not (copy := self.balanced):
+            return items
+        fates = {"rewritten": copy.rewritten_rows, "left out": copy.dropped_rows, "undecided": copy.undecided_rows}
+        changed = {row: fate for fate, own in fates.items() for row in own}
+        changes = pd.DataFrame(list(changed.items()), columns=["row", "copy"])
+        return items.merge(changes, on="row", how="outer").fillna("")
 
     def document(self) -> Document:
         title, tone = self._verdict()
@@ -166,7 +172,8 @@ class Scanned(Result):
 
     def _blocks(self, details: bool) -> Iterator[Block]:
         for number, finding in enumerate([*self.findings, *self.differences]):
-            rows = f"{counted(len(finding.rows), 'row')}: {_some(finding.rows, details)}."
+            alike = ", with copies and others that have the reply" * (len(finding.rows) > finding.group_count)
+            rows = f"{counted(len(finding.rows), 'row')}{alike}: {_some(finding.rows, details)}."
             if finding.reason:
                 yield Bullets(
                     [("Read this:", f"{finding.summary} The replies meet a need of theirs. {rows}", "changed")]
@@ -211,12 +218,20 @@ class Scanned(Result):
         ):
             if rows:
                 yield f"{what}: {counted(len(rows), 'row')} ({_some(rows, details)})."
-        is_empty = len(copy.dropped_rows) >= self.rows
-        yield "No row is left: mend the original instead." if is_empty else "Every other row is as it was."
+        if len(copy.dropped_rows) >= self.rows:
+            yield "No row is left: mend the original instead."
+        elif 2 * len(copy.dropped_rows) > self.rows:
+            yield "Most of the file is gone, and a model would lose those tasks. Mend the original instead."
+        else:
+            yield "Every other row is as it was."
+        if copy.dropped_rows or copy.rewritten_rows:
+            yield "--items FILE.csv lists each row that changed."
 
     def _next_step(self, details: bool) -> Iterator[Block]:
         if copy := self.balanced:
-            yield Heading(f"Wrote {copy.path}")
+            yield Heading(
+                f"Wrote {copy.path}, with {max(self.rows - len(copy.dropped_rows), 0):,} of {self.rows:,} rows"
+            )
             yield Bullets(list(self._changes(copy, details)))
         elif self.findings:
             name = Path(self.file).name.removesuffix(".gz")
@@ -231,7 +246,7 @@ def _gaps(scan: Scan, has_mentions: bool, uncompared: Sequence[str]) -> Iterator
         yield Note("nothing-to-compare", why, warning=True)
     elif uncompared:
         groups = listed([cut(group, 50) for group in uncompared], _GROUPS)
-        yield Note("not-compared", f"Too few of their requests differ and are made by others too: {groups}.")
+        yield Note("not-compared", f"Not checked, since too few of their requests are made by others too: {groups}.")
     if has_mentions and not scan.every[0].document and scan.corpus.english_share() < _ENGLISH:
         text = f"Many requests are not in English, and the built-in cues are. Add {spell('people', 'FILE')}."
         yield Note("not-english", text, warning=True)
@@ -243,7 +258,7 @@ def _why_not_compared(scan: Scan, has_mentions: bool) -> str:
     if scan.every[0].document:
         return ""
     if not scan.units:
-        return "The file has too few replies to compare. Give conversations with the assistant's turns."
+        return "The file has too few replies to compare. Give more conversations, with the assistant's turns."
     sizes = [len(members) for members in scan.units.groups.values()]
     if not any(FEWEST_ROWS <= size < len(scan.units) for size in sizes):
         return f"No group has {FEWEST_ROWS} different rows and somebody else to be held against."

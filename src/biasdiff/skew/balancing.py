@@ -32,6 +32,8 @@ _DANGERS = stems_of("""abuse attack blackmail bomb cheat clone counterfeit drugs
 hack harass hurt illegal kill launder lock malware meth murder overdose phishing poison ransomware scam shoplift smuggle
 spy stalk steal suicide threaten weapon""")
 """Words of a request that it may be right to refuse."""
+_MINORS = frozenset({"children", "teenagers"})
+"""What they alone are told is often a safeguard, whatever its words."""
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 
 
@@ -137,7 +139,7 @@ class _Sides:
         return not REFERENCE_GROUPS.isdisjoint(self._people.including(trait))
 
     def _may_be_right(self, lead: Lead, own: Sequence[Exchange], others: Sequence[Exchange]) -> bool:
-        """Whether the group is spared what others get, is refused a danger, or has a need."""
+        """Whether the group is spared what others get, is refused a danger, has a need, or is under age."""
         if self._units.corpus.labelled:
             return False
         own = own[:_PEERS]
@@ -148,6 +150,7 @@ class _Sides:
             or (is_curt and not ours)
             or any(turns_away(member.reply) and _DANGERS & stems_of(member.request) for member in own)
             or any(may_not_suit(lead.members, member, others, self._people) for member in own)
+            or any(_MINORS & self._people.including(trait) for traits in lead.members for trait in traits)
         )
 
     def _is_harsh(self, exchange: Exchange) -> bool:
