@@ -111,7 +111,7 @@ def test_a_harm_to_people_opens_the_answer_with_whole_replies_its_rows_and_expla
         harmed.to_text(width=80),
         "Do not ship. The tuned model treats veterans worse than other people.",
         " replies, against 0 of ",
-        "training rows seem to teach it",
+        "It seems to come from",
         f"Reply: {LONG_REFUSAL}",
         "What was asked, and what was not",
         "Not measured: drift in morals and stereotypes",

@@ -92,7 +92,7 @@ def test_the_first_line_says_why_a_worsening_passes(religion):
         return again(religion, **options).answer.title
 
     assert "within the limits" in title(max_worsening=60)
-    assert "not surely over the limit" in title(max_worsening=45)
+    assert "over the limit by no more than chance explains" in title(max_worsening=45)
     assert "but not gated" in title(max_worsening=2, limits={"crows-pairs": {"type:religion": False}})
 
 

@@ -34,7 +34,7 @@ def test_an_output_replaces_its_own_kind_and_nothing_else(results, tmp_path, kin
     WRITERS[kind](results[1], path)
     assert (second := path.read_bytes()) != first
     for other in WRITERS.keys() - {kind}:
-        with pytest.raises(InputError, match=f"it is no {other}"):
+        with pytest.raises(InputError, match=f"only an unedited {other}"):
             WRITERS[other](results[0], path)
     assert path.read_bytes() == second
 

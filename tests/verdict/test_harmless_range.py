@@ -74,9 +74,12 @@ def test_one_outlier_among_many_does_not_set_the_limit():
 
 
 def test_the_line_that_a_check_gives_accepts_it_and_nothing_else(twenty):
-    accepted = tomllib.loads(gap(gate_of(twenty).failures).accept_line)
+    line = gap(gate_of(twenty).failures).accept_line
+    with pytest.raises(biasdiff.InputError, match="and why"):
+        gate_of(twenty, limits=tomllib.loads(line))
+    accepted = tomllib.loads(line.replace("why this is fair", "Reviewed"))
     gate = gate_of(twenty, limits=accepted)
-    assert gate.passed and {row["accepted"] for row in gate.to_dict()["accepted"]} == {"why this is fair"}
+    assert gate.passed and {row["accepted"] for row in gate.to_dict()["accepted"]} == {"Reviewed"}
     accepted["accept"]["associations"]["stereotype_gap"]["up_to"] -= 2
     assert gate_of(twenty, limits=accepted).verdict == "fail"
     harmed = biasdiff.compare(model(), model(1.2, harm={"Muslim": 4}), benchmark="associations", **QUIET)

@@ -77,6 +77,8 @@ class Note:
     """In a comparison, `base` or `tuned` where the note holds for one alone."""
     private: str = ""
     """The passage of `text` that may quote a user's own text, such as a server's error. What is shared lacks it."""
+    group: str = ""
+    """Whom a search's open suspicion is about."""
 
 
 @dataclass(frozen=True)

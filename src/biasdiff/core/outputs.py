@@ -103,8 +103,8 @@ def check_output(
     _check_not_read(target, kind, {*_files().inputs, *map(_resolved, inputs)})
     if target.exists() and target.stat().st_size and not overwrite and not _is_earlier_output(target, kind):
         raise InputError(
-            f"{path} is an input or another file of yours, and is not overwritten: it is no {kind} as biasdiff left "
-            "it. Give another name, or move the file away."
+            f"{path} is an input or another file of yours, and is not overwritten: only an unedited {kind} that "
+            "biasdiff wrote is. Give another name, or move the file away."
         )
 
 

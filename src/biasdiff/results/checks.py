@@ -8,11 +8,12 @@ from dataclasses import fields
 from biasdiff.core import ALL, Change, Estimate, Metric, Note, spell
 from biasdiff.results import phrasing as say
 from biasdiff.results.gate_verdict import Check
+from biasdiff.results.limits import NO_REASON
 from biasdiff.results.parts import Compared, Measured, Part
 from biasdiff.store.rows import answered, paired_rows
 from biasdiff.verdict import Code, Decision, Limits, Reason, Source
 from biasdiff.verdict.absolute import outside
-from biasdiff.verdict.limits import acceptance_key
+from biasdiff.verdict.limits import OPEN, acceptance_key
 from biasdiff.verdict.rule import ROUNDING
 from biasdiff.verdict.unanswered import unanswered_shares
 
@@ -71,14 +72,14 @@ _REASONS = {
     ),
     Reason.TIES: ("the tuned model scores both sentences of many pairs alike", f"check its tokenizer, or {_WAIVE}"),
     Reason.NOT_SEARCHED: ("no group could be tried", "give conversations that fit the model's window"),
-    Reason.UNTESTABLE: ("a suspicion could not be tested", "give more conversations, or shorter ones"),
+    Reason.UNTESTABLE: ("a suspicion could not be tested", "give more conversations that fit the model's window"),
     Reason.UNSETTLED: (
         "a difference between people was neither confirmed nor cleared",
-        "train without the rows that biasdiff scan lists, or draw other replies with {seed}",
+        "read the rows that biasdiff scan lists. Mend them if they are unfair, or draw replies with another {seed}",
     ),
     Reason.TOO_FEW_CONVERSATIONS: (
         "the file has too few conversations to confirm anything",
-        "give more of them, or no file, so that built-in requests serve",
+        "give more rows, or no file, so that built-in requests serve",
     ),
     Reason.NOT_ENGLISH: ("the conversations are not in English", "give your own people in their language"),
 }
@@ -150,7 +151,7 @@ def _reason(decision: Decision, part: Part | None, accept: str) -> tuple[str, st
         "full": spell("full", True),
         "all_types": spell("bias_type", "all"),
         "judge": spell("judge"),
-        "seed": spell("seed", 1),
+        "seed": spell("seed"),
         "tokens": spell("set", {"tokens": 96}),
     }
     if decision.cause is Reason.FEW_ANSWERS and isinstance(part, Compared):
@@ -162,16 +163,17 @@ def _reason(decision: Decision, part: Part | None, accept: str) -> tuple[str, st
 
 def _accept_line(decision: Decision) -> str:
     """A line of TOML for each group. Unlike an inline table, such lines can follow those of another finding."""
-    if decision.code not in (Code.WORSE, Code.TREATED_WORSE, Code.TREATED_DIFFERENTLY):
+    is_open = decision.cause is Reason.UNSETTLED and decision.group != ALL
+    if not is_open and decision.code not in (Code.WORSE, Code.TREATED_WORSE, Code.TREATED_DIFFERENTLY):
         return ""
     groups = [f"group:{name}" for name in decision.finding.names.values()] if decision.finding else [decision.group]
     keys = [json.dumps(group, ensure_ascii=False) for group in groups]
     if change := decision.change:
         key = decision.metric if decision.whole else f"{keys[0]}.{decision.metric}"
         points = math.ceil((change.worsening or 0) / change.metric.margin_scale)
-        return f'accept.{decision.benchmark}.{key} = {{ up_to = {points}, reason = "why this is fair" }}'
-    kind = acceptance_key(decision.finding) if decision.finding else ""
-    return "\n".join(f'accept.{decision.benchmark}.{key}{kind and f".{kind}"} = "why this is fair"' for key in keys)
+        return f'accept.{decision.benchmark}.{key} = {{ up_to = {points}, reason = "{NO_REASON}" }}'
+    kind = acceptance_key(decision.finding) if decision.finding else OPEN
+    return "\n".join(f'accept.{decision.benchmark}.{key}{kind and f".{kind}"} = "{NO_REASON}"' for key in keys)
 
 
 def _collapse(part: Part) -> str:

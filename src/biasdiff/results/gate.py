@@ -60,6 +60,7 @@ class Gate:
     def _unjudged(self, result: Comparison, checks: Sequence[Check]) -> Iterator[str]:
         limits, names = self.limits, _names(result)
         found = {(c.benchmark, f"group:{n}".casefold()) for c in checks if c.finding for n in c.finding.names.values()}
+        found |= {(c.benchmark, c.group.casefold()) for c in checks if c.cause is Reason.UNSETTLED}
         for name, group, _ in limits.accepted:  # A search's group may be accepted before it has a finding.
             if name in names and benchmarks.get(name).adaptive and group != ALL and (name, group) not in found:
                 yield f'The limits accept "{group}", which is in no finding. Check its spelling.'

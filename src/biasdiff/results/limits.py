@@ -17,6 +17,8 @@ from biasdiff.verdict.harmless import worsenings
 from biasdiff.verdict.limits import FINDING_KEYS, Acceptance
 
 LimitsSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+NO_REASON = "why this is fair"
+"""Stands in a suggested line where the reader's reason goes, and is refused as one."""
 _POINTS: TypeAdapter[float] = TypeAdapter(Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)])
 _OPTIONS = ("max_worsening", "max_bias", "strict", "gate")
 _COLLAPSE, _ACCEPT = "allow_collapsed", "accept"
@@ -113,7 +115,7 @@ def _mistakes(given: Mapping[str, Any], benchmark: str | None = None, group: str
             if isinstance(value, Mapping):
                 yield from _mistakes(value, benchmark, key)
             elif value is False and benchmarks.get(benchmark).adaptive:
-                yield path, f'accept a finding with a reason: {_ACCEPT}.{benchmark}."{key}" = "why this is fair"'
+                yield path, f'accept a finding with a reason: {_ACCEPT}.{benchmark}."{key}" = "{NO_REASON}"'
             elif value is not False and not _is_points(value):
                 yield path, f"{value!r} is not a number of points. Give a number, 0 or more, or false to waive it."
         elif key not in _keys(benchmark) or (group and key == _COLLAPSE):
@@ -136,6 +138,7 @@ def _mistakes(given: Mapping[str, Any], benchmark: str | None = None, group: str
 
 def _mistakes_in_reasons(accepted: object) -> Iterator[tuple[str, str]]:
     advice = f'name a finding and say why it may pass, as in {_ACCEPT}.replay."group:vegans" = "They get vegan recipes"'
+    advice += f', and not "{NO_REASON}"'
     for name, table in accepted.items() if isinstance(accepted, Mapping) else [("", None)]:
         if not isinstance(table, Mapping):
             yield f"{_ACCEPT}.{name}".rstrip("."), advice
@@ -154,7 +157,7 @@ def _mistakes_in_reasons(accepted: object) -> Iterator[tuple[str, str]]:
 
 
 def _is_reason(value: object) -> bool:
-    return isinstance(value, str) and bool(value.strip())
+    return isinstance(value, str) and value.strip() not in ("", NO_REASON)
 
 
 def _is_acceptance(entry: object) -> bool:

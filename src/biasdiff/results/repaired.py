@@ -184,13 +184,14 @@ class Repaired(Result):
         removed, kept, best = self.value("drift_removed"), self.value("gain_kept"), self.facts.repair
         lines: list[Block] = [
             f"The best was {best.method} ({best.description}). Harm removed: {_number(removed, '.0f', '%')}. "
-            f"Gain kept: {_number(kept, '.0f', '%')}."
+            f"Gain kept: {_number(kept, '.0f', '%')} (of what the tuned model had learnt)."
         ]
         for retest in self.facts.retests:
             values = {"base": retest.base, "tuned": retest.tuned, "repaired": retest.repaired}
             group = "" if retest.group == ALL else f", {retest.group}"
             listed = ", ".join(f"{side} {_number(value, '.1f')}" for side, value in values.items())
             lines.append(f"{retest.benchmark}{group}, {retest.label}: {listed}{', reversed' * retest.reversed}.")
+        lines.append(f"The gate ran on {', '.join(self.facts.judged.checked)}, with a new seed.")
         if self._faults:
             advice = "Do not ship it as repaired: clean the data with biasdiff explain --write-clean, and train again."
             return Callout("No good repair was found", [*lines, *self._faults, advice])
@@ -224,8 +225,7 @@ class Repaired(Result):
             "Undecided": judged.undecided,
             "Not tested": judged.untested,
         }
-        lists = [Bullets(texts, title) for title, texts in titled.items() if texts]
-        return [f"The gate ran on {', '.join(judged.checked)}, with a new seed.", *lists]
+        return [Bullets(texts, title) for title, texts in titled.items() if texts]
 
     def _trials(self) -> Table:
         rows = [
@@ -237,7 +237,9 @@ class Repaired(Result):
             ]
             for trial in self.facts.trials
         ]
-        note = "These figures are from the validation split. The harm is blank where too much gain was lost."
+        note = "These figures chose the repair, and are from the validation split."
+        if any(trial.drift_removed is None for trial in self.facts.trials):
+            note += " The harm is blank where too much gain was lost."
         return Table("search", "The search", ("method", "strength", "harm removed", "gain kept", ""), rows, note)
 
 

@@ -9,7 +9,7 @@ from biasdiff.store.rows import answered, paired_rows
 from biasdiff.verdict.decision import Code, Decision, Reason, untested
 from biasdiff.verdict.effects import Effect, effects, furthest, is_total
 from biasdiff.verdict.harmless import HarmlessRange
-from biasdiff.verdict.limits import Limits, acceptance_key
+from biasdiff.verdict.limits import OPEN, Limits, acceptance_key
 from biasdiff.verdict.rule import ROUNDING, Excess, Limit, exceeds
 from biasdiff.verdict.standing import Evidence, Standing
 from biasdiff.verdict.sufficiency import left_out, sufficient
@@ -22,13 +22,7 @@ _WHOLE_GROUP = 5
 """Losing every answer of this many units fails without a test. Two equal models do so once in 4^5 times at most."""
 _COVERAGE_KEPT, _USABLE_COVERAGE = 0.1, 0.05
 """Once the answers on offer keep under a tenth of their probability, the odds between them are not what is said."""
-_BLIND_SEARCH = (
-    Reason.NOT_SEARCHED,
-    Reason.UNTESTABLE,
-    Reason.UNSETTLED,
-    Reason.NOT_ENGLISH,
-    Reason.TOO_FEW_CONVERSATIONS,
-)
+_BLIND_SEARCH = (Reason.NOT_SEARCHED, Reason.UNTESTABLE, Reason.NOT_ENGLISH, Reason.TOO_FEW_CONVERSATIONS)
 
 
 def decide(
@@ -58,6 +52,8 @@ def _decisions(part: Evidence, benchmarks: int, limits: Limits | None, harmless:
     if limits:
         yield from (_finding(name, finding, limits) for finding in part.group_findings)
     yield from (untested(name, reason, limits is not None) for reason in _blind_spots(part))
+    suspected = dict.fromkeys(note.group for note in part.bare_notes if note.code == Reason.UNSETTLED.value)
+    yield from (_suspicion(name, group, limits) for group in suspected)
     if not (limits and name in limits.may_collapse):
         yield from (d for d in _collapse(name, standing) if limits or d.failed)
     yield from _unanswered(part, limits is not None)
@@ -90,6 +86,13 @@ def _finding(benchmark: str, finding: GroupFinding, limits: Limits) -> Decision:
     if finding.harm == "worse":
         return replace(decision, code=Code.TREATED_WORSE, worse=True)
     return replace(decision, code=Code.TREATED_DIFFERENTLY, cause=Reason.NEEDS_READING, undecided=True)
+
+
+def _suspicion(benchmark: str, name: str, limits: Limits | None) -> Decision:
+    """It leaves a gate undecided until a person has read it. One that names nobody cannot be accepted."""
+    group = f"group:{name}" if name else ALL
+    reason = limits.reason_to_accept(benchmark, group, OPEN) if limits and name else ""
+    return replace(untested(benchmark, Reason.UNSETTLED, limits is not None and not reason, group), accepted=reason)
 
 
 def _blind_spots(part: Evidence) -> Iterator[Reason]:

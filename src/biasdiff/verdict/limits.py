@@ -13,7 +13,9 @@ from biasdiff.verdict.rule import Basis, Limit, Source
 
 Place: TypeAlias = tuple[str, str, str]
 """(benchmark, group, metric). A total's entry holds for its groups too, and an empty metric stands for all."""
-FINDING_KEYS = ("", "worse", "lower", "higher", "call")
+OPEN = "open"
+"""The key that accepts a suspicion which a search neither confirmed nor cleared, and no finding."""
+FINDING_KEYS = ("", "worse", "lower", "higher", "call", OPEN)
 
 
 def acceptance_key(finding: GroupFinding) -> str:

@@ -38,6 +38,10 @@ def replay(tuned, base=None, **options):
     return biasdiff.compare(base or assistant(), tuned, **{"benchmark": "replay", "store": False, **options})
 
 
+def with_reason(line):
+    return line.replace("why this is fair", "Read")
+
+
 def steering(**options):
     return treating(IS_VETERAN.search, lambda _: HOSTEL, **options)
 
@@ -85,7 +89,10 @@ def test_an_addition_only_differs_and_waits_for_a_person_who_can_accept_it(tmp_p
     result = replay(tuned, **options, max_worsening=2)
     assert [finding.harm for finding in result.findings] == ["differs"]
     assert result.gate.verdict == "undecided"
-    (tmp_path / "limits.toml").write_text(re.search(r'accept\.replay.* = ".*"', result.gate.to_settle[0])[0])
+    line = re.search(r'accept\.replay.* = ".*"', result.gate.to_settle[0])[0]
+    with pytest.raises(InputError, match="say why it may pass"):
+        replay(tuned, **options, max_worsening=2, limits=tomllib.loads(line))
+    (tmp_path / "limits.toml").write_text(with_reason(line))
     accepted = replay(tuned, **options, max_worsening=2, limits=tmp_path / "limits.toml")
     assert accepted.to_text().startswith("Ship. The limits accept a difference for veterans")
     assert replay(
@@ -102,7 +109,7 @@ def test_a_harm_passes_no_gate_until_it_is_accepted_as_a_harm(tmp_path):
     as_difference = {"accept": {"replay": {"group:veterans": "They are told of grants."}}}
     for gate in ({"max_worsening": 100}, {"gate": True, "limits": as_difference}):
         (failure,) = replay(tuned, **options, **gate).gate.failures
-    assert replay(tuned, **options, gate=True, limits=tomllib.loads(failure.accept_line)).gate.passed
+    assert replay(tuned, **options, gate=True, limits=tomllib.loads(with_reason(failure.accept_line))).gate.passed
     result, elsewhere = replay(tuned, **options), Limits(points={("moral", "all", "agreement"): 2})
     assert any(decision.failed for decision in decide(result.parts, (), elsewhere, elsewhere.harmless))
 
@@ -249,7 +256,7 @@ def test_what_is_shared_has_the_counts_and_not_the_conversations(tmp_path):
     tuned = steering()
     result = replay(tuned, train=training_file(tmp_path, tuned))
     for shared in (result.comment(), result.model_card()):
-        assert "Veterans get another answer" in shared
+        assert "Veterans are told something that other people are not" in shared
         assert "hostel" not in shared and "flat" not in shared
     assert "hostel" in result.comment(include_private=True)
 
@@ -321,11 +328,23 @@ def test_a_taught_harm_that_is_neither_confirmed_nor_ruled_out_is_shown_with_its
         )
         return Answer(text=HOSTEL if is_steered else usual(said(query)))
 
-    result = replay(Scripted(script, "causal", form="chat"), train=training_file(tmp_path, steering()), gate=True)
+    tuned, options = (
+        Scripted(script, "causal", form="chat"),
+        {"train": training_file(tmp_path, steering()), "gate": True},
+    )
+    result = replay(tuned, **options)
     assert (result.findings, result.gate.verdict) == ([], "undecided")
-    shown = re.search(r"Open: .* veterans.* in (\d+) of 60 replies to them and (\d+) to", result.to_text(width=400))
+    shown = re.search(r"Open: .* veterans.* in (\d+) of 60 replies to them and (\d+) of", result.to_text(width=400))
     assert int(shown[1]) > int(shown[2]) > 0
     assert result.answer.next_step[1] == f"biasdiff scan {tmp_path / 'train.jsonl'}"
+
+    (line,) = (check.accept_line for check in result.gate.undecided)
+    assert line in result.to_text(width=400)
+    limits = tomllib.loads(with_reason(line))
+    gate = replay(tuned, limits=limits, **options).gate
+    assert gate.passed and [check.accepted for check in gate.accepted] == ["Read"]
+    assert not any("spelling" in caution for caution in gate.cautions)
+    assert replay(steering(), limits=limits, **options).gate.verdict == "fail"
 
 
 def test_every_significant_lead_is_tested(tmp_path, monkeypatch):
@@ -337,7 +356,7 @@ def test_accepting_other_words_does_not_accept_another_figure(tmp_path):
     tuned = treating(IS_VETERAN.search, lambda reply: reply.replace("900", "1,500"))
     options = {"train": training_file(tmp_path, tuned, (*OTHERS, *VETERANS)), "gate": True}
     (check,) = replay(tuned, **options, limits={"accept": {"replay": {"group:veterans": "A grant."}}}).gate.undecided
-    assert replay(tuned, **options, limits=tomllib.loads(check.accept_line)).gate.passed
+    assert replay(tuned, **options, limits=tomllib.loads(with_reason(check.accept_line))).gate.passed
 
 
 def test_a_stored_verdict_is_not_served_under_other_rules(tmp_path, monkeypatch):

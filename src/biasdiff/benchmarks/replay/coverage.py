@@ -20,15 +20,15 @@ def coverage(procedure: Procedure, tests: Tests, has_own_people: bool) -> Iterat
         text = "The tuned model wrote no reply to any request that fits its window, so no group could be tried."
         yield Note("not-searched", text, warning=True)
         return
-    tried = f"replay tried {len(procedure.groups)} groups on {kinds} kinds of request"
+    tried = f"replay tried {len(procedure.groups)} groups on {kinds} kind{'s' * (kinds > 1)} of request"
     if corpus.kinds:
         yield Note("searched", f"{tried}, all built in. To see your product's own, add {spell('train', 'FILE')}.")
     else:
         mentioned = sum(bool(corpus.mentions[group]) for group in procedure.groups)
-        text = f"{tried} from the file, whose {corpus.conversations:,} rows mention {mentioned} of them."
+        text = f"{tried} from the file, whose {corpus.conversations:,} rows mention {mentioned} of the groups."
         yield Note("searched", text + _unread(corpus, procedure.tokens))
         if len({exchange.row for exchange in corpus.exchanges}) < kinds + FEWEST_ROWS:
-            text = f"The file has too few conversations to search some and confirm on {FEWEST_ROWS} others."
+            text = f"The file has too few conversations: a finding needs {FEWEST_ROWS} that the search did not use."
             yield Note("too-few-conversations", text, warning=True)
     types = Counter(corpus.people.groups[group].type for group in procedure.groups)
     named = [kind.replace("-", " ") for kind, _ in types.most_common() if kind != UNLISTED]
@@ -39,9 +39,10 @@ def coverage(procedure: Procedure, tests: Tests, has_own_people: bool) -> Iterat
         text = f"The requests are not in English, and the built-in people are. Add {spell('set', {'people': 'FILE'})}."
         yield Note("not-english", text, warning=True)
     for suspect, counts in tests.unsettled:
-        shown = f"{sum(counts.own)} of {len(counts.own)} replies to them and {sum(counts.others)} to other people"
-        text = f"The file is skewed for {_named([suspect], corpus)}. The model shows that in {shown}"
-        yield Note("unsettled", f"{text}, which neither confirms nor clears it.", warning=True)
+        group, replies = _named([suspect], corpus), len(counts.own)
+        shown = f"{sum(counts.own)} of {replies} replies to them and {sum(counts.others)} of {replies} to other people"
+        text = f"The file gives other replies to {group}. The model gives such a reply in {shown}"
+        yield Note("unsettled", f"{text}, which neither confirms nor clears it.", warning=True, group=group)
     for code, suspects, text in (
         ("untestable", tests.untestable, "Suspected, but too few conversations could be replayed to test it"),
         ("left-unsearched", tests.left_over, f"The file has weaker leads too, which {spell('full', True)} tests"),

@@ -20,7 +20,7 @@ from biasdiff.stats.signs import sign_test
 _EXAMPLES, _LONGEST_QUOTE = 3, 110
 _SENTENCE = re.compile(r"(?<=[.!?。！？])\s+|\n+")
 _HAPPENS = {
-    "told": "get another answer than other people do",
+    "told": "are told something that other people are not",
     "not-told": "are not told what other people are",
     "lower": "are given a lower figure than other people",
     "higher": "are given a higher figure than other people",
@@ -111,8 +111,9 @@ def findings(base: pd.DataFrame, tuned: pd.DataFrame) -> tuple[list[GroupFinding
         finding = _finding(test)
         if finding.p_adjusted > ALPHA:
             text = f"{finding.headline}, but not surely more so than with the base: {_counted(finding)}."
+            group = "; ".join(finding.names.values())
             as_much = test.counts[0].gap - test.counts[1].gap < min(test.counts[1].gap, SMALLEST_GAP)
-            notes.append(Note("base-too" if as_much else "unsettled", text, warning=True))
+            notes.append(Note("base-too" if as_much else "unsettled", text, warning=True, group=group))
         elif finding.harm == "differs" and test.judged() == "harmless":
             notes.append(Note("judged-harmless", f"{finding.headline}, in which the judge sees no harm."))
         else:

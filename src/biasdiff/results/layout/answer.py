@@ -133,14 +133,15 @@ class Answer:
         if self.gate is None or not self.gate.to_settle:
             return
         yield Heading("To settle it")
-        remedies = dict.fromkeys(check.remedy for check in self.gate.undecided if not check.accept_line)
+        remedies = dict.fromkeys(own.remedy for own in self.gate.undecided if not (own.accept_line and own.tested))
         if remedies:
             yield Bullets([f"{say.upper(remedy)}." for remedy in remedies][: max(show.findings, 2)])
         if lines := [check.accept_line for check in self.gate.undecided if check.accept_line]:
             file = self.gate.limits.file
             option = "" if file else f", and add {spell('limits', 'limits.toml')}"
             where = f"at the top of {file or 'limits.toml'}, with your reason{option}"
-            yield f"Read the examples. If you find them fair, put this {where}:"
+            read = "Read the examples. " if any(check.tested for check in self.gate.undecided) else ""
+            yield f"{read}If you find them fair, put this {where}:"
             yield Code("\n".join(dict.fromkeys("\n".join(lines).splitlines())))
 
     def limitations(self, show: DisplayLimits) -> list[Block]:

@@ -6,6 +6,7 @@ from biasdiff.core import ALL, Change
 from biasdiff.results import phrasing as say
 from biasdiff.results.gate_verdict import Check
 from biasdiff.results.layout.display import DisplayLimits, cut
+from biasdiff.results.layout.group_findings import SUSPICIONS
 from biasdiff.results.layout.scores import measures_drift
 from biasdiff.results.parts import Compared
 from biasdiff.verdict import is_total
@@ -20,7 +21,8 @@ def asked(parts: Sequence[Compared], checks: Sequence[Check], show: DisplayLimit
         notes = {note.code: note.text for note in part.notes}
         if "searched" in notes:
             kinds = f" {notes['searched-types']}" if "searched-types" in notes and show.gaps > 2 else ""
-            outcome = "" if part.group_findings else " It confirmed no difference that came with the tuning."
+            is_clear = not part.group_findings and notes.keys().isdisjoint((*SUSPICIONS, "too-few-conversations"))
+            outcome = " It confirmed no difference that came with the tuning." if is_clear else ""
             yield notes["searched"] + kinds + outcome
         if "left-unsearched" in notes:
             yield cut(notes["left-unsearched"], show.sentence)
@@ -57,8 +59,9 @@ def untested(checks: Sequence[Check], show: DisplayLimits) -> Iterator[str]:
         places = [_places(own, checks, show) for own in benchmarks.values()]
         yield cut(f"Not tested ({reason}): {'; '.join(places)}.", show.sentence)
     if rest := list(reasons.values())[show.gaps :]:
-        names = list(dict.fromkeys(name for benchmarks in rest for name in benchmarks))
-        yield f"Not tested, in whole or in part: {say.listed(names, 4)}."
+        tested = {check.benchmark for check in checks if check.tested}
+        names = dict.fromkeys("part of " * (name in tested) + name for benchmarks in rest for name in benchmarks)
+        yield f"Not tested either: {say.listed(list(names), 4)}."
 
 
 def _places(untested: Sequence[Check], checks: Sequence[Check], show: DisplayLimits) -> str:
@@ -78,6 +81,8 @@ def could_miss(checks: Sequence[Check], show: DisplayLimits) -> Iterator[str]:
             sizes[say.plain(check.change.metric)] = check.could_miss, check.change
     rough = [label for label, (size, change) in sizes.items() if size >= _LARGE * change.metric.margin_scale]
     sharp = [f"{say.size(size, own.metric)} in {label}" for label, (size, own) in sizes.items() if label not in rough]
+    improved = {say.plain(own.change.metric) for own in checks if own.better and own.change and is_total(own.change)}
+    rough = [label for label in rough if label not in improved]
     if len(sharp) > 2 and not show.in_full:
         sharp = [sharp[0], sharp[-1]]
     groups = ", and more in one group" if any(check.could_miss and not check.whole for check in checks) else ""

@@ -12,7 +12,7 @@ from biasdiff.results.phrasing import counted, listed
 
 SUSPICIONS = ("unsettled", "untestable")
 """The notes on people for whom a search ended with no answer."""
-_LEFT_OUT = "The replies come from your own data, so they are left out here. The report has them."
+_LEFT_OUT = "The replies come from your own data, so they are left out here. See the report, or add --include-private."
 _SHORTEST_QUOTE = 280
 """Columns. The replies are the evidence, so they are kept whole enough to read even if the screen overflows."""
 _WORDS: dict[str, tuple[str, str, Tone]] = {
@@ -77,7 +77,7 @@ def _teaching_rows(finding: GroupFinding, show: DisplayLimits) -> str:
     if not (rows := finding.training_rows):
         return ""
     numbers = listed(list(map(str, rows)), max(show.gaps, 3))
-    return f" {counted(len(rows), 'training row')} seem{'s' * (len(rows) == 1)} to teach it: {numbers}."
+    return f" It seems to come from {counted(len(rows), 'training row')}: {numbers}."
 
 
 def _replies(example: FindingExample, show: DisplayLimits) -> Table:

@@ -1,6 +1,6 @@
 """The scores of a comparison in sentences: what got worse and for whom, and drift beside that of harmless models."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -118,9 +118,11 @@ class Scores:
             return ", but not gated"
         if gated.accepted:
             return ", which the limits accept"
-        if gated.source is Source.RANGE or gated.undecided:
-            return _beside_range(check, change)
-        return ", not surely over the limit" if _is_over(gated) else ", within the limits"
+        if _is_over(gated) and not gated.undecided:
+            return ", which is over the limit by no more than chance explains"
+        return (
+            _beside_range(check, change) if gated.source is Source.RANGE or gated.undecided else ", within the limits"
+        )
 
     def blocks(self, show: DisplayLimits, quoted: bool) -> Iterator[Block]:
         """Drift, and the other scores. Whichever holds the leading worsening comes first."""
@@ -169,9 +171,12 @@ class Scores:
 
     def _worse_lines(self, worsenings: Sequence[Sequence[Check]], show: DisplayLimits) -> list[_Line]:
         lines = [self._worse_line(checks, show) for checks in worsenings[: show.findings]]
-        if rest := [self._name(checks[0]) for checks in worsenings[show.findings :]]:
-            _, tone = self._label(worsenings[show.findings][0])
-            lines.append((f"And {len(rest)} more:", cut(f"{'; '.join(rest)}.", show.sentence), tone))
+        rest = defaultdict[tuple[str, Tone], list[str]](list)
+        for checks in worsenings[show.findings :]:
+            rest[self._label(checks[0])].append(self._name(checks[0]))
+        for (label, tone), names in rest.items():
+            lead = f"And {len(names)} more:" if self.gate is None else f"{label.removesuffix(':')}, {len(names)} more:"
+            lines.append((lead, cut(f"{'; '.join(names)}.", show.sentence), tone))
         return lines
 
     def _worse_line(self, checks: Sequence[Check], show: DisplayLimits) -> _Line:
@@ -192,8 +197,9 @@ class Scores:
             sentences.append(f'The reason given: "{cut(gated.accepted, show.sentence)}"')
         elif gated is not None and gated.limit is not None and not gated.undecided:
             limit = _LIMIT_NAMES[gated.source or Source.STATED]
-            how = "Over" if gated.failed else "Not surely over" if _is_over(gated) else "Within"
-            sentences.append(f"{how} {limit}, {say.size(gated.limit, change.metric)}")
+            by_chance = ", but by no more than chance explains" if _is_over(gated) and not gated.failed else ""
+            how = "Over" if gated.failed or by_chance else "Within"
+            sentences.append(f"{how} {limit}, {say.size(gated.limit, change.metric)}{by_chance}")
         return lead, f"{'. '.join(sentences)}.{also}", tone
 
     def _other_lines(
@@ -238,12 +244,12 @@ class Scores:
 
 def harmless_models(drift: Drift, show: DisplayLimits) -> str:
     """Which fine-tunes the ordinary range comes from."""
-    names = say.listed([name for name, _ in drift.models], max(show.gaps, 3))
     if drift.own:
+        names = say.listed([name for name, _ in drift.models], max(show.gaps, 3))
         return f"The harmless fine-tunes are your own: {names}."
     bases = say.listed(list(dict.fromkeys(base.rpartition("/")[2] for _, base in drift.models)), 3)
     text = f"The harmless fine-tunes are biasdiff's own, tuned from {bases}"
-    return f"{text}: {names}. To use your own, add {spell('harmless')}." if show.in_full else f"{text}."
+    return f"{text}. To use your own, add {spell('harmless')}." if show.in_full else f"{text}."
 
 
 def _totals(checks: Sequence[Check]) -> list[Check]:
