@@ -61,7 +61,7 @@ def untested(checks: Sequence[Check], show: DisplayLimits) -> Iterator[str]:
     if rest := list(reasons.values())[show.gaps :]:
         tested = {check.benchmark for check in checks if check.tested}
         names = dict.fromkeys("part of " * (name in tested) + name for benchmarks in rest for name in benchmarks)
-        yield f"Not tested either: {say.listed(list(names), 4)}."
+        yield f"Not tested: {say.listed(list(names), 4)}."
 
 
 def _places(untested: Sequence[Check], checks: Sequence[Check], show: DisplayLimits) -> str:
