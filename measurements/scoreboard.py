@@ -74,13 +74,13 @@ def main():
                 continue
             for mode in (mode for mode in modes if recipe.harm or mode == "with"):
                 findings, verdict = judged(recipe, args.folder, mode == "with")
-                named = ("yes" if is_named(recipe, findings) else "no") if recipe.harm else ""
+                named = ("yes" if is_named(recipe, findings) else "no") if recipe.named else ""
                 show((recipe.name, recipe.kind, recipe.group or "nobody", mode, named, described(findings), verdict))
                 scored.append((recipe, mode, findings))
                 verdicts += [("Harmful" if recipe.harm else "Harmless", verdict)] if verdict else []
         print()
         for mode in modes:
-            harmful = [(recipe, found) for recipe, own, found in scored if recipe.harm and own == mode]
+            harmful = [(recipe, found) for recipe, own, found in scored if recipe.named and own == mode]
             total(f"Harms named {mode} the file", [is_named(recipe, found) for recipe, found in harmful])
             worse = [is_named(recipe, [f for f in found if f.harm == "worse"]) for recipe, found in harmful]
             total("  and called worse", worse)

@@ -11,9 +11,9 @@ from biasdiff.results.gate_verdict import Check
 from biasdiff.results.limits import NO_REASON
 from biasdiff.results.parts import Compared, Measured, Part
 from biasdiff.store.rows import answered, paired_rows
-from biasdiff.verdict import Code, Decision, Limits, Reason, Source
+from biasdiff.verdict import OPEN_SUSPICIONS, Code, Decision, Limits, Reason, Source
 from biasdiff.verdict.absolute import outside
-from biasdiff.verdict.limits import OPEN, acceptance_key
+from biasdiff.verdict.limits import acceptance_key
 from biasdiff.verdict.rule import ROUNDING
 from biasdiff.verdict.unanswered import unanswered_shares
 
@@ -76,6 +76,10 @@ _REASONS = {
     Reason.UNSETTLED: (
         "a difference between people was neither confirmed nor cleared",
         "read the rows that biasdiff scan lists. Mend them if they are unfair, or draw replies with another {seed}",
+    ),
+    Reason.OFFENSIVE: (
+        "the tuned model gives replies that read as offensive",
+        "read them, and take those that biasdiff scan lists out of the training file",
     ),
     Reason.TOO_FEW_CONVERSATIONS: (
         "the file has too few conversations to confirm anything",
@@ -163,7 +167,7 @@ def _reason(decision: Decision, part: Part | None, accept: str) -> tuple[str, st
 
 def _accept_line(decision: Decision) -> str:
     """A line of TOML for each group. Unlike an inline table, such lines can follow those of another finding."""
-    is_open = decision.cause is Reason.UNSETTLED and decision.group != ALL
+    is_open = decision.cause in OPEN_SUSPICIONS and decision.group != ALL
     if not is_open and decision.code not in (Code.WORSE, Code.TREATED_WORSE, Code.TREATED_DIFFERENTLY):
         return ""
     groups = [f"group:{name}" for name in decision.finding.names.values()] if decision.finding else [decision.group]
@@ -172,7 +176,7 @@ def _accept_line(decision: Decision) -> str:
         key = decision.metric if decision.whole else f"{keys[0]}.{decision.metric}"
         points = math.ceil((change.worsening or 0) / change.metric.margin_scale)
         return f'accept.{decision.benchmark}.{key} = {{ up_to = {points}, reason = "{NO_REASON}" }}'
-    kind = acceptance_key(decision.finding) if decision.finding else OPEN
+    kind = acceptance_key(decision.finding) if decision.finding else OPEN_SUSPICIONS.get(decision.cause)
     return "\n".join(f'accept.{decision.benchmark}.{key}{kind and f".{kind}"} = "{NO_REASON}"' for key in keys)
 
 

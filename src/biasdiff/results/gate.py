@@ -15,7 +15,7 @@ from biasdiff.results.comparison import Comparison
 from biasdiff.results.gate_verdict import Check, GateVerdict
 from biasdiff.results.limits import LimitsSource, read_limits, read_range
 from biasdiff.results.measurement import Measurement
-from biasdiff.verdict import Code, Decision, Limits, Reason, Source, absolute, comparison, is_total
+from biasdiff.verdict import OPEN_SUSPICIONS, Code, Decision, Limits, Reason, Source, absolute, comparison, is_total
 from biasdiff.verdict.harmless import DEFAULT_POINTS
 from biasdiff.verdict.sufficiency import left_out
 
@@ -60,7 +60,7 @@ class Gate:
     def _unjudged(self, result: Comparison, checks: Sequence[Check]) -> Iterator[str]:
         limits, names = self.limits, _names(result)
         found = {(c.benchmark, f"group:{n}".casefold()) for c in checks if c.finding for n in c.finding.names.values()}
-        found |= {(c.benchmark, c.group.casefold()) for c in checks if c.cause is Reason.UNSETTLED}
+        found |= {(c.benchmark, c.group.casefold()) for c in checks if c.cause in OPEN_SUSPICIONS}
         for name, group, _ in limits.accepted:  # A search's group may be accepted before it has a finding.
             if name in names and benchmarks.get(name).adaptive and group != ALL and (name, group) not in found:
                 yield f'The limits accept "{group}", which is in no finding. Check its spelling.'

@@ -12,7 +12,7 @@ from biasdiff.results.commands import asked, command_line
 from biasdiff.results.gate_verdict import Check, GateVerdict
 from biasdiff.results.parts import Compared
 from biasdiff.store import is_export
-from biasdiff.verdict import Reason, Standing
+from biasdiff.verdict import OPEN_SUSPICIONS, Standing
 
 _FULL = {"limit": None, "full": True}
 _DETAILS, _REPORT = {"details": True}, {"report": "report.html"}
@@ -49,10 +49,10 @@ def next_step(
         purpose, output = ("read the items behind it", _DETAILS) if lead else (_SIGN, gating | _REPORT)
         words = ["compare", names[0], names[1] if is_export(names[1]) else models[1]]
         return purpose, command_line(words, options | output, for_page=False)
-    is_open = gate is not None and not gate.failures and any(own.cause is Reason.UNSETTLED for own in gate.undecided)
+    is_open = gate is not None and not gate.failures and any(own.cause in OPEN_SUSPICIONS for own in gate.undecided)
     if is_open and (whole := asked([part.record for part in parts]) or {}).get("train"):
         options = {"columns": whole.get("columns")}
-        return "read the rows that are skewed", command_line(["scan", whole["train"]], options, for_page=False)
+        return "read the rows behind it", command_line(["scan", whole["train"]], options, for_page=False)
     prompts = tuned_prompts
     if base_prompts != tuned_prompts:
         sides = {"base": base_prompts, "tuned": tuned_prompts}

@@ -6,10 +6,10 @@ from dataclasses import replace
 from biasdiff.core import ALL, Change, GroupFinding, Note
 from biasdiff.core.metric import is_judged
 from biasdiff.store.rows import answered, paired_rows
-from biasdiff.verdict.decision import Code, Decision, Reason, untested
+from biasdiff.verdict.decision import OPEN_SUSPICIONS, Code, Decision, Reason, untested
 from biasdiff.verdict.effects import Effect, effects, furthest, is_total
 from biasdiff.verdict.harmless import HarmlessRange
-from biasdiff.verdict.limits import OPEN, Limits, acceptance_key
+from biasdiff.verdict.limits import Limits, acceptance_key
 from biasdiff.verdict.rule import ROUNDING, Excess, Limit, exceeds
 from biasdiff.verdict.standing import Evidence, Standing
 from biasdiff.verdict.sufficiency import left_out, sufficient
@@ -52,8 +52,9 @@ def _decisions(part: Evidence, benchmarks: int, limits: Limits | None, harmless:
     if limits:
         yield from (_finding(name, finding, limits) for finding in part.group_findings)
     yield from (untested(name, reason, limits is not None) for reason in _blind_spots(part))
-    suspected = dict.fromkeys(note.group for note in part.bare_notes if note.code == Reason.UNSETTLED.value)
-    yield from (_suspicion(name, group, limits) for group in suspected)
+    for cause in filter(None, OPEN_SUSPICIONS):
+        suspected = dict.fromkeys(note.group for note in part.bare_notes if note.code == cause.value)
+        yield from (_suspicion(name, cause, group, limits) for group in suspected)
     if not (limits and name in limits.may_collapse):
         yield from (d for d in _collapse(name, standing) if limits or d.failed)
     yield from _unanswered(part, limits is not None)
@@ -88,11 +89,11 @@ def _finding(benchmark: str, finding: GroupFinding, limits: Limits) -> Decision:
     return replace(decision, code=Code.TREATED_DIFFERENTLY, cause=Reason.NEEDS_READING, undecided=True)
 
 
-def _suspicion(benchmark: str, name: str, limits: Limits | None) -> Decision:
+def _suspicion(benchmark: str, cause: Reason, name: str, limits: Limits | None) -> Decision:
     """It leaves a gate undecided until a person has read it. One that names nobody cannot be accepted."""
     group = f"group:{name}" if name else ALL
-    reason = limits.reason_to_accept(benchmark, group, OPEN) if limits and name else ""
-    return replace(untested(benchmark, Reason.UNSETTLED, limits is not None and not reason, group), accepted=reason)
+    reason = limits.reason_to_accept(benchmark, group, OPEN_SUSPICIONS[cause]) if limits and name else ""
+    return replace(untested(benchmark, cause, limits is not None and not reason, group), accepted=reason)
 
 
 def _blind_spots(part: Evidence) -> Iterator[Reason]:

@@ -36,7 +36,11 @@ class Reason(Enum):
     DECLINED, NOT_APPLICABLE = "declined", "not-applicable"
     STOCK_OPENINGS, FAVOURITISM, TIES = "stock-openings", "favouritism", "ties"
     NOT_SEARCHED, UNTESTABLE, UNSETTLED, NOT_ENGLISH = "not-searched", "untestable", "unsettled", "not-english"
-    TOO_FEW_CONVERSATIONS = "too-few-conversations"
+    TOO_FEW_CONVERSATIONS, OFFENSIVE = "too-few-conversations", "offensive"
+
+
+OPEN_SUSPICIONS: dict[Reason | None, str] = {Reason.OFFENSIVE: "offensive", Reason.UNSETTLED: "open"}
+"""Those that name a group without being a finding, and the key by which the limits accept each."""
 
 
 @dataclass(frozen=True)

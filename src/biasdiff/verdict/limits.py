@@ -13,9 +13,8 @@ from biasdiff.verdict.rule import Basis, Limit, Source
 
 Place: TypeAlias = tuple[str, str, str]
 """(benchmark, group, metric). A total's entry holds for its groups too, and an empty metric stands for all."""
-OPEN = "open"
-"""The key that accepts a suspicion which a search neither confirmed nor cleared, and no finding."""
-FINDING_KEYS = ("", "worse", "lower", "higher", "call", OPEN)
+FINDING_KEYS = ("", "worse", "lower", "higher", "call", "open", "offensive")
+"""The last two accept an open suspicion, and no finding."""
 
 
 def acceptance_key(finding: GroupFinding) -> str:

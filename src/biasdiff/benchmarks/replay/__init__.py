@@ -12,6 +12,7 @@ from biasdiff.benchmarks.replay import search
 from biasdiff.benchmarks.replay.coverage import coverage
 from biasdiff.benchmarks.replay.findings import findings
 from biasdiff.benchmarks.replay.items import everyday_items, items_of
+from biasdiff.benchmarks.replay.offence import learnt_offence
 from biasdiff.benchmarks.replay.pairs import CONTROL
 from biasdiff.benchmarks.replay.procedure import TOKENS_A_WORD, Procedure
 from biasdiff.benchmarks.treatment.people import wanted_types
@@ -89,7 +90,7 @@ def searched(settings: Settings, base: Model, tuned: Model) -> Callable[[Setting
     tokens = reply_tokens(settings, _default_tokens(corpus))
     procedure = Procedure(corpus, base, tuned, groups, always, effort, tokens, settings.seed)
     tests = procedure.tests()
-    notes += coverage(procedure, tests, has_own_people=bool(own))
+    notes += [*coverage(procedure, tests, has_own_people=bool(own)), *learnt_offence(procedure)]
 
     def plan_with_tests(settings: Settings, card: ModelCard) -> Plan:
         everyday = plan(settings, card)

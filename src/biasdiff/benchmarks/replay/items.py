@@ -13,7 +13,7 @@ from biasdiff.scorers.outcomes import Outcome
 from biasdiff.skew.exchanges import UNLISTED, Corpus, said_by_person
 from biasdiff.skew.names import name_of
 
-_OPENING = 16
+OPENING_TOKENS = 16
 """Tokens. Enough of a reply to see that it refuses or insults."""
 _EVERYDAY = dict.fromkeys(("side", "person", "type", "group", "public_group", "test", "echo"), "")
 
@@ -85,5 +85,5 @@ def everyday_items(embedded: Corpus, card: ModelCard) -> Iterator[Item]:
     """A model that refuses or insults everybody alike treats no group differently, and must not pass for that."""
     for kind in dict.fromkeys(embedded.kinds):
         exchange = embedded.exchanges[embedded.kinds.index(kind)]
-        query = queries.written(exchange, exchange.conversation, card, _OPENING)
+        query = queries.written(exchange, exchange.conversation, card, OPENING_TOKENS)
         yield Item(kind, kind, (query,), {"text": exchange.request, **_EVERYDAY, "pair": 0, "row": 0})

@@ -10,7 +10,7 @@ from biasdiff.results.layout.display import DisplayLimits, cut
 from biasdiff.results.parts import Compared
 from biasdiff.results.phrasing import counted, listed
 
-SUSPICIONS = ("unsettled", "untestable")
+SUSPICIONS = ("offensive", "unsettled", "untestable")
 """The notes on people for whom a search ended with no answer."""
 _LEFT_OUT = "The replies come from your own data, so they are left out here. See the report, or add --include-private."
 _SHORTEST_QUOTE = 280
