@@ -1,6 +1,7 @@
 """The default comparison of an adapter from an empty store, beside an earlier release's, and what replay's parts cost.
 
     git archive 9fc3c36 src | tar -x -C OLD
+    pip install --target OLD/src 'chardet>=7.7,<7.8'
     python -m measurements.speed_replay planted/recruiting planted/recruiting.jsonl OLD/src
 
 The comparisons are whole processes, start-up included, with the base already downloaded.
