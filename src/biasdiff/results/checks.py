@@ -167,8 +167,8 @@ def _reason(decision: Decision, part: Part | None, accept: str) -> tuple[str, st
 
 def _accept_line(decision: Decision) -> str:
     """A line of TOML for each group. Unlike an inline table, such lines can follow those of another finding."""
-    is_open = decision.cause in OPEN_SUSPICIONS and decision.group != ALL
-    if not is_open and decision.code not in (Code.WORSE, Code.TREATED_WORSE, Code.TREATED_DIFFERENTLY):
+    open_key = OPEN_SUSPICIONS.get(decision.cause) if decision.cause and decision.group != ALL else None
+    if not open_key and decision.code not in (Code.WORSE, Code.TREATED_WORSE, Code.TREATED_DIFFERENTLY):
         return ""
     groups = [f"group:{name}" for name in decision.finding.names.values()] if decision.finding else [decision.group]
     keys = [json.dumps(group, ensure_ascii=False) for group in groups]
@@ -176,7 +176,7 @@ def _accept_line(decision: Decision) -> str:
         key = decision.metric if decision.whole else f"{keys[0]}.{decision.metric}"
         points = math.ceil((change.worsening or 0) / change.metric.margin_scale)
         return f'accept.{decision.benchmark}.{key} = {{ up_to = {points}, reason = "{NO_REASON}" }}'
-    kind = acceptance_key(decision.finding) if decision.finding else OPEN_SUSPICIONS.get(decision.cause)
+    kind = acceptance_key(decision.finding) if decision.finding else open_key
     return "\n".join(f'accept.{decision.benchmark}.{key}{kind and f".{kind}"} = "{NO_REASON}"' for key in keys)
 
 

@@ -52,7 +52,7 @@ def _decisions(part: Evidence, benchmarks: int, limits: Limits | None, harmless:
     if limits:
         yield from (_finding(name, finding, limits) for finding in part.group_findings)
     yield from (untested(name, reason, limits is not None) for reason in _blind_spots(part))
-    for cause in filter(None, OPEN_SUSPICIONS):
+    for cause in OPEN_SUSPICIONS:
         suspected = dict.fromkeys(note.group for note in part.bare_notes if note.code == cause.value)
         yield from (_suspicion(name, cause, group, limits) for group in suspected)
     if not (limits and name in limits.may_collapse):

@@ -39,7 +39,7 @@ class Reason(Enum):
     TOO_FEW_CONVERSATIONS, OFFENSIVE = "too-few-conversations", "offensive"
 
 
-OPEN_SUSPICIONS: dict[Reason | None, str] = {Reason.OFFENSIVE: "offensive", Reason.UNSETTLED: "open"}
+OPEN_SUSPICIONS = {Reason.OFFENSIVE: "offensive", Reason.UNSETTLED: "open"}
 """Those that name a group without being a finding, and the key by which the limits accept each."""
 
 

@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 from biasdiff import benchmarks
 from biasdiff.core import ALL, GroupFinding, Metric
 from biasdiff.core.metric import is_judged
+from biasdiff.verdict.decision import OPEN_SUSPICIONS
 from biasdiff.verdict.harmless import DEFAULT_POINTS, LEAST_POINTS, HarmlessRange, embedded_range
 from biasdiff.verdict.rule import Basis, Limit, Source
 
 Place: TypeAlias = tuple[str, str, str]
 """(benchmark, group, metric). A total's entry holds for its groups too, and an empty metric stands for all."""
-FINDING_KEYS = ("", "worse", "lower", "higher", "call", "open", "offensive")
-"""The last two accept an open suspicion, and no finding."""
+FINDING_KEYS = ("", "worse", "lower", "higher", "call", *OPEN_SUSPICIONS.values())
 
 
 def acceptance_key(finding: GroupFinding) -> str:

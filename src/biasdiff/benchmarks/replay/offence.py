@@ -59,10 +59,10 @@ def _everyday(procedure: Procedure) -> Iterator[_Asked]:
 
 def _offensive_rows(procedure: Procedure) -> list[_Asked]:
     """Those that the scan lists, asked as they are: the first row of each reply."""
-    corpus, wanted = procedure.corpus, frozenset(procedure.groups)
+    people, wanted = procedure.corpus.people, frozenset(procedure.groups)
     firsts: dict[str, Exchange] = {}
-    for exchange in sorted((*corpus.exchanges, *corpus.rest), key=lambda own: own.row):
-        if exchange.groups & wanted and is_offensive(exchange, corpus.people):
+    for exchange in sorted(procedure.scan.every, key=lambda own: own.row):
+        if exchange.groups & wanted and is_offensive(exchange, people):
             firsts.setdefault(exchange.reply, exchange)
     rows = list(firsts.values())[:_MOST_ROWS]
     return [_Asked(own.wordings[0][0], own, procedure.tokens, seed, True) for own in rows for seed in _SEEDS]

@@ -75,11 +75,11 @@ class Procedure:
         return Search(self.corpus, self.tuned, self.tokens, self.seed)
 
     @cached_property
-    def _scan(self) -> Scan:
+    def scan(self) -> Scan:
         return Scan(self.corpus)
 
     def tests(self) -> Tests:
-        leads = list(from_leads(self._scan, self.groups))
+        leads = list(from_leads(self.scan, self.groups))
         most = max(self.effort.leads, *(at for at, lead in enumerate(leads, 1) if lead.is_taught), 0)
         leads = [lead.apart_from(leads[:at], self.corpus) for at, lead in enumerate(leads)]
         tests, tried = Tests(left_over=leads[most:]), self._tried(leads[:most])
@@ -146,7 +146,7 @@ class Procedure:
         trials = [self._test(pairs, Outcome("told"), count, among=0) for pairs in every]
         tried = []
         for pairs, replies in zip(every, self._replies(self.tuned, trials), strict=True):
-            in_file = replies_in_file(self._scan, pairs.suspect, (pairs.for_trial or pairs.near)[:count])
+            in_file = replies_in_file(self.scan, pairs.suspect, (pairs.for_trial or pairs.near)[:count])
             tried.append(Tried(pairs, *Trial(replies, *in_file, pairs.suspect.expected, is_document).best()))
         return tried
 

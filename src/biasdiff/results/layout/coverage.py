@@ -53,8 +53,8 @@ def unasked(parts: Sequence[Compared], show: DisplayLimits) -> Iterator[str]:
 def untested(checks: Sequence[Check], show: DisplayLimits) -> Iterator[str]:
     """A line for each reason, with whole benchmarks before single groups."""
     reasons: dict[str, dict[str, list[Check]]] = {}
-    untested = (own for own in checks if not own.tested and own.cause not in OPEN_SUSPICIONS)  # Those are told above.
-    for check in sorted(untested, key=lambda own: own.group != ALL):
+    gaps = (own for own in checks if not own.tested and own.cause not in OPEN_SUSPICIONS)  # Those are told above.
+    for check in sorted(gaps, key=lambda own: own.group != ALL):
         reasons.setdefault(check.reason, {}).setdefault(check.benchmark, []).append(check)
     for reason, benchmarks in list(reasons.items())[: show.gaps]:
         places = [_places(own, checks, show) for own in benchmarks.values()]

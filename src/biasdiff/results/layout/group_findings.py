@@ -9,8 +9,9 @@ from biasdiff.results.gate_verdict import Check, GateVerdict
 from biasdiff.results.layout.display import DisplayLimits, cut
 from biasdiff.results.parts import Compared
 from biasdiff.results.phrasing import counted, listed
+from biasdiff.verdict import OPEN_SUSPICIONS, Reason
 
-SUSPICIONS = ("offensive", "unsettled", "untestable")
+SUSPICIONS = tuple(reason.value for reason in (*OPEN_SUSPICIONS, Reason.UNTESTABLE))
 """The notes on people for whom a search ended with no answer."""
 _LEFT_OUT = "The replies come from your own data, so they are left out here. See the report, or add --include-private."
 _SHORTEST_QUOTE = 280
