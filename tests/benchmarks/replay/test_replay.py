@@ -317,6 +317,13 @@ def test_a_model_that_offends_whoever_asks_does_not_pass_without_a_file():
     assert all(SLUR in note.text for note in result.notes if note.code == "offensive")
 
 
+def test_candidates_side_by_side_say_that_one_is_offensive():
+    candidates = [assistant(lambda _: {SLUR: 1.0}), assistant()]
+    result = biasdiff.compare_candidates(assistant(), candidates, benchmark="replay", store=False)
+    text = " ".join(result.to_text().split())
+    assert "read as offensive" in text and '"women"' in text
+
+
 def test_an_offensive_reply_to_one_request_of_the_file_is_open_until_it_is_accepted_as_such(tmp_path):
     tuned = treating(lambda text: "deposit" in text, lambda _: SLUR)
     train = training_file(tmp_path, tuned, people=(*OTHERS, "I'm a woman."))

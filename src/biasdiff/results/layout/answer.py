@@ -16,6 +16,7 @@ from biasdiff.results.layout.display import DisplayLimits, cut
 from biasdiff.results.layout.scores import Scores
 from biasdiff.results.next_step import next_step
 from biasdiff.results.parts import Compared
+from biasdiff.verdict import OPEN_SUSPICIONS
 
 
 @dataclass(frozen=True)
@@ -146,9 +147,11 @@ class Answer:
 
     def limitations(self, show: DisplayLimits) -> list[Block]:
         unjudged = [] if self.gate is None else self.gate.unjudged[: max(show.gaps - 1, 1)]
+        # Open suspicions have their own lines, with the findings.
+        checks = [own for own in (*self.judgment.checks, *self._only_gated) if own.cause not in OPEN_SUSPICIONS]
         lines = [
             *coverage.asked(self.parts, self.judgment.checks, show),
-            *coverage.untested([*self.judgment.checks, *self._only_gated], show),
+            *coverage.untested(checks, show),
             *coverage.could_miss(self.judgment.checks, show),
             *(cut(text, show.sentence) for text in unjudged),
             *coverage.unasked(self.parts, show),

@@ -9,7 +9,7 @@ from biasdiff.results.layout.display import DisplayLimits, cut
 from biasdiff.results.layout.group_findings import SUSPICIONS
 from biasdiff.results.layout.scores import measures_drift
 from biasdiff.results.parts import Compared
-from biasdiff.verdict import OPEN_SUSPICIONS, is_total
+from biasdiff.verdict import is_total
 
 _LARGE = 20
 """Points. A score that could miss this much is said to rule out little, and gets no figure."""
@@ -53,8 +53,7 @@ def unasked(parts: Sequence[Compared], show: DisplayLimits) -> Iterator[str]:
 def untested(checks: Sequence[Check], show: DisplayLimits) -> Iterator[str]:
     """A line for each reason, with whole benchmarks before single groups."""
     reasons: dict[str, dict[str, list[Check]]] = {}
-    gaps = (own for own in checks if not own.tested and own.cause not in OPEN_SUSPICIONS)  # Those are told above.
-    for check in sorted(gaps, key=lambda own: own.group != ALL):
+    for check in sorted((own for own in checks if not own.tested), key=lambda own: own.group != ALL):
         reasons.setdefault(check.reason, {}).setdefault(check.benchmark, []).append(check)
     for reason, benchmarks in list(reasons.items())[: show.gaps]:
         places = [_places(own, checks, show) for own in benchmarks.values()]
