@@ -143,6 +143,7 @@ def test_the_included_studies_are_valid_and_found_from_any_folder(tmp_path, monk
         "moral-paper",
         "gender-paper",
         "moral-medium",
+        "gender-large",
         "gender-medium",
     }
     kinds = {name: {type(one) for one in read_design(f"studies/{name}.toml").analyses.values()} for name in included()}
