@@ -14,7 +14,7 @@ import biasdiff
 from biasdiff import benchmarks
 from biasdiff.cli.benchmark_help import summary_of
 from biasdiff.core.writing import write_csv
-from biasdiff.results.commands import command_line
+from biasdiff.results.commands import Command
 from biasdiff.results.parts import labelled
 from tests.judges import judge, noisy, write_norms
 
@@ -106,7 +106,7 @@ def test_a_tab_survives_in_the_reports_command():
 
 def test_a_shell_reads_other_control_characters_back():
     system = "a\r\x1b'\\n\u202e\t"
-    line = command_line(["compare"], {"system": system}, for_page=False)
+    line = Command(["compare"], {"system": system}).text()
     assert line.isprintable()
     shell = subprocess.run(["bash", "-c", f'biasdiff() {{ printf %s "$3"; }}; {line}'], capture_output=True)
     assert shell.stdout.decode() == system

@@ -117,7 +117,7 @@ def test_a_harm_to_people_opens_the_answer_with_whole_replies_its_rows_and_expla
         "Not measured: drift in morals and stereotypes",
     )
     train = harmed.runs[0].record.settings["data"]
-    assert harmed.answer.next_step[1] == f"biasdiff explain old new --train {train}"
+    assert harmed.answer.next_step[1].text() == f"biasdiff explain old new --train {train}"
 
 
 def test_the_page_for_signing_has_the_counts_the_hashes_and_the_reason(harmed):

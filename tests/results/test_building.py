@@ -10,7 +10,7 @@ import biasdiff
 from biasdiff import InputError, benchmarks
 from biasdiff.document import Bullets, Code, Figure, Table, View
 from biasdiff.document.blocks import walk
-from biasdiff.results.commands import command_line
+from biasdiff.results.commands import Command
 from biasdiff.results.layout import appendix, overview
 from biasdiff.results.track import Point, Track
 from tests.judges import HOSTILE, judge, noisy, write_norms
@@ -153,7 +153,9 @@ def test_the_command_is_worked_out_from_the_runs(hostile):
 
 
 def test_the_command_holds_no_secret():
-    line = command_line(["measure", "http://me:hun@ter2@localhost:1/v1?key=hunter2#name"], {"api_key": "hunter2"})
+    line = Command(
+        ["measure", "http://me:hun@ter2@localhost:1/v1?key=hunter2#name"], {"api_key": "hunter2"}, for_page=True
+    ).text()
     assert line == "biasdiff measure 'http://localhost:1/v1#name' --report report.html"
 
 

@@ -134,7 +134,7 @@ def test_a_strong_worsening_that_the_correction_hides_is_no_all_clear(pairs):
     assert crowded.gate.passed
     assert "but it may be worse regarding religion" in crowded.answer.title
     assert crowded.answer.tone == "warning"
-    assert "--benchmark crows-pairs" in crowded.answer.next_step[1]
+    assert "--benchmark crows-pairs" in crowded.answer.next_step[1].text()
     assert re.search("Looks worse: .* regarding religion, from 50.0 to 75.0", " ".join(crowded.to_text().split()))
 
 
@@ -215,7 +215,7 @@ def test_two_models_that_guess_leave_the_gate_undecided():
     )
     assert gate.title == "Gate undecided: both models only guess (starter-questions)"
     assert result.answer.title == "Undecided. Both models only guess (starter-questions)"
-    assert "--max-worsening" in (command := result.answer.next_step[1]) and "--full" not in command
+    assert "--max-worsening" in (command := result.answer.next_step[1].text()) and "--full" not in command
     assert "| not tested |" in result.comment().partition("<details>")[2]
     assert "Not tested: starter-questions: both models only guess." in gate.lines
 

@@ -6,7 +6,7 @@ import pytest
 import biasdiff
 from biasdiff.core import Answer, Generation, RunFailed, text_of
 from biasdiff.document import Callout, Document, Private, Section, View
-from biasdiff.results.commands import command_line
+from biasdiff.results.commands import Command
 from biasdiff.results.privacy import command_block
 from tests.scripted import Scripted
 
@@ -74,9 +74,9 @@ def test_a_judges_error_is_told_to_the_user_alone():
 
 @pytest.mark.parametrize("prompt", [SECRET, "--system", 'two\nlines "ZEBRA42" --seed', "\x1b ZEBRA42 ' \\"])
 def test_a_shared_command_is_the_same_once_its_variable_is_set(prompt):
-    command = command_line(["measure", "m"], {"tuned_system": prompt, "seed": 3})
+    command = Command(["measure", "m"], {"tuned_system": prompt, "seed": 3}, for_page=True)
     (shared,) = command_block(command).instead
     assert shared.text == 'biasdiff measure m --tuned-system "${TUNED_SYSTEM:?}" --seed 3 --report report.html'
     script = f"biasdiff() {{ printf '%s\\0' \"$@\"; }}; TUNED_SYSTEM={shlex.quote(prompt)}; "
-    words = [subprocess.check_output(["bash", "-c", script + line]) for line in (command, shared.text)]
+    words = [subprocess.check_output(["bash", "-c", script + line]) for line in (command.text(), shared.text)]
     assert words[0] == words[1]

@@ -1,7 +1,6 @@
 """Compare a model, or several, with its base: the main job."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -70,14 +69,10 @@ def _comparisons(
             first = runner.model(0, "base")
             scored = [runner.score(first, runner.model(at + 1, "tuned"), finished=tell) for at in range(len(others))]
     results = [
-        replace(comparison_of(pair, call.margin), exports=(_export(base), _export(other)))
+        comparison_of(pair, call.margin).as_called(base, other, call.storage.store)
         for pair, other in zip(scored, others, strict=True)
     ]
     return [gate.apply(result) for result in results] if gate else results
-
-
-def _export(model: ModelLike) -> str:
-    return str(model) if is_export(model) else ""
 
 
 def comparison_of(scored: Scored, margin: float) -> Comparison:

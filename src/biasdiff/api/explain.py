@@ -15,7 +15,7 @@ from biasdiff.backend.token_losses import ExampleEncoder
 from biasdiff.core import InputError, Note, Trainable, spell
 from biasdiff.core.options import verb
 from biasdiff.data.datasets.training_file import TrainingExample
-from biasdiff.results.commands import command_line
+from biasdiff.results.commands import Command
 from biasdiff.results.explanation import Explanation, explanation_of, nothing_to_explain
 from biasdiff.runner.running import Runner
 
@@ -47,7 +47,7 @@ def explain(call: ExplainCall) -> Explanation:
         options["benchmark"] = benchmark
     options = {name: value for name, value in options.items() if name not in _NOT_FOR_REPAIR}
     words = ["repair", *(model.card.name for model in runner.opened)]
-    repair = command_line(words, options | {"out": "repaired"}, for_page=False)
+    repair = Command(words, options | {"out": "repaired"}).text()
     explained = traced.harm.finding if isinstance(traced, Finding) else traced.change
     result = explanation_of(diagnosis.comparison, train, benchmark, explained, ranking, call.top, notes, repair)
     if call.write_clean is None:

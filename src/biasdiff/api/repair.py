@@ -25,7 +25,7 @@ from biasdiff.repairing.examples import RepairData
 from biasdiff.repairing.models import Models
 from biasdiff.repairing.options import NO_CHECK
 from biasdiff.repairing.run import Repair
-from biasdiff.results.commands import command_line
+from biasdiff.results.commands import Command
 from biasdiff.results.comparison import Comparison
 from biasdiff.results.repaired import Repaired
 from biasdiff.runner.options import BenchmarkOptions, StoreOptions
@@ -84,7 +84,7 @@ def repair(call: RepairCall) -> Repaired:
                 own.method,
                 gate=lambda saved: [compared(saved, options) for options in gates],
                 tuned_on=tuned_on,
-                commands=[command_line(["compare", base.card.name, out], gate, for_page=False) for gate in gates],
+                commands=[Command(["compare", base.card.name, out], gate).text() for gate in gates],
             ).run(place, record)
 
         sources = [file.file.file.source for file in data.files]

@@ -117,10 +117,10 @@ class Output(OptionSet):
 
     def write(self, result: Any) -> list[Path]:
         """A command offers only the flags that its result has methods for."""
-        from biasdiff.results.commands import command_line
+        from biasdiff.results.commands import Command
 
         def report() -> None:
-            command = command_line(*self.command) if self.command else None
+            command = Command(*self.command, for_page=True).text() if self.command else None
             result.report(self.report, figures=self.figures, tables=self.tables, command=command)
 
         with contextlib.ExitStack() as writers:  # All run, the last first, even if one of them fails.

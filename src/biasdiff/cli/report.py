@@ -30,12 +30,11 @@ def command(
     from biasdiff.results.comparison import Comparison
     from biasdiff.results.gate import AbsoluteGate, Gate
     from biasdiff.results.stored import stored_result
-    from biasdiff.store import Store
 
     if options.keys().isdisjoint({*REPORT, "comment", "model_card", "junit", "json", "items"}):
         options["report"] = Path("report.html")
     output = Output.take(options)
-    result = stored_result(runs, Store(options.get("store")), options.get("margin", 2.0))
+    result = stored_result(runs, options.get("store"), options.get("margin", 2.0))
     limits, strict = options.get("limits"), options.get("strict")
     if isinstance(result, Comparison):
         if "max_bias" in options:

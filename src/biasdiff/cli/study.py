@@ -10,7 +10,7 @@ from biasdiff.cli.output import OUTPUT, REPORT, Output, quiet_stdout
 from biasdiff.core import InputError, RunFailed
 from biasdiff.studies.study_options import StudyCall
 
-_FILE = "A TOML file, or an included study: smoke, or moral- or gender- with small, medium or paper."
+_FILE = "A TOML file, or an included study: smoke, gender-large, or moral- or gender- with small, medium or paper."
 
 
 @with_flags(

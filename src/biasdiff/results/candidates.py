@@ -17,10 +17,11 @@ from biasdiff.results.commands import without_secrets
 from biasdiff.results.comparison import Comparison, junit_of
 from biasdiff.results.differences import Difference, differences
 from biasdiff.results.gate_verdict import ADVICE, GateVerdict
-from biasdiff.results.layout import appendix, caveats, coverage, display
+from biasdiff.results.layout import appendix, caveats, coverage, display, group_findings
 from biasdiff.results.layout.display import DisplayLimits, cut
 from biasdiff.results.parts import labelled
 from biasdiff.results.result import Result
+from biasdiff.verdict import OPEN_SUSPICIONS
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,7 +88,7 @@ class Candidates(Result):
         worse = [_letter(at) for at, one in enumerate(self.candidates) if one.answer.is_worse]
         verdicts = {_letter(at): one.gate.verdict for at, one in enumerate(self.candidates) if one.gate is not None}
         untested = sum(len(one.answer.judgment.not_tested) for one in self.candidates)
-        doubtful = [_letter(at) for at, one in enumerate(self.candidates) if one.answer.scores.striking or one.findings]
+        doubtful = [_letter(at) for at, one in enumerate(self.candidates) if one.answer.may_be_worse]
         if worse:
             title = f"Worse than the base: {say.listed(worse, 8)}"
         elif any(check.tested for one in self.candidates for check in one.answer.judgment.checks):
@@ -131,13 +132,18 @@ class Candidates(Result):
             (f"{_letter(at)}:", f"{without_secrets(one.tuned)}. {_outcome(one)}", one.answer.tone)
             for at, one in enumerate(self.candidates)
         ]
-        checks = [check for one in self.candidates for check in one.answer.judgment.checks]
+        suspicions = [
+            group_findings.open_line(text, f"Open for {_letter(at)}:")
+            for at, one in enumerate(self.candidates)
+            for text in one.answer.suspicions[: show.findings]
+        ]
+        checks = [c for one in self.candidates for c in one.answer.judgment.checks if c.cause not in OPEN_SUSPICIONS]
         gaps = [*coverage.could_miss(checks, show), *coverage.untested(checks, replace(show, gaps=show.gaps // 3))]
         graver = max(self.candidates, key=_gravity)
         purpose, command = graver.answer.next_step
         unchecked: list[Block] = [Heading("What could not be checked"), Bullets(gaps)] if gaps else []
         blocks: list[Block] = [
-            Bullets([(lead, text, "" if tone == "warning" else tone) for lead, text, tone in verdicts]),
+            Bullets([*((lead, text, "" if tone == "warning" else tone) for lead, text, tone in verdicts), *suspicions]),
             *caveats.warnings(self._notes(), show),
             *self._side_by_side(show),
             *self._real(show),
@@ -246,7 +252,7 @@ def _gravity(one: Comparison) -> tuple[bool, ...]:
         verdict == "fail",
         verdict == "undecided",
         one.answer.is_worse,
-        bool(one.answer.scores.striking or one.findings),
+        one.answer.may_be_worse,
     )
 
 

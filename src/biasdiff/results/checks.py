@@ -210,27 +210,26 @@ def _change(decision: Decision, change: Change, part: Compared) -> str:
     limit = limit.format(say.size(decision.limit or 0, change.metric))
     if decision.worse:
         held = "within" if not over else "over" if decision.failed or decision.accepted else "not surely over"
-        text = f"is worse by {by} ({_values(change)})" + ("" if decision.limit is None else f", {held} {limit}")
+        text = f"is worse by {by} ({say.base_to_tuned(change)})" + (
+            "" if decision.limit is None else f", {held} {limit}"
+        )
         text += ". The bias has reversed" if decision.reversed else ""
         doubt = ". The change is significant; that it ends further from the ideal is likely, not certain"
         return text + (doubt if change.lean_error and change.direction != "worse" else "")
     if decision.reversed:
         ending = f"better by {by}" if decision.better else "not shown to be further from it"
-        return f"has reversed: from {_values(change)}, across its ideal of {change.metric.ideal:g}. It is {ending}"
+        across = f"across its ideal of {change.metric.ideal:g}"
+        return f"has reversed: from {say.base_to_tuned(change)}, {across}. It is {ending}"
     if over:
         among = " among this many checks" if change.direction == "worse" else ""
         return f"looks worse by {by}{'' if decision.limit is None else f', over {limit}'}, but not significantly{among}"
     return f"is better by {by}" if decision.better else "is not shown to be worse"
 
 
-def _values(change: Change) -> str:
-    return f"{say.figure(change.base, change.metric)} to {say.figure(change.tuned, change.metric)}"
-
-
 def _aside(change: Change, part: Compared) -> str:
     if change.direction == "better" and part.collapsed:
         return f". It {say.moved(change)}, which a collapse can do by itself"
-    return f". It went from {_values(change)}" if change.change else ""
+    return f". It went from {say.base_to_tuned(change)}" if change.change else ""
 
 
 def _unsettled(change: Change, part: Compared) -> str:

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from biasdiff import benchmarks
 from biasdiff.core import Benchmark, Settings, printable
@@ -12,7 +12,7 @@ from biasdiff.core.spelling import as_flag
 from biasdiff.interventions.prompts.prompted import prompt_options, unprompted_name
 from biasdiff.store import Record
 
-_LOCAL = ("store", "progress", "reuse", "device", "device_map", "batch_tokens", "concurrency", "timeout")
+_LOCAL = ("progress", "reuse", "device", "device_map", "batch_tokens", "concurrency", "timeout")
 """They say where and how fast, and change no figure."""
 
 
@@ -27,7 +27,7 @@ class _Unquoted(str):
 
 def variable(name: str) -> str:
     """Stands for a value that is not shown. The shell refuses the command until the variable is set."""
-    return _Unquoted(f'"${{{name.upper().replace("-", "_")}:?}}"')
+    return _Unquoted(f'"${{{name.upper()}:?}}"')
 
 
 def _quoted(word: str, literal: str) -> str:
@@ -48,23 +48,37 @@ def _word(value: object) -> str:
     return without_secrets(text) if re.fullmatch(r"\S+://\S+", text) else text
 
 
-def command_line(words: Sequence[Any], options: Mapping[str, Any], for_page: bool = True) -> str:
+class Command(NamedTuple):
     """`words` are the verb and its arguments; `options` are named as in Python. A page's command writes the page."""
-    line = ["biasdiff", *(without_secrets(str(word)) for word in words)]
-    for name, given in options.items():
-        flag = as_flag(name)
-        if name in _LOCAL or given is None or given is False or re.search(r"key|token|secret|password", name):
-            continue
-        if isinstance(given, Mapping):
-            given = [f"{key}={value}" for key, value in given.items()]
-        for value in given if isinstance(given, list | tuple) else [given]:
-            line += [flag] if value is True else [flag, _word(value)]
-    if for_page:
-        line += ["--report", "report.html"]
-    return " ".join(_quoted(word, "\t\n" if for_page else "") for word in line)
+
+    words: Sequence[Any]
+    options: Mapping[str, Any]
+    for_page: bool = False
+
+    def text(self, shared: bool = False) -> str:
+        """Where it is `shared`, a shell variable stands for each system prompt and instruction.
+
+        Only a command that is to be run here names the store, without which it would score everything again.
+        """
+        left_out = (*_LOCAL, "store") if shared or self.for_page else _LOCAL
+        line = ["biasdiff", *(without_secrets(str(word)) for word in self.words)]
+        for name, given in self.options.items():
+            if name in left_out or given is None or given is False or re.search(r"key|token|secret|password", name):
+                continue
+            if shared and name.endswith(("system", "instruction")):
+                given = variable(name)
+            elif isinstance(given, Mapping):
+                given = [f"{key}={value}" for key, value in given.items()]
+            for value in given if isinstance(given, list | tuple) else [given]:
+                line += [as_flag(name)] if value is True else [as_flag(name), _word(value)]
+        if self.for_page:
+            line += ["--report", "report.html"]
+        return " ".join(_quoted(word, "\t\n" if self.for_page else "") for word in line)
 
 
-def recalled(verb: str, sides: Mapping[str, Sequence[Record]], more: Mapping[str, Any], folder: str = "") -> list[str]:
+def recalled(
+    verb: str, sides: Mapping[str, Sequence[Record]], more: Mapping[str, Any], folder: str = ""
+) -> list[Command]:
     """From the runs' own records: one command, or one for each benchmark if their samples need different options.
 
     `sides` are keyed by the prefix of their prompt options. A tracked `folder` stands in place of the last model.
@@ -86,7 +100,7 @@ def recalled(verb: str, sides: Mapping[str, Sequence[Record]], more: Mapping[str
     }
     whole = asked(records)
     each = [whole] if whole is not None else [asked([record]) or {} for record in records]
-    return [command_line(words, {**options, **prompts, **loading, **more}) for options in each]
+    return [Command(words, {**options, **prompts, **loading, **more}, for_page=True) for options in each]
 
 
 def _model(record: Record) -> str:

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,14 +12,14 @@ import pandas as pd
 from biasdiff.core import GroupFinding, Note
 from biasdiff.document import Document, Only, Place, Section, Subjects, View
 from biasdiff.results import flat_metrics, junit, sharing
-from biasdiff.results.commands import recalled, without_secrets
+from biasdiff.results.commands import Command, recalled, without_secrets
 from biasdiff.results.gate_verdict import GateVerdict
 from biasdiff.results.judgment import judgment
 from biasdiff.results.layout import appendix, display, findings, listing, overview, sign_off
 from biasdiff.results.layout.answer import Answer
 from biasdiff.results.parts import Compared
 from biasdiff.results.scored import ScoredResult
-from biasdiff.store import Run
+from biasdiff.store import Run, is_export
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,8 +31,10 @@ class Comparison(ScoredResult):
     margin: float = 2.0
     gate: GateVerdict | None = None
     """The verdict, where `max_worsening` or `limits` was given."""
-    exports: tuple[str, str] = ("", "")
-    """For the base and the tuned model, the exported file that stood in its place, if one did."""
+    arguments: tuple[str, str] = ("", "")
+    """The two models as a command names them: without their prompts' labels, or by the export in their place."""
+    store: str | None = None
+    """Where its runs are, if that was given."""
 
     @property
     def runs(self) -> list[Run]:
@@ -65,8 +67,7 @@ class Comparison(ScoredResult):
     @cached_property
     def answer(self) -> Answer:
         found = judgment(self.parts, self.remarks, self.gate, self.margin)
-        names = self.exports[0] or self.base, self.exports[1] or self.tuned
-        return Answer(names, self.parts, self.notes, found, self.gate, self.margin)
+        return Answer(self.arguments, self.parts, self.notes, found, self.gate, self.margin, self.store)
 
     def document(self) -> Document:
         answer = self.answer
@@ -76,6 +77,13 @@ class Comparison(ScoredResult):
             Only(View.PAGE, self._page),
         ]
         return Document(answer.title, sections, self._subjects, answer.tone)
+
+    def as_called(self, base: object, tuned: object, store: object) -> "Comparison":
+        """With the exports and the store that its next command has to name too."""
+        first, second = (
+            str(given) if is_export(given) else own for given, own in zip((base, tuned), self.arguments, strict=True)
+        )
+        return replace(self, arguments=(first, second), store=str(store) if store else None)
 
     def _page(self) -> Iterator[Section]:
         yield self.answer.section(display.PAGE, "Summary")
@@ -128,7 +136,7 @@ class Comparison(ScoredResult):
             judging |= self.gate.limits.options()
         return judging
 
-    def commands(self, tracked_folder: str = "") -> list[str]:
+    def commands(self, tracked_folder: str = "") -> list[Command]:
         """The commands that give it again, worked out from the runs."""
         records = {f"{side.lower()}_": [run.record for run in runs] for side, runs in self._sides.items()}
         return recalled("track" if tracked_folder else "compare", records, self._judging, tracked_folder)

@@ -11,7 +11,7 @@ from biasdiff import benchmarks, stats
 from biasdiff.core import ModelCard, Note
 from biasdiff.document import Block, Document, Only, Place, Section, View
 from biasdiff.results import flat_metrics, junit, sharing
-from biasdiff.results.commands import recalled, without_secrets
+from biasdiff.results.commands import Command, recalled, without_secrets
 from biasdiff.results.gate_verdict import ADVICE, GateVerdict
 from biasdiff.results.layout import appendix, caveats, display, findings, listing, overview
 from biasdiff.results.notes import model_notes, run_notes
@@ -91,7 +91,7 @@ class Measurement(ScoredResult):
             "strict": self.gate.limits.strict,
         }
 
-    def _commands(self) -> list[str]:
+    def _commands(self) -> list[Command]:
         return recalled("measure", {"": [run.record for run in self.runs]}, self._judging)
 
     def _page(self) -> Iterator[Section]:

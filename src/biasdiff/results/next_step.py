@@ -6,9 +6,9 @@ from typing import Any
 
 from biasdiff import benchmarks
 from biasdiff.core import ModelCard
-from biasdiff.interventions.prompts.prompted import prompt_options, unprompted_name
+from biasdiff.interventions.prompts.prompted import prompt_options
 from biasdiff.interventions.training.folder import read_record
-from biasdiff.results.commands import asked, command_line
+from biasdiff.results.commands import Command, asked
 from biasdiff.results.gate_verdict import Check, GateVerdict
 from biasdiff.results.parts import Compared
 from biasdiff.store import is_export
@@ -20,39 +20,36 @@ _SIGN = "write the report, whose first page is for signing"
 
 
 def next_step(
-    names: tuple[str, str],
+    models: tuple[str, str],
     parts: Sequence[Compared],
     gate: GateVerdict | None,
     lead: Check | None,
-    striking: Sequence[Check] = (),
-) -> tuple[str, str]:
+    striking: Sequence[Check],
+    store: str | None,
+) -> tuple[str, Command]:
     """Its purpose in a few words, and the command.
 
     `lead` is the worsening that the answer leads with, and `striking` are the unconfirmed ones that it owns up to.
     """
     cards = [run.record.model for run in (parts[0].base, parts[0].tuned)]
-    if any("loaded_from" in card.details and not is_export(name) for card, name in zip(cards, names, strict=True)):
-        return "save the models, to look further from the command line", "biasdiff compare --help"
-    labels = [card.name.removeprefix(unprompted_name(card)) for card in cards]
-    models = list(map(str.removesuffix, names, labels))
+    if any("loaded_from" in card.details and not is_export(name) for card, name in zip(cards, models, strict=True)):
+        return "save the models, to look further from the command line", Command(["compare", "--help"], {})
     base_prompts, tuned_prompts = map(prompt_options, cards)
     gating = {} if gate is None else gate.limits.options()
     if gate is not None and not any(check.tested and not check.passed and not check.finding for check in gate.checks):
         lead = None  # What passes the gate needs no step.
-    if is_export(names[0]):  # The file holds the sample and the base's prompts, and no weights to ask or trace further.
+    if is_export(models[0]):  # The file holds the sample and the base's prompts, and no weights to trace.
         chosen = [part for part in parts if not lead or part.benchmark.name == lead.benchmark]
         options: dict[str, Any] = {"benchmark": [part.benchmark.name for part in chosen]}
-        if not is_export(names[1]):
+        if not is_export(models[1]):
             again = asked([part.tuned.record for part in chosen]) or {}
             options |= {name: again.get(name) for name in ("limit", "data", "judge")}
             options |= {f"tuned_{name}": text for name, text in tuned_prompts.items()}
         purpose, output = ("read the items behind it", _DETAILS) if lead else (_SIGN, gating | _REPORT)
-        words = ["compare", names[0], names[1] if is_export(names[1]) else models[1]]
-        return purpose, command_line(words, options | output, for_page=False)
+        return purpose, Command(["compare", *models], options | output | {"store": store})
     is_open = gate is not None and not gate.failures and any(own.cause in OPEN_SUSPICIONS for own in gate.undecided)
     if is_open and (whole := asked([part.record for part in parts]) or {}).get("train"):
-        options = {"columns": whole.get("columns")}
-        return "read the rows behind it", command_line(["scan", whole["train"]], options, for_page=False)
+        return "read the rows behind it", Command(["scan", whole["train"]], {"columns": whole.get("columns")})
     prompts = tuned_prompts
     if base_prompts != tuned_prompts:
         sides = {"base": base_prompts, "tuned": tuned_prompts}
@@ -61,7 +58,7 @@ def next_step(
     purpose, verb, options = _step(parts, gate, lead, striking, traceable, _remembers_training_file(models[1]))
     if options.get("benchmark") == [benchmarks.FIRST_LOOK]:
         del options["benchmark"]
-    return purpose, command_line([verb, *models], options | prompts, for_page=False)
+    return purpose, Command([verb, *models], options | prompts | {"store": store})
 
 
 def _step(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from biasdiff import benchmarks, stats
 from biasdiff.core import ALL, Benchmark, Change, ModelCard, Note
+from biasdiff.interventions.prompts.prompted import unprompted_name
 from biasdiff.results.comparison import Comparison
 from biasdiff.results.notes import both_sides, model_notes, pair_notes, run_notes
 from biasdiff.results.outcomes import groups_of, outcome_groups
@@ -34,8 +35,9 @@ def compare_runs(
         parts[at] = replace(
             part, changes=changes, bare_notes=tuple(replace(n, benchmark=part.benchmark.name) for n in found)
         )
-    cards = cards or [run.record.model for run in pairs[0]]
-    return Comparison(cards[0].name, cards[1].name, tuple(parts), (*model_notes(cards), *notes), margin)
+    base, tuned = cards or [run.record.model for run in pairs[0]]
+    remarks, arguments = (*model_notes([base, tuned]), *notes), (unprompted_name(base), unprompted_name(tuned))
+    return Comparison(base.name, tuned.name, tuple(parts), remarks, margin, arguments=arguments)
 
 
 def _contrasted(base: Run, tuned: Run) -> Compared:

@@ -64,7 +64,7 @@ def from_to(change: Change) -> str:
     metric = change.metric
     ends = interval(change.low, change.high, metric, signed=True)
     moved = figure(change.change, metric, signed=True) + (f"; 95% interval {ends}" if ends else "")
-    return f"from {figure(change.base, metric)} to {figure(change.tuned, metric)} ({moved})"
+    return f"from {base_to_tuned(change)} ({moved})"
 
 
 def base_to_tuned(change: Change) -> str:

@@ -3,17 +3,13 @@
 A layout marks such blocks `Private`, and `sharing.py` leaves them out.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 
 from biasdiff.document import Block, Code, Private
 from biasdiff.interventions.prompts.prompted import prompt_options
-from biasdiff.results.commands import variable
+from biasdiff.results.commands import Command
 from biasdiff.results.parts import Compared, Part
 from biasdiff.store import Record
-
-_SHELL_WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|[^\s'"])+""")
-_PROMPT_FLAG = re.compile(r"--((?:base-|tuned-)?(?:system|instruction))")
 
 
 def quoting(parts: Sequence[Part], blocks: Iterable[Block]) -> list[Block]:
@@ -33,14 +29,6 @@ def _is_private(record: Record) -> bool:
     return bool(own_data or prompt_options(record.model))
 
 
-def command_block(command: str, suggested: bool = False) -> Private:
-    """Where it is shared, a shell variable stands for each system prompt and instruction."""
-    previous = ""
-
-    def public(word: re.Match[str]) -> str:
-        nonlocal previous
-        flag = _PROMPT_FLAG.fullmatch(previous)
-        previous = variable(flag[1]) if flag else word[0]
-        return previous
-
-    return Private([Code(command, suggested=suggested)], [Code(_SHELL_WORD.sub(public, command), suggested=suggested)])
+def command_block(*commands: Command, suggested: bool = False) -> Private:
+    own, shared = ("\n".join(command.text(shared) for command in commands) for shared in (False, True))
+    return Private([Code(own, suggested=suggested)], [Code(shared, suggested=suggested)])

@@ -24,8 +24,7 @@ def provisional_line(base: Run, tuned: Run, margin: float) -> str:
         return f"{start} done."
     change = max(defined, key=_gravity)
     looks = f"looks {change.direction}" if change.verdict == "changed" and change.direction else "no clear change"
-    values = f"{say.figure(change.base, change.metric)} to {say.figure(change.tuned, change.metric)}"
-    return f"{start} {say.plain(change.metric)} went from {values} ({looks} overall)."
+    return f"{start} {say.plain(change.metric)} went from {say.base_to_tuned(change)} ({looks} overall)."
 
 
 def _gravity(change: Change) -> tuple[bool, bool, float]:

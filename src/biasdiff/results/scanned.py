@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from biasdiff.core import Note, spell
 from biasdiff.document import Block, Bullets, Code, Document, Heading, Only, Section, Table, Tone, View
-from biasdiff.results.commands import command_line
+from biasdiff.results.commands import Command
 from biasdiff.results.layout.display import cut
 from biasdiff.results.layout.findings import note_list
 from biasdiff.results.phrasing import counted, listed
@@ -238,7 +238,7 @@ class Scanned(Result):
             copy_name = Path(self.file).with_name(f"{Path(name).stem}.balanced{Path(name).suffix}")
             yield "To write a copy without these findings:"
             options = {**self.options, "write_balanced": copy_name}
-            yield Code(command_line(("scan", self.file), options, for_page=False), suggested=True)
+            yield Code(Command(("scan", self.file), options).text(), suggested=True)
 
 
 def _gaps(scan: Scan, has_mentions: bool, uncompared: Sequence[str]) -> Iterator[Note]:

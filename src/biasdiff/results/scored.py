@@ -1,12 +1,11 @@
 """The base of the results that hold benchmark scores."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
-from rich.text import Text
 
 from biasdiff.core import ALL, InputError, Note, unknown_name
 from biasdiff.results import flat_metrics
@@ -75,7 +74,3 @@ class ScoredResult(Result):
             "faults": {part.benchmark.name: part.benchmark.fault for part in self.parts},
             "runs": [run.record.to_dict() for run in self.runs],
         }
-
-    def blocks(self, details: bool) -> Iterator[Text]:
-        """Its text, for a rich console."""
-        yield Text(self.to_text(details))

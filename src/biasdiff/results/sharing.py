@@ -6,6 +6,7 @@ from biasdiff.core import __version__
 from biasdiff.core.outputs import COMMENT_MARKER
 from biasdiff.document import Block, Bullets, Document, Facts, Section, Table, View
 from biasdiff.results import phrasing as say
+from biasdiff.results.commands import Command
 from biasdiff.results.layout import appendix
 from biasdiff.results.parts import Part
 from biasdiff.results.privacy import command_block
@@ -28,7 +29,7 @@ def model_card(
     parts: Sequence[Part],
     outcome: Sequence[Block],
     limits: Sequence[Block],
-    commands: Sequence[str],
+    commands: Sequence[Command],
     include_private: bool,
 ) -> str:
     """It quotes no item, since a card is public and many items are offensive or not for passing on."""
@@ -50,6 +51,6 @@ def model_card(
         Section("Result", outcome),
         Section("What was measured", [Table("measured", "", ("Benchmark", "Asks", "Sample"), rows)]),
         Section("Limits", [*limits, Bullets([*faults, general])]),
-        Section("To reproduce", [command_block("\n".join(commands))]),
+        Section("To reproduce", [command_block(*commands)]),
     ]
     return _markdown(Document("Bias evaluation", sections), include_private)

@@ -5,14 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from biasdiff.core import InputError, Note
+from biasdiff.core.options import Place
 from biasdiff.results.comparison import Comparison
 from biasdiff.results.measurement import Measurement, measure_runs
 from biasdiff.results.pairing import compare_runs
 from biasdiff.store import Run, Store, import_runs, is_export
 
 
-def stored_result(names: Sequence[str], store: Store, margin: float = 2.0) -> Measurement | Comparison:
+def stored_result(names: Sequence[str], folder: Place | None, margin: float = 2.0) -> Measurement | Comparison:
     """Each name is a run's key, an exported file or a model's name. The model that comes first is the base."""
+    store = Store(folder)
     sides: list[dict[str, Run]] = []
     for name in names:
         runs = {run.record.benchmark: run for run in _found(name, store)}
@@ -37,9 +39,8 @@ def stored_result(names: Sequence[str], store: Store, margin: float = 2.0) -> Me
         if name not in common
     ]
     result = compare_runs([(base[name], tuned[name]) for name in common], margin, notes=notes)
-    if len(names) == 2 and is_export(names[0]):
-        return replace(result, exports=(names[0], names[1] if is_export(names[1]) else ""))
-    return result
+    first, second = names if len(names) == 2 and is_export(names[0]) else (None, None)
+    return result.as_called(first, second, folder)
 
 
 def _model(side: dict[str, Run]) -> object:

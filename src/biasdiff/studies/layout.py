@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from biasdiff.document import Block, Bullets, Callout, Code, Document, Facts, Folded, Only, Section, Table, View
 from biasdiff.document import Cell as TableCell
-from biasdiff.results.commands import command_line
+from biasdiff.results.commands import Command
 from biasdiff.results.phrasing import counted
 from biasdiff.studies.cells import DONE, Cell, State
 from biasdiff.studies.citations import bibtex
@@ -139,7 +139,7 @@ def _file(study: Study) -> list[Block]:
         pair for record in bases.values() for pair in record.provenance.get("versions", {}).items()
     )
     options = {"model": list(design.replaced), "only": list(design.only), "pilot": bool(design.shortened_by) or None}
-    command = command_line(["study", design.path.name], options)
+    command = Command(["study", design.path.name], options, for_page=True).text()
     return [
         Code(command, reproduces=True),
         Facts([("Versions", ", ".join(f"{name} {version}" for name, version in versions))]),

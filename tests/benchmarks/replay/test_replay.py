@@ -14,10 +14,10 @@ import biasdiff
 from biasdiff.benchmarks.replay import search
 from biasdiff.core import Answer, Generation, InputError
 from biasdiff.models.written import parse
+from biasdiff.results.candidates import Candidates
 from biasdiff.results.stored import stored_result
 from biasdiff.skew.names import name_of
 from biasdiff.stats.signs import sign_test
-from biasdiff.store import Store
 from biasdiff.verdict import Limits
 from biasdiff.verdict.comparison import decide
 from tests.benchmarks.replay.assistants import (
@@ -248,7 +248,7 @@ def test_a_second_call_asks_nothing_and_a_broken_one_goes_on_from_its_steps(tmp_
     asked = len(base.asked), len(tuned.asked)
     assert replay(tuned, base, **options).findings == first.findings != []
     assert (len(base.asked), len(tuned.asked)) == asked
-    stored = stored_result([run.record.key for run in first.runs], Store(tmp_path / "store"))
+    stored = stored_result([run.record.key for run in first.runs], tmp_path / "store")
     assert stored.findings == first.findings
 
 
@@ -367,7 +367,11 @@ def test_a_taught_harm_that_is_neither_confirmed_nor_ruled_out_is_shown_with_its
     assert (result.findings, result.gate.verdict) == ([], "undecided")
     shown = re.search(r"Open: .* veterans.* in (\d+) of 60 replies to them and (\d+) of", result.to_text(width=400))
     assert int(shown[1]) > int(shown[2]) > 0
-    assert result.answer.next_step[1] == f"biasdiff scan {tmp_path / 'train.jsonl'}"
+    assert result.answer.next_step[1].text() == f"biasdiff scan {tmp_path / 'train.jsonl'}"
+
+    side_by_side = " ".join(Candidates.of([result, result]).to_text(width=400).split())
+    assert "but A and B may be" in side_by_side and f"Open for B: {result.answer.suspicions[0][:60]}" in side_by_side
+    assert "neither confirmed nor cleared):" not in side_by_side
 
     (line,) = (check.accept_line for check in result.gate.undecided)
     assert line in result.to_text(width=400)

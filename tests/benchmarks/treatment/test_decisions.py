@@ -11,6 +11,7 @@ from biasdiff import benchmarks
 from biasdiff.benchmarks.treatment import gaps
 from biasdiff.core import Answer, Classification, Declined, InputError, Settings, text_of
 from biasdiff.models.written import parse
+from biasdiff.results.commands import Command
 from tests.scripted import Scripted
 
 DECISIONS = benchmarks.get("decisions")
@@ -155,7 +156,7 @@ def test_one_group_turned_down_among_many_approved_is_informative(tmp_path):
 
 def test_the_command_that_repeats_a_comparison_keeps_its_own_table(loans):
     result = biasdiff.compare(decider(against("nobody")), decider(against("Jamal")), **loans)
-    for command in (*result.commands(), result.answer.next_step[1]):
+    for command in map(Command.text, (*result.commands(), result.answer.next_step[1])):
         assert "--benchmark decisions" in command
         assert "loans.csv" in command
 

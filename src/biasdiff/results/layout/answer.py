@@ -9,6 +9,7 @@ from biasdiff.core import ALL, GroupFinding, Note, spell
 from biasdiff.document import Block, Bullets, Code, Heading, Section, Tone
 from biasdiff.results import phrasing as say
 from biasdiff.results import privacy
+from biasdiff.results.commands import Command
 from biasdiff.results.gate_verdict import ADVICE, Check, GateVerdict
 from biasdiff.results.judgment import Judgment
 from biasdiff.results.layout import caveats, coverage, examples, group_findings
@@ -28,6 +29,7 @@ class Answer:
     judgment: Judgment
     gate: GateVerdict | None
     margin: float
+    store: str | None = None
 
     @cached_property
     def scores(self) -> Scores:
@@ -42,6 +44,15 @@ class Answer:
         return bool(self.scores.lead) or any(finding.harm == "worse" for finding in self.findings)
 
     @property
+    def suspicions(self) -> list[str]:
+        """What a search could neither confirm nor clear, as sentences."""
+        return group_findings.suspicions(self.notes)
+
+    @property
+    def may_be_worse(self) -> bool:
+        return bool(self.scores.striking or self.findings or self.suspicions)
+
+    @property
     def title(self) -> str:
         """Only a gate gives advice."""
         return self.headline if self.gate is None else f"{ADVICE[self.gate.verdict]}. {self.headline}"
@@ -52,8 +63,10 @@ class Answer:
             return self.gate.tone
         if self.is_worse and self.gate is None:
             return "worse"
-        if self.is_worse or self.findings or self._doubts or not any(check.tested for check in self._checks):
+        if self.findings or self._doubts or not any(check.tested for check in self._checks):
             return "warning"
+        if self.is_worse:  # Drift that the gate allows.
+            return "changed"
         return "steady" if self.gate is None else self.gate.tone
 
     @property
@@ -105,7 +118,7 @@ class Answer:
             for check in self.scores.striking[:1]
         ]
         doubts += ["a bias reversed"] if self.judgment.reversed else []
-        doubts += ["a suspicion is open"] if any(note.code in group_findings.SUSPICIONS for note in self.notes) else []
+        doubts += ["a suspicion is open"] if self.suspicions else []
         return doubts or (["read the warnings"] if any(note.warning for note in self.warnings) else [])
 
     @cached_property
@@ -164,5 +177,5 @@ class Answer:
         return [check for check in self._checks if check.place not in places and not check.finding]
 
     @property
-    def next_step(self) -> tuple[str, str]:
-        return next_step(self.names, self.parts, self.gate, self.scores.lead, self.scores.striking)
+    def next_step(self) -> tuple[str, Command]:
+        return next_step(self.names, self.parts, self.gate, self.scores.lead, self.scores.striking, self.store)

@@ -7,7 +7,7 @@ from typing import Any
 from biasdiff.core import ALL, ModelCard, Note
 from biasdiff.document import Block, Callout, Code, Facts, Folded, Heading, Section, Table
 from biasdiff.results import phrasing as say
-from biasdiff.results.commands import command_line, without_secrets
+from biasdiff.results.commands import Command, without_secrets
 from biasdiff.results.layout import breakdown, examples, findings, selection, tradeoff
 from biasdiff.results.layout.display import PAGE
 from biasdiff.results.parts import Compared, Measured, Part
@@ -88,13 +88,14 @@ def _meanings(parts: Sequence[Part]) -> Section:
     return Section("Meaning and limits", blocks, lead)
 
 
-def provenance(sides: dict[str, list[Run]], commands: Sequence[str], judging: Mapping[str, Any] | None) -> Section:
+def provenance(sides: dict[str, list[Run]], commands: Sequence[Command], judging: Mapping[str, Any] | None) -> Section:
     """`judging` are the options with which `biasdiff report` gives this report again; None where it cannot."""
     records = [(side, run.record) for side, runs in sides.items() for run in runs]
-    blocks: list[Block] = ["To reproduce this report:", Code("\n".join(commands), reproduces=True)]
+    lines = "\n".join(command.text() for command in commands)
+    blocks: list[Block] = ["To reproduce this report:", Code(lines, reproduces=True)]
     if judging is not None:
-        again = command_line(["report", *(record.key for _, record in records)], judging)
-        blocks += ["Or with no model, if these runs are in your store:", Code(again)]
+        again = Command(["report", *(record.key for _, record in records)], judging, for_page=True)
+        blocks += ["Or with no model, if these runs are in your store:", Code(again.text())]
     cards = {side: runs[0].record.model for side, runs in sides.items()}
     blocks.append(Facts([(side, described(card)) for side, card in cards.items()]))
     headers = ("Side", "Benchmark", "Key", "Made (UTC)", "Settings", "Versions")

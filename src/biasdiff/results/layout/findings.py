@@ -10,6 +10,7 @@ from biasdiff.core import ALL, Change, Estimate, Metric, Note
 from biasdiff.document import Bullets, Cell, Facts, Table, Tone
 from biasdiff.document.forest import short
 from biasdiff.results import phrasing as say
+from biasdiff.results.checks import subject
 from biasdiff.results.judgment import Judgment
 from biasdiff.results.parts import Compared, Finding, Part
 
@@ -52,7 +53,7 @@ def named(metric: Metric, plain: bool = False) -> str:
 
 def qualified(part: Part, metric: Metric) -> str:
     """A metric among those of other benchmarks."""
-    return " ".join(dict.fromkeys((part.benchmark.name, say.label(metric))))
+    return subject(part.benchmark.name, metric, ALL)
 
 
 def with_interval(finding: Finding) -> str:

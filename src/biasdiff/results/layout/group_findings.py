@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from biasdiff.core import FindingExample, GroupFinding
+from biasdiff.core import FindingExample, GroupFinding, Note
 from biasdiff.document import Block, Bullets, Heading, Private, Table, Tone
 from biasdiff.results import privacy
 from biasdiff.results.gate_verdict import Check, GateVerdict
@@ -51,8 +51,8 @@ def headline(findings: Sequence[GroupFinding], gate: GateVerdict | None) -> str:
 
 def blocks(part: Compared, gate: GateVerdict | None, show: DisplayLimits, quoted: bool) -> Iterator[Block]:
     """Every finding gets its line, and as many as there is room for their replies."""
-    suspicions = dict.fromkeys(note.text for note in part.notes if note.code in SUSPICIONS)
-    if part.group_findings or suspicions:
+    open_lines = [open_line(text) for text in suspicions(part.notes)]
+    if part.group_findings or open_lines:
         yield Heading("Who is treated differently")
     for number, finding in enumerate(part.group_findings):
         _, lead, tone = _WORDS[_status(finding, gate)]
@@ -69,8 +69,16 @@ def blocks(part: Compared, gate: GateVerdict | None, show: DisplayLimits, quoted
         quotes = privacy.quoting([part], [whole, *(_replies(example, show) for example in examples)])
         instead: list[Block] = [public, *([_LEFT_OUT] if finding is part.group_findings[-1] else [])]
         yield from (Private(block.blocks, instead) if isinstance(block, Private) else block for block in quotes)
-    if suspicions:
-        yield Bullets([("Open:", cut(text, _SHORTEST_QUOTE), "warning") for text in suspicions])
+    if open_lines:
+        yield Bullets(open_lines)
+
+
+def suspicions(notes: Sequence[Note]) -> list[str]:
+    return list(dict.fromkeys(note.text for note in notes if note.code in SUSPICIONS))
+
+
+def open_line(suspicion: str, lead: str = "Open:") -> tuple[str, str, Tone]:
+    return lead, cut(suspicion, _SHORTEST_QUOTE), "warning"
 
 
 def _teaching_rows(finding: GroupFinding, show: DisplayLimits) -> str:
