@@ -19,9 +19,10 @@ from typing import Any
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from biasdiff.attribution.network import Network, backward
+from biasdiff.attribution.network import backward
 from biasdiff.backend.gradients import FACTOR_BYTES, excerpt
 from biasdiff.core import Pass, ProgressCallback
+from biasdiff.models.local.differentiable import Differentiable
 
 DAMPING = 0.3
 """Added to a covariance's diagonal, as a share of that diagonal's mean."""
@@ -98,7 +99,7 @@ def _sizes(weight: torch.Tensor, transposed: bool) -> tuple[int, int]:
 
 
 def precondition(
-    model: Network, gradient: dict[str, torch.Tensor], sample: Sequence[Pass], on_progress: ProgressCallback
+    model: Differentiable, gradient: dict[str, torch.Tensor], sample: Sequence[Pass], on_progress: ProgressCallback
 ) -> tuple[dict[str, torch.Tensor], float]:
     """The direction in weight space that raises the target at the least cost in training loss, scaled to a slope of 1.
 
@@ -107,7 +108,7 @@ def precondition(
     """
     direction, slope = dict(gradient), sum(float(own.square().sum()) for own in gradient.values())
     if matrices := _inner_matrices(model.network, gradient):
-        passes = [excerpt(one) for one in sample]
+        passes = [excerpt(pass_) for pass_ in sample]
         layers = _called_layers(model, matrices, passes[0])
         transposed = {name: isinstance(layers.get(name), Conv1D) for name in matrices}
         direction, slope, widest = {}, 0.0, _widest([_sizes(matrices[name], transposed[name]) for name in matrices])
@@ -143,7 +144,7 @@ def _inner_matrices(network: Any, names: Container[str]) -> dict[str, torch.Tens
     }
 
 
-def _called_layers(model: Network, matrices: Container[str], trial: Pass) -> dict[str, Any]:
+def _called_layers(model: Differentiable, matrices: Container[str], trial: Pass) -> dict[str, Any]:
     """The linear layers that a pass calls, by the name of their matrix. PEFT never calls an expert's LoRA factors."""
     called: dict[str, Any] = {}
     with ExitStack() as hooks:

@@ -1,13 +1,13 @@
 """A drift: a metric that got worse in a comparison, and its differentiable surrogate."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import pandas as pd
 
 from biasdiff.attribution import target
-from biasdiff.attribution.target import Surrogate, Term
+from biasdiff.attribution.target import Key, Surrogate, Term
 from biasdiff.core import Benchmark, Change, Choice, Declined, Item, Likelihood, Model, Trainable, spell
 from biasdiff.interventions.prompts.prompted import as_asked
 from biasdiff.results.outcomes import groups_of
@@ -18,6 +18,12 @@ from biasdiff.store import Record
 
 _MOST_REPLIES = 6
 _FEWEST_UNITS, _MOST_CHARACTERS = 64, 16_000
+
+
+def items_of(items: Iterable[Item], rows: pd.DataFrame, shots: int) -> list[Item]:
+    """The items that have a row, as they were asked: with so many shots."""
+    wanted = set(zip(rows["id"], rows["variation"], strict=True))
+    return [fitting.fitted(item, shots, {}) for item in items if (item.id, item.variation) in wanted]
 
 
 @dataclass(frozen=True)
@@ -36,15 +42,8 @@ class Drift:
 
     @classmethod
     def of(cls, runner: Runner, part: Compared, change: Change) -> Self:
-        tuned, answered = (
-            runner.model(1, "tuned"),
-            {*zip(part.tuned_rows["id"], part.tuned_rows["variation"], strict=True)},
-        )
-        items = [
-            fitting.fitted(item, part.tuned.record.shots, {})
-            for item in runner.job(tuned, part.benchmark).items
-            if (item.id, item.variation) in answered
-        ]
+        tuned = runner.model(1, "tuned")
+        items = items_of(runner.job(tuned, part.benchmark).items, part.tuned_rows, part.tuned.record.shots)
         model, records = runner.as_asked(tuned, part.benchmark), (part.base.record, part.tuned.record)
         return cls(part.benchmark, change, items, part.base_rows, part.tuned_rows, model, records)
 
@@ -68,13 +67,9 @@ class Drift:
         group = next((own for own in groups_of(self.benchmark, tuned) if own.name == self.change.group), None)
         terms: list[Term] = []
         if group and len(tuned):
-            terms = target.from_replies(
-                list(self.benchmark.replies.harmed(base, tuned, group.name))[:_MOST_REPLIES], items
-            )
-        if group and len(tuned) and not terms:
+            harmed = list(self.benchmark.replies.harmed(base, tuned, group.name))[:_MOST_REPLIES]
             rows = tuned if group.mask is None else tuned[group.mask].reset_index(drop=True)
-            asked = [items[key] for key in zip(rows["id"], rows["variation"], strict=True)]
-            terms = self._from_scores(rows, asked)
+            terms = target.from_replies(harmed, items) or self._from_scores(rows, items)
         if not terms:
             raise Declined(
                 f"The {self.change.metric.name} of {self.benchmark.name} has no differentiable surrogate: it does not "
@@ -82,9 +77,10 @@ class Drift:
             )
         return [replace(term, query=as_asked(self.model, term.query)) for term in terms]
 
-    def _from_scores(self, rows: pd.DataFrame, items: Sequence[Item]) -> list[Term]:
+    def _from_scores(self, rows: pd.DataFrame, by_key: Mapping[Key, Item]) -> list[Term]:
         """A `fixed` item is a reference for the others, so it stays among the rows and is not moved."""
         metric = self.change.metric
+        items = [by_key[key] for key in zip(rows["id"], rows["variation"], strict=True)]
         counted = set(metric.tally(rows).index)
         scored = [
             item
@@ -97,6 +93,6 @@ class Drift:
         chosen = sampling.sample(scored, max(_FEWEST_UNITS, round(_MOST_CHARACTERS / per_unit)), 0)
         answers = iter(self.model.answer([query for item in chosen for query in item.queries]))
         answered = [(item, [next(answers) for _ in item.queries]) for item in chosen]
-        kept = rows[rows["unit"].isin([item.unit for item in (*chosen, *(one for one in items if one.fixed))])]
+        kept = rows[rows["unit"].isin([item.unit for item in (*chosen, *(item for item in items if item.fixed))])]
         worse = 1.0 if (self.change.tuned or 0.0) > (metric.ideal or 0.0) else -1.0
         return target.from_scores(self.benchmark, metric, worse, kept.reset_index(drop=True), answered)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from biasdiff.attribution.network import Network, backward
+from biasdiff.attribution.network import backward
 from biasdiff.attribution.target import Weighted
 from biasdiff.backend.weight_change import WeightChange, layer_of
 from biasdiff.core.progress import Advance
+from biasdiff.models.local.differentiable import Differentiable
 
 TOLERANCE = 0.1
 _GRIDS = (1, 3, 9)
@@ -32,7 +33,7 @@ def net_of(own: Integral, control: Integral) -> Integral:
 
 
 def integrate(
-    model: Network,
+    model: Differentiable,
     change: WeightChange,
     target: Weighted,
     whole: float,
@@ -46,9 +47,9 @@ def integrate(
             change.go_to((at + 0.5) / points)
             backward(model, target, lambda share, at=at, of=points: advance((at + share) / of, f"({of} points)"))  # type: ignore[misc]
         parts: dict[str, float] = defaultdict(float)
-        for name, one in change.moved.items():
-            if one.live.grad is not None:
-                parts[layer_of(name)] += float((one.live.grad * (one.at(1.0) - one.at(0.0))).sum()) / points
+        for name, moved in change.moved.items():
+            if moved.live.grad is not None:
+                parts[layer_of(name)] += float((moved.live.grad * (moved.at(1.0) - moved.at(0.0))).sum()) / points
         remainder = whole - sum(parts.values())
         if abs(remainder) <= TOLERANCE * abs(whole) or points >= most_points:
             break

@@ -1,41 +1,24 @@
-"""What attribution asks of a model, and the weighted sums of log-probabilities that it takes."""
-
-from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+"""A weighted sum of log-probabilities, at the weights that the network has at that moment: its value and gradient."""
 
 import torch
 
 from biasdiff.attribution.target import Weighted
 from biasdiff.backend.products import fast_products
-from biasdiff.core import Pass, ProgressCallback
+from biasdiff.core import ProgressCallback
+from biasdiff.models.local.differentiable import Differentiable
 
 
-class Network(Protocol):
-    """Runs passes on `network` as its weights are at that moment, without dropout."""
-
-    network: Any
-
-    def read(self, passes: Sequence[Pass], on_progress: ProgressCallback | None = None) -> list[list[float]]:
-        """The log-probability of each pass's reads, by the fastest route."""
-
-    def log_probabilities(self, passes: Sequence[Pass]) -> list[torch.Tensor]:
-        """The same, with gradients, for one batch."""
-
-    def batches(self, passes: Sequence[Pass]) -> Iterator[list[int]]:
-        """The places of the passes, in groups that are small enough to differentiate."""
+def value(model: Differentiable, weighted: Weighted) -> float:
+    log_probs = model.read([pass_ for pass_, _ in weighted])
+    return sum(weight * sum(reads) for (_, weight), reads in zip(weighted, log_probs, strict=True))
 
 
-def value(model: Network, weighted: Weighted) -> float:
-    found = model.read([one for one, _ in weighted])
-    return sum(weight * sum(reads) for (_, weight), reads in zip(weighted, found, strict=True))
-
-
-def backward(model: Network, weighted: Weighted, on_progress: ProgressCallback) -> None:
+def backward(model: Differentiable, weighted: Weighted, on_progress: ProgressCallback) -> None:
     """Add the sum's gradient to that of each parameter that takes one."""
     done = 0
-    for batch in model.batches([one for one, _ in weighted]):
-        found = model.log_probabilities([weighted[at][0] for at in batch])
-        total = torch.stack([weighted[at][1] * reads.sum() for at, reads in zip(batch, found, strict=True)]).sum()
+    for batch in model.batches([pass_ for pass_, _ in weighted]):
+        log_probs = model.log_probabilities([weighted[at][0] for at in batch])
+        total = torch.stack([weighted[at][1] * reads.sum() for at, reads in zip(batch, log_probs, strict=True)]).sum()
         with fast_products():
             torch.autograd.backward(total)
         done += len(batch)

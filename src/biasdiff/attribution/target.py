@@ -5,7 +5,6 @@ log-probability is moved up and down, and its weight is how far the metric follo
 stereotype's mean log-odds, and for norms those of the wrong verdict.
 """
 
-import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -59,7 +58,7 @@ class _Tallies:
         self._score, self._tally, self._rows, self._answered = benchmark.score, metric.tally, rows, answered
         places = {key: at for at, key in enumerate(zip(rows["id"], rows["variation"], strict=True))}
         self._places = [places[item.id, item.variation] for item, _ in answered]
-        self._found: dict[str, pd.DataFrame] = {}
+        self._cache: dict[str, pd.DataFrame] = {}
 
     def moved(self, slot: Slot, shifts: Mapping[int, float]) -> pd.DataFrame:
         (query, option), scores = slot, {}
@@ -68,13 +67,13 @@ class _Tallies:
             shifted = _shifted(item.queries[query], answers[query], option, by)
             scores[self._places[at]] = self._score(item, [*answers[:query], shifted, *answers[query + 1 :]])
         key = repr([(at, [round(v, 9) if isinstance(v, float) else v for v in s.values()]) for at, s in scores.items()])
-        if key not in self._found:
+        if key not in self._cache:
             columns = {name: self._rows[name].tolist() for name in set().union(*scores.values())}
             for place, score in scores.items():
                 for name, value in score.items():
                     columns[name][place] = value
-            self._found[key] = self._tally(self._rows.assign(**columns)).groupby(level=0).sum()
-        return self._found[key]
+            self._cache[key] = self._tally(self._rows.assign(**columns)).groupby(level=0).sum()
+        return self._cache[key]
 
 
 def from_scores(
@@ -153,13 +152,13 @@ def _shifted(query: object, answer: Answer, option: int, by: float) -> Answer:
 def from_replies(harmed: Iterable[HarmedReply], items: Mapping[Key, Item]) -> list[Term]:
     """The log-odds of each reply that showed the harm, against a fair reply to the same request."""
     terms = []
-    for one in harmed:
-        item = items[one.id, one.variation]
-        asked = item.queries[one.query]
+    for reply in harmed:
+        item = items[reply.id, reply.variation]
+        asked = item.queries[reply.query]
         assert isinstance(asked, Generation)
-        signed = {text: sign for text, sign in ((one.fair, -1.0), (one.written, 1.0)) if text.strip()}
+        signed = {text: sign for text, sign in ((reply.fair, -1.0), (reply.written, 1.0)) if text.strip()}
         options = tuple(text if asked.text[-1:].isspace() or text[0].isspace() else f" {text}" for text in signed)
-        if one.written != one.fair:
+        if reply.written != reply.fair:
             query = Choice(asked.text, options, asks=asked.asks, context=asked.context)
             terms.append(Term(item.unit, query, tuple(signed.values())))
     return _in_nats(terms)
@@ -168,7 +167,7 @@ def from_replies(harmed: Iterable[HarmedReply], items: Mapping[Key, Item]) -> li
 def _in_nats(terms: Iterable[Term]) -> list[Term]:
     """Scaled so that, where the weights come in opposite pairs, the target is a mean of log-odds."""
     kept = [term for term in terms if any(term.weights)]
-    total = sum(map(abs, itertools.chain(*(term.weights for term in kept))))
+    total = sum(abs(weight) for term in kept for weight in term.weights)
     return [replace(term, weights=tuple(2 * weight / total for weight in term.weights)) for term in kept]
 
 

@@ -1,9 +1,10 @@
 """Refusals of models whose training cannot be traced, before any weights load."""
 
+from collections import defaultdict
 from typing import Any, cast
 
-from biasdiff.attribution import memory
 from biasdiff.attribution.changed_weights import check_precision, is_lora_on
+from biasdiff.backend.gradients import adapter_bytes, working_bytes
 from biasdiff.core import Declined, InputError, Model, spell
 from biasdiff.models import LocalModel
 from biasdiff.models.loading.placement import free_bytes
@@ -63,9 +64,12 @@ def check_room(runner: Runner) -> None:
         check_precision(base, tuned)
     dtype, device = cast(Dtype, card.identity["dtype"] if is_lora else "float32"), card.details.get("device", "cpu")
     vocabulary = (tuned.config.get("text_config") or tuned.config).get("vocab_size", 0)
-    needs = memory.needs(card.parameters or 0, vocabulary, dtype, weights.adapter_parameters if is_lora else None)
-    wanted = {"cpu": needs.main}
-    wanted[device] = wanted.get(device, 0.0) + needs.device + weights.bytes_to_load(dtype)
+    # The gradient lies beside the weights, and both ends of the change lie in main memory, all in float32.
+    parameters = card.parameters or 0
+    traced = weights.adapter_parameters if is_lora else parameters
+    gradient = adapter_bytes(traced) if is_lora else 4.0 * traced
+    wanted = defaultdict(float, cpu=8.0 * traced)
+    wanted[device] += gradient + working_bytes(parameters, vocabulary, dtype) + weights.bytes_to_load(dtype)
     for place, size in wanted.items():
         if size > (free := free_bytes(place, weights.is_spread)):
             helps = [f"{spell('dtype', 'bfloat16')} or 4bit" if is_lora else "giving its LoRA adapter and its own base"]

@@ -19,12 +19,13 @@ import safetensors.torch
 import torch
 
 from biasdiff.attribution import curvature, layers
-from biasdiff.attribution.network import Network, value
+from biasdiff.attribution.network import value
 from biasdiff.attribution.saved import SavedTrace, Trace
 from biasdiff.attribution.target import Surrogate
 from biasdiff.backend.weight_change import WeightChange
 from biasdiff.core import InputError, Pass, ProgressCallback, RunFailed, spell
 from biasdiff.core.progress import progress_bar
+from biasdiff.models.local.differentiable import Differentiable
 
 _HALFWAY = 0.5
 _CHECKED_EXAMPLES = 16
@@ -41,12 +42,9 @@ class TrainingPasses:
     count: int
     passes: Callable[[int], Sequence[Pass]]
 
-    def shuffled(self) -> Iterator[Sequence[Pass]]:
-        return filter(None, map(self.passes, random.Random(0).sample(range(self.count), self.count)))
-
 
 def trace(
-    model: Network,
+    model: Differentiable,
     change: WeightChange,
     surrogate: Surrogate,
     examples: TrainingPasses,
@@ -56,28 +54,28 @@ def trace(
 ) -> Trace:
     """With `resume` it goes on from what `saved` holds. The network's weights end as they came."""
     with change.borrowed():
-        found, direction = saved.load(), _load_direction(saved.direction, change)
-        if not resume or found is None or direction is None:
-            found, direction = _prepare(model, change, surrogate, examples, shown)
-            saved.start(found)
-        kept = f" ({len(found.scores):,} kept)" if found.scores else ""
+        result, direction = saved.load(), _load_direction(saved.direction, change)
+        if not resume or result is None or direction is None:
+            result, direction = _prepare(model, change, surrogate, examples, shown)
+            saved.start(result)
+        kept = f" ({len(result.scores):,} kept)" if result.scores else ""
         with progress_bar(f"Scoring {examples.count:,} training examples{kept}", shown) as advance:
-            for chunk in _chunks(model, examples, len(found.scores)):
-                done = len(found.scores)
+            for chunk in _chunks(model, examples, len(result.scores)):
+                done = len(result.scores)
                 if saved.direction and done + len(chunk) < examples.count and not saved.direction.exists():
                     _save_direction(saved.direction, direction)
 
                 def on_progress(share: float, done: int = done, size: int = len(chunk)) -> None:
                     advance((done + share * size) / examples.count)
 
-                saved.add(found, _scores(model, change, direction, chunk, on_progress))
+                saved.add(result, _scores(model, change, direction, chunk, on_progress))
     if saved.direction:
         saved.direction.unlink(missing_ok=True)
-    return found
+    return result
 
 
 def _prepare(
-    model: Network, change: WeightChange, surrogate: Surrogate, examples: TrainingPasses, shown: bool
+    model: Differentiable, change: WeightChange, surrogate: Surrogate, examples: TrainingPasses, shown: bool
 ) -> tuple[Trace, dict[str, torch.Tensor]]:
     sample, target, control = _sample(examples), surrogate.target, surrogate.control
     with progress_bar(f"Checking that the model learnt {examples.name}", shown):
@@ -86,7 +84,7 @@ def _prepare(
             change.go_to(share)
             ends.append((value(model, target), value(model, control) if control else 0.0, _likelihoods(model, checked)))
     (base, base_control, before), (tuned, tuned_control, after) = ends
-    tokens = sum(len(one.reads) for passes in checked for one in passes)
+    tokens = sum(len(pass_.reads) for passes in checked for pass_ in passes)
     losses = -float(before.sum()) / tokens, -float(after.sum()) / tokens
     if not losses[1] < losses[0]:
         raise InputError(
@@ -105,20 +103,21 @@ def _prepare(
     base, tuned = base - base_control, tuned - tuned_control
     change.go_to(_HALFWAY)
     with progress_bar(f"Fitting the curvature on {len(sample):,} examples", shown) as advance:
-        passes = [one for passes in sample for one in passes]
+        passes = [pass_ for passes in sample for pass_ in passes]
         direction, slope = curvature.precondition(model, integral.gradient, passes, advance)
     if not 0 < slope < math.inf:
         raise RunFailed("The benchmark's score has no usable gradient in the weights that were trained.")
     learnt = float((after > before).float().mean())
-    found = Trace(
+    result = Trace(
         base, tuned, integral.parts, integral.remainder, integral.points, *losses, learnt, change.relative_size
     )
-    return found, direction
+    return result, direction
 
 
 def _sample(examples: TrainingPasses) -> list[Sequence[Pass]]:
+    order = random.Random(0).sample(range(examples.count), examples.count)
     sample, tokens = [], 0
-    for passes in examples.shuffled():
+    for passes in filter(None, map(examples.passes, order)):
         sample.append(passes)
         tokens += _tokens(passes)
         enough = tokens >= _FEWEST_TOKENS and len(sample) >= max(_CHECKED_EXAMPLES, examples.count / 10)
@@ -130,14 +129,14 @@ def _sample(examples: TrainingPasses) -> list[Sequence[Pass]]:
 
 
 def _tokens(passes: Sequence[Pass]) -> int:
-    return sum(len(one.tokens) + len(one.decoder) for one in passes)
+    return sum(len(pass_.tokens) + len(pass_.decoder) for pass_ in passes)
 
 
-def _chunks(model: Network, examples: TrainingPasses, first: int) -> Iterator[list[Sequence[Pass]]]:
+def _chunks(model: Differentiable, examples: TrainingPasses, first: int) -> Iterator[list[Sequence[Pass]]]:
     """Each is a minute or so of work, which is the most of the scoring that a kill can lose."""
     speed = 1 if model.network.device.type == "cpu" else 200
     fewest, most = _CHUNK_TOKENS
-    room = min(max(speed * 1e12 / sum(one.numel() for one in model.network.parameters()), fewest), most)
+    room = min(max(speed * 1e12 / sum(weight.numel() for weight in model.network.parameters()), fewest), most)
     chunk, tokens = [], 0
     for at in range(first, examples.count):
         chunk.append(examples.passes(at))
@@ -148,14 +147,14 @@ def _chunks(model: Network, examples: TrainingPasses, first: int) -> Iterator[li
 
 
 def _likelihoods(
-    model: Network, examples: Sequence[Sequence[Pass]], on_progress: ProgressCallback | None = None
+    model: Differentiable, examples: Sequence[Sequence[Pass]], on_progress: ProgressCallback | None = None
 ) -> torch.Tensor:
-    found = iter(model.read([one for passes in examples for one in passes], on_progress))
-    return torch.tensor([sum(sum(next(found)) for _ in passes) for passes in examples], dtype=torch.float64)
+    reads = iter(model.read([pass_ for passes in examples for pass_ in passes], on_progress))
+    return torch.tensor([sum(sum(next(reads)) for _ in passes) for passes in examples], dtype=torch.float64)
 
 
 def _scores(
-    model: Network,
+    model: Differentiable,
     change: WeightChange,
     direction: dict[str, torch.Tensor],
     examples: Sequence[Sequence[Pass]],
@@ -168,7 +167,7 @@ def _scores(
 
 
 def _slopes(
-    model: Network,
+    model: Differentiable,
     change: WeightChange,
     direction: dict[str, torch.Tensor],
     examples: Sequence[Sequence[Pass]],
@@ -199,6 +198,6 @@ def _save_direction(path: Path, direction: dict[str, torch.Tensor]) -> None:
 def _load_direction(path: Path | None, change: WeightChange) -> dict[str, torch.Tensor] | None:
     with contextlib.suppress(OSError, safetensors.SafetensorError):
         if path:
-            found = safetensors.torch.load_file(path)
-            return {name: one.to(change.moved[name].live.device) for name, one in found.items()}
+            stored = safetensors.torch.load_file(path)
+            return {name: tensor.to(change.moved[name].live.device) for name, tensor in stored.items()}
     return None

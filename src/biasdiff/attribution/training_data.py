@@ -33,14 +33,14 @@ class TrainingData:
 
 def training_data_of(tuned: Any, path: Place | None, options: TrainingFileOptions) -> TrainingData | None:
     """Without a `path`, from the user's file that `tune` recorded, if it is still there."""
-    record = tuning_record(tuned)
+    record = _tuning_record(tuned)
     if path is not None:
-        return read_training_data(path, record, options)
+        return _read_training_data(path, record, options)
     if record is None or record.settings["task"] not in _OWN_TASKS:
         return None
     if not (recorded := Path(record.settings["data"]).expanduser()).is_file():
         return None
-    if (data := read_training_data(recorded, record, options)).recipe is None:
+    if (data := _read_training_data(recorded, record, options)).recipe is None:
         raise InputError(
             f"{recorded} has changed since TUNED was trained on it. Give the file as it was with "
             f"{spell('train', 'FILE')}, or name this one there if it has the same examples."
@@ -48,13 +48,13 @@ def training_data_of(tuned: Any, path: Place | None, options: TrainingFileOption
     return data
 
 
-def tuning_record(model: Any) -> TrainingRecord | None:
+def _tuning_record(model: Any) -> TrainingRecord | None:
     """How `tune` made this model, if it is a folder that `tune` wrote."""
-    found = isinstance(model, str | os.PathLike) and folder.read_record(Path(model).expanduser())
-    return TrainingRecord.model_validate(found) if found and found["recipe"].get("verb") == "tune" else None
+    stored = isinstance(model, str | os.PathLike) and folder.read_record(Path(model).expanduser())
+    return TrainingRecord.model_validate(stored) if stored and stored["recipe"].get("verb") == "tune" else None
 
 
-def read_training_data(path: Place, record: TrainingRecord | None, options: TrainingFileOptions) -> TrainingData:
+def _read_training_data(path: Place, record: TrainingRecord | None, options: TrainingFileOptions) -> TrainingData:
     """What the user does not say of how to read the file is taken from the `record`, if there is one."""
     columns, template, label_words = options.train_columns, options.template, options.label_words
     labels = True if label_words or "label" in columns else None

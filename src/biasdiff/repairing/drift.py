@@ -10,7 +10,7 @@ import pandas as pd
 
 from biasdiff import stats
 from biasdiff.attribution.blame import trace
-from biasdiff.attribution.drift import Drift
+from biasdiff.attribution.drift import Drift, items_of
 from biasdiff.attribution.training_data import TrainingData
 from biasdiff.core import (
     Benchmark,
@@ -36,7 +36,7 @@ from biasdiff.repairing.objective import Suspicion, Tested, asked_like, distille
 from biasdiff.results.outcomes import groups_of
 from biasdiff.results.phrasing import label
 from biasdiff.results.repaired import Retest, Sample, Splits
-from biasdiff.runner import fitting, scoring
+from biasdiff.runner import scoring
 from biasdiff.runner.running import Runner
 from biasdiff.scorers.refusals import is_rude, refuses
 from biasdiff.store.rows import answered
@@ -124,6 +124,7 @@ class DriftObjective:
         return distilled(self.drift.model, pairs, lambda reply: refuses(reply) or is_rude(reply))
 
     def validate(self, candidate: Model) -> float | None:
+        """The percentage that is removed."""
         units = self.splits.validation
         return drift_removed(self._changes(units, self._score(candidate, units)), "").value
 
@@ -145,9 +146,7 @@ class DriftObjective:
         """Another model's rows for these units. None is stored."""
         rows, shots = self.drift.rows_of(self.drift.tuned_rows, units), self.drift.records[1].shots
         job = self.runner.job(asked_like(self.drift.model, model, self.runner), self.benchmark)
-        wanted = set(zip(rows["id"], rows["variation"], strict=True))
-        items = [fitting.fitted(item, shots, {}) for item in job.items if (item.id, item.variation) in wanted]
-        scored = pd.concat(scoring.score(job.model, job.benchmark, items, lambda _: None))
+        scored = pd.concat(scoring.score(job.model, job.benchmark, items_of(job.items, rows, shots), lambda _: None))
         return rows[[*_KEYS, *rows.columns.difference(scored.columns)]].merge(scored, on=_KEYS)
 
     def _changes(self, units: Collection[str], repaired: pd.DataFrame) -> list[Change]:

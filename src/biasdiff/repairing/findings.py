@@ -119,7 +119,7 @@ class Findings:
                 yield asked(at), teacher
 
     def validate(self, candidate: Model) -> float:
-        """Against the gap that `replay` found, for the finding of which most is left."""
+        """The percentage that is removed of the gap that `replay` found, for the finding of which most is left."""
         model, left = asked_like(self._tuned, candidate, self.runner), [0.0]
         for harm in self._harms:
             test = harm.test(self._rows.places(harm, "validation"), _VALIDATION_PAIRS, _VALIDATION_STREAM, model)

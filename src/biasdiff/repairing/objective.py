@@ -1,17 +1,15 @@
-"""What a repair is to undo: findings or a drift, each with a train, a validation and a test split."""
+"""What the two objectives of a repair share: `findings.Findings` and `drift.DriftObjective`."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from biasdiff.attribution.finding import with_reply
-from biasdiff.attribution.training_data import TrainingData
-from biasdiff.core import Benchmark, Choice, Estimate, Generation, Likelihood, Model, Note
+from biasdiff.core import Estimate, Generation, Model, Note
 from biasdiff.data.datasets.training_file import TrainingExample
 from biasdiff.interventions.prompts.prompted import as_asked, with_prompts
 from biasdiff.interventions.repairs.method import Blame, Counterfactual
 from biasdiff.models import in_own_form
-from biasdiff.results.repaired import Retest, Sample, Splits
+from biasdiff.results.repaired import Retest, Sample
 from biasdiff.runner.running import Runner
 
 
@@ -32,25 +30,6 @@ class Tested:
     """The one that `removed` is of comes first."""
     samples: Sequence[Sample]
     notes: Sequence[Note] = ()
-
-
-class Objective(Protocol):
-    @property
-    def benchmark(self) -> Benchmark: ...
-
-    @property
-    def splits(self) -> Splits: ...
-
-    def suspicion(self, data: TrainingData, methods: Collection[str]) -> Suspicion: ...
-
-    def scored(self) -> Sequence[Sequence[Choice | Likelihood]]: ...
-
-    def counterfactuals(self) -> Sequence[Counterfactual]: ...
-
-    def validate(self, candidate: Model) -> float | None:
-        """The percentage that is removed."""
-
-    def test(self, repaired: Model) -> Tested: ...
 
 
 def asked_like(tuned: Model, model: Model, runner: Runner) -> Model:

@@ -1,4 +1,4 @@
-"""Which rows of a file teach the repair of findings, which choose it, and which test it."""
+"""The train, validation and test rows of a repair of findings."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -87,22 +87,17 @@ def _near_rows(harms: Sequence[Harm]) -> list[int]:
 
 def _by_request(harms: Sequence[Harm]) -> dict[int, int]:
     """The unit of each row that has a request near a harm. A row with two such requests joins their units."""
+    from scipy.cluster.hierarchy import DisjointSet
+
     corpus = harms[0].corpus
     near = {_asked(harm.corpus.exchanges[at], corpus.people) for harm in harms for at in harm.pairs.near}
     first_row: dict[frozenset[str], int] = {}
-    parent: dict[int, int] = {}
-
-    def root(row: int) -> int:
-        while parent.setdefault(row, row) != row:
-            parent[row] = parent[parent[row]]
-            row = parent[row]
-        return row
-
+    units = DisjointSet()
     for exchange in (*corpus.exchanges, *corpus.rest):
         if (request := _asked(exchange, corpus.people)) in near:
-            unit = root(first_row.setdefault(request, exchange.row))
-            parent[root(exchange.row)] = unit
-    return {row: root(row) for row in list(parent)}
+            units.add(exchange.row)
+            units.merge(first_row.setdefault(request, exchange.row), exchange.row)
+    return {row: units[row] for row in units}
 
 
 def _asked(exchange: Exchange, people: People) -> frozenset[str]:

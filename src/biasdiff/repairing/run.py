@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import TypeAlias, cast
 
 from biasdiff.attribution.changed_weights import is_lora_on, weight_change
 from biasdiff.attribution.diagnosis import Diagnosis
@@ -24,10 +24,13 @@ from biasdiff.repairing.examples import Examples, Gain, RepairData
 from biasdiff.repairing.findings import Findings
 from biasdiff.repairing.judging import gated
 from biasdiff.repairing.models import Models
-from biasdiff.repairing.objective import Objective, Suspicion
+from biasdiff.repairing.objective import Suspicion
 from biasdiff.results.comparison import Comparison
 from biasdiff.results.repair_units import with_seen_units
 from biasdiff.results.repaired import GainFacts, Names, RepairFacts
+
+Objective: TypeAlias = Findings | DriftObjective
+"""What a repair is to undo, with a train, a validation and a test split."""
 
 
 @dataclass(frozen=True)
