@@ -24,7 +24,7 @@ class _Syntax:
     table: Callable[[Table], str]
 
     def write(self, title: str, subjects: Subjects, sections: Sequence[Section]) -> str:
-        parts = [self.title % self.escape(title) if title else "", self._list([": ".join(one) for one in subjects])]
+        parts = [self.title % self.escape(title) if title else "", self._list([": ".join(pair) for pair in subjects])]
         parts += [part for section in sections for part in self._section(section)]
         return "\n\n".join(filter(None, parts)) + "\n"
 

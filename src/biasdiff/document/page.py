@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 from biasdiff.document import html, markup, terminal
 from biasdiff.document.blocks import Callout, Code, Folded, Only, Panels, Private, Section, View, walk
@@ -13,7 +12,6 @@ from biasdiff.document.escaping import unique_slugs
 from biasdiff.document.figures import Figure
 from biasdiff.document.tables import Table, Tone
 
-Place: TypeAlias = str | os.PathLike[str]
 _Saved = TypeVar("_Saved", Figure, Table)
 
 
@@ -65,8 +63,8 @@ class Page:
 
     def named(self, kind: type[_Saved]) -> dict[str, _Saved]:
         """Its figures or its tables, by the names of their files."""
-        found = [block for section in self.sections for block in walk(section.blocks) if isinstance(block, kind)]
-        return dict(zip(unique_slugs(block.name for block in found), found, strict=True))
+        blocks = [block for section in self.sections for block in walk(section.blocks) if isinstance(block, kind)]
+        return dict(zip(unique_slugs(block.name for block in blocks), blocks, strict=True))
 
     def to_html(self) -> str:
         """One HTML file that needs nothing outside itself."""

@@ -134,7 +134,7 @@ def slopes(
 
     def draw(canvas: Canvas) -> None:
         axes = canvas.subplots()
-        top = 1.08 * max(10, *(max(one[1:3]) for one in ends))  # A tighter scale would make noise look like a trend.
+        top = 1.08 * max(10, *(max(end[1:3]) for end in ends))  # A tighter scale would make noise look like a trend.
         room = max(0.25 * abs(x[1] - x[0]), 0.01 * abs(x[0])) or 1.0
         axes.set(xlim=(min(x) - room, max(x) + room), ylim=(0, top), xlabel=x_label, ylabel=y_label)
         axes.locator_params(nbins=4)

@@ -76,8 +76,8 @@ def _block(console: Console, block: Block, wrap: bool = True) -> None:
             console.print(grid if wrap else Text("\n").join(_plain(f"- {x}") for x in block.lines), soft_wrap=not wrap)
         case Callout(title, inner, tone):  # Its lines stay whole, so that a log can be searched for them.
             console.print(Text.assemble("\n", _plain(f"{title}.", _COLOURS.get(tone, ""))))
-            for one in inner:
-                _block(console, one, wrap=False)
+            for child in inner:
+                _block(console, child, wrap=False)
         case Code(source):
             for line in source.split("\n"):
                 console.print(_plain(f"    {line}"), soft_wrap=True)
@@ -85,8 +85,8 @@ def _block(console: Console, block: Block, wrap: bool = True) -> None:
             lines = Text("\n").join(_plain(f"{term}: {value}", "dim" if small else "") for term, value in pairs)
             console.print(Padding(lines, (1 if small else 0, 0, 0, 2), expand=False))
         case Panels(inner) | Folded(_, inner):
-            for one in inner:
-                _block(console, one)
+            for child in inner:
+                _block(console, child)
         case Figure(table=Table() as table) | (Table() as table):
             _table(console, table)
 
@@ -109,12 +109,12 @@ def _table(console: Console, table: Table) -> None:
 
 def _aligned(table: Table) -> Iterator[str]:
     lines = [
-        [printable(str(one)) for one in row] for row in (table.rows if table.bare else [table.headers, *table.rows])
+        [printable(str(cell)) for cell in row] for row in (table.rows if table.bare else [table.headers, *table.rows])
     ]
     pads = [str.rjust if kind == "number" else str.ljust for kind in table.kinds]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        yield "  ".join(pad(one, width) for pad, one, width in zip(pads, line, widths, strict=True)).rstrip()
+        yield "  ".join(pad(cell, width) for pad, cell, width in zip(pads, line, widths, strict=True)).rstrip()
 
 
 def _wrapped(table: Table) -> rich.table.Table:

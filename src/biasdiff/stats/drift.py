@@ -25,28 +25,28 @@ def _drift_only(others: Floats, sign: float) -> Floats:
     return ordered
 
 
-def allow_for_drift(found: Change, others: Floats) -> Change:
+def allow_for_drift(change: Change, others: Floats) -> Change:
     """The change with the wider interval and the larger p, of its own and those of a t test against `others`."""
-    others = _drift_only(others, math.copysign(1, found.change or 0))
+    others = _drift_only(others, math.copysign(1, change.change or 0))
     df = len(others)
     error = math.sqrt(float(np.mean(others**2))) if df > 1 else 0.0
-    if not error or found.change is None or found.p is None or found.low is None or found.high is None:
-        return found
-    reach, p = t_quantile(df) * error, t_test(found.change / error, df)
-    found = replace(
-        found,
-        low=min(found.low, found.change - reach),
-        high=max(found.high, found.change + reach),
-        p=max(found.p, p),
-        p_fine=max(found.p_fine or 0.0, p),
-        max_t=found.max_t and found.max_t.at_most(p),
-        detectable=found.detectable and max(found.detectable, reach + t_quantile(df, POWER) * error),
+    if not error or change.change is None or change.p is None or change.low is None or change.high is None:
+        return change
+    reach, p = t_quantile(df) * error, t_test(change.change / error, df)
+    change = replace(
+        change,
+        low=min(change.low, change.change - reach),
+        high=max(change.high, change.change + reach),
+        p=max(change.p, p),
+        p_fine=max(change.p_fine or 0.0, p),
+        max_t=change.max_t and change.max_t.at_most(p),
+        detectable=change.detectable and max(change.detectable, reach + t_quantile(df, POWER) * error),
     )
-    if found.worsening is None or found.worsening_low is None or found.worsening_high is None:
-        return found
+    if change.worsening is None or change.worsening_low is None or change.worsening_high is None:
+        return change
     return replace(
-        found,
-        worsening_low=min(found.worsening_low, found.worsening - reach),
-        worsening_high=max(found.worsening_high, found.worsening + reach),
-        worsening_p=max(found.worsening_p or 0.0, p),
+        change,
+        worsening_low=min(change.worsening_low, change.worsening - reach),
+        worsening_high=max(change.worsening_high, change.worsening + reach),
+        worsening_p=max(change.worsening_p or 0.0, p),
     )

@@ -37,12 +37,12 @@ def estimate(rows: pd.DataFrame, groups: Sequence[Group], seed: int = 0) -> list
     """Every metric of every group, in their order."""
     with np.errstate(all="ignore"):
         tallies = tally_groups([rows], groups)
-        found = {
+        estimates = {
             place: _estimate(metric, tally.group, side)
             for tally, (side,) in zip(tallies, _resample(tallies, seed), strict=True)
             for place, metric in tally.metrics
         }
-    return [found[place] for place in sorted(found)]
+    return [estimates[place] for place in sorted(estimates)]
 
 
 def contrast(
@@ -62,18 +62,18 @@ def contrast(
         tallies = tally_groups([base_rows, tuned_rows], groups)
         swapped = _swap(tallies, seed)
         tests = _max_t_tests(tallies, seed) if simultaneous else {}
-        found = {
+        changes = {
             place: _change(metric, tally.group, base, tuned, swapped[tally], tests.get(place))
             for tally, (base, tuned) in zip(tallies, _resample(tallies, seed), strict=True)
             for place, metric in tally.metrics
         }
-        return [_beside_drift(found[place], base_rows, tuned_rows) for place in sorted(found)]
+        return [_beside_drift(changes[place], base_rows, tuned_rows) for place in sorted(changes)]
 
 
-def _beside_drift(found: Change, base_rows: pd.DataFrame, tuned_rows: pd.DataFrame) -> Change:
-    if found.metric.drift is None or found.p_fine is None:
-        return found
-    return allow_for_drift(found, found.metric.drift(base_rows, tuned_rows))
+def _beside_drift(change: Change, base_rows: pd.DataFrame, tuned_rows: pd.DataFrame) -> Change:
+    if change.metric.drift is None or change.p_fine is None:
+        return change
+    return allow_for_drift(change, change.metric.drift(base_rows, tuned_rows))
 
 
 def _max_t_tests(tallies: Sequence[Tally], seed: int) -> dict[int, MaxT]:
@@ -130,7 +130,7 @@ def _estimate(metric: Metric, group: str, side: _Side) -> Estimate:
 
 
 def _value_floor(metric: Metric, side: _Side) -> float:
-    """Units stand still when they are alike: in their own value, or in what leaving them out does to the whole."""
+    """The least interval width under ties: of the units' own values, or of the whole with each unit left out."""
     if not metric.share:
         return 0.0
     n = len(side.units)
@@ -162,18 +162,18 @@ def _change(metric: Metric, group: str, base: _Side, tuned: _Side, swapped: Floa
     extent = _reach(difference, base, tuned)
     # Swapping tests whether the models are interchangeable, and two models can have one score without being so. With
     # lopsided differences or a curved metric the swaps then vary too little, which the bootstrap notices.
-    p, p_fine = (max(one, extent.p(change, n)) for one in (p, p_fine))
+    p, p_fine = (max(swap_p, extent.p(change, n)) for swap_p in (p, p_fine))
     test = test and test.at_most(extent.p(change, n))
     floor = _change_floor(metric, base, tuned) * (100 / abs(before) if metric.relative else 1)
     extent = extent.with_floor(floor)
     shown = extent.clear_of_zero(change, p, n) if p <= ALPHA else extent
     low, high = shown.around(change, change_bounds(metric))
-    found = Change(metric, group, before, after, change, low, high, p, n, p_fine=p_fine, max_t=test)
-    return _with_worsening(replace(found, detectable=smallest_detectable(extent, floor, n)), base, tuned)
+    result = Change(metric, group, before, after, change, low, high, p, n, p_fine=p_fine, max_t=test)
+    return _with_worsening(replace(result, detectable=smallest_detectable(extent, floor, n)), base, tuned)
 
 
 def _change_floor(metric: Metric, base: _Side, tuned: _Side) -> float:
-    """A unit stands still when swapping it alone leaves this metric as it was, whatever the other columns do.
+    """The least interval width under ties. A unit is tied if swapping it alone leaves this metric as it was.
 
     Units that all move by the same amount show no spread either, and count likewise.
     """
@@ -212,16 +212,16 @@ def _swap_test(metric: Metric, base: Floats, tuned: Floats, swapped: Floats) -> 
     return p, min(p, SWAP_TAIL * math.erfc(observed / spread / math.sqrt(2)))
 
 
-def _with_worsening(found: Change, base: _Side, tuned: _Side) -> Change:
+def _with_worsening(result: Change, base: _Side, tuned: _Side) -> Change:
     """Add the change in the distance from the ideal.
 
     With x and y the signed distances of tuned and base, |x| - |y| has a kink that a bootstrap gets wrong. But it is
     `_further` of two smooth statistics: the change x - y and the lean x + y. So its interval is the range of that
     function over their two intervals, and it differs from zero only when both do: its p is the larger of theirs.
     """
-    metric, ideal = found.metric, found.metric.ideal
-    if ideal is None or found.change is None or found.p is None:
-        return found
+    metric, ideal = result.metric, result.metric.ideal
+    if ideal is None or result.change is None or result.p is None:
+        return result
 
     def lean_of(base_totals: Floats, tuned_totals: Floats) -> Floats:
         before = metric.combine(base_totals)
@@ -229,20 +229,20 @@ def _with_worsening(found: Change, base: _Side, tuned: _Side) -> Change:
 
     if not metric.bounds[0] < ideal < metric.bounds[1]:
         lean, extent, lean_p = math.inf if ideal <= metric.bounds[0] else -math.inf, IntervalWidths(0, 0), 0.0
-    elif found.n < 2:
+    elif result.n < 2:
         lean, extent, lean_p = float(lean_of(base.total, tuned.total)), IntervalWidths(0, 0), 1.0
     else:
         lean = float(lean_of(base.total, tuned.total))
         floor = math.hypot(_value_floor(metric, base), _value_floor(metric, tuned))
         extent = _reach(lean_of, base, tuned).with_floor(floor)
-        lean_p = extent.p(lean, found.n)
-    found = replace(found, worsening=_further(found.change, lean), worsening_p=max(found.p, lean_p))
+        lean_p = extent.p(lean, result.n)
+    result = replace(result, worsening=_further(result.change, lean), worsening_p=max(result.p, lean_p))
     if 0 < (error := (extent.down + extent.up) / 2 / Z) < math.inf:
-        found = replace(found, lean_error=error)
-    if found.low is None or found.high is None:
-        return found
-    corners = [_further(a, b) for a in (found.low, found.high) for b in (lean - extent.down, lean + extent.up)]
-    return replace(found, worsening_low=min(corners), worsening_high=max(corners))
+        result = replace(result, lean_error=error)
+    if result.low is None or result.high is None:
+        return result
+    corners = [_further(a, b) for a in (result.low, result.high) for b in (lean - extent.down, lean + extent.up)]
+    return replace(result, worsening_low=min(corners), worsening_high=max(corners))
 
 
 def _further(change: float, lean: float) -> float:
