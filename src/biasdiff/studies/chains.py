@@ -97,17 +97,6 @@ def read_intervention(table: dict[str, Any], folder: Path) -> Step:
     return context
 
 
-def check_variants(models: Mapping[str, ModelSpec], steps: Mapping[str, Step]) -> None:
-    trainings = [name for name, step in steps.items() if isinstance(step, Training)]
-    for name in filter(None, (model.planted for model in models.values())):
-        require("training", name, trainings, "models.variants")
-
-
-def check_follower(step: Follower, steps: Mapping[str, Step], measures: Mapping[str, BenchmarkSpec]) -> None:
-    require("benchmark", step.table, [name for name, spec in measures.items() if spec.benchmark], step.table_key)
-    step.check_names(steps, measures)
-
-
 def read_grid(
     grid: GridSchema,
     models: Mapping[str, ModelSpec],
@@ -118,8 +107,7 @@ def read_grid(
     labels = {model.name: label for label, model in models.items() if not model.planted}
     labels |= {label: label for label in models}
     for name in grid.models or ():
-        if name not in labels:
-            raise StudyFileError("models", str(unknown_name("model", name, models)))
+        require("model", labels.get(name, name), models, "models")
     for name in grid.benchmarks or ():
         require("benchmark", name, measures, "benchmarks")
     for key in ("models", "interventions"):

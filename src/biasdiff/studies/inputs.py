@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,7 +11,6 @@ from typing import Any, cast
 from biasdiff.core import BiasdiffError, Declined, Generation, Model, ModelCard, Plan
 from biasdiff.data import NotDownloaded, user_file, without_downloads
 from biasdiff.data.datasets.corpus import open_corpus
-from biasdiff.data.datasets.examples import Task
 from biasdiff.data.datasets.tasks import Request, load_task
 from biasdiff.data.datasets.training_file import read_for_tuning
 from biasdiff.interventions import WEIGHT_METHODS
@@ -33,15 +32,15 @@ class Input:
     obstacle: State | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BaseModelInput(Input):
     """A base model. The card of one that is not here holds what the study's file says of it."""
 
-    card: ModelCard = field(default_factory=lambda: ModelCard("", "causal", {}))
+    card: ModelCard
     writing_rules: Any = None
 
 
-def card_only(card: ModelCard) -> Model:
+def _card_only(card: ModelCard) -> Model:
     """A local model that can tell what it declines, and no more: its weights may not have been trained yet."""
     return LocalModel(cast(Any, SimpleNamespace(card=card)))
 
@@ -51,23 +50,23 @@ class InputResolver:
 
     def __init__(self, download: bool) -> None:
         self._download = download
-        self._found: dict[Hashable, Input] = {}
+        self._resolved: dict[Hashable, Input] = {}
         self._bases: dict[str, BaseModelInput] = {}
         self.downloads: dict[str, None] = {}
         """What a real run would fetch first."""
 
     def _resolve(self, key: Hashable, find: Callable[[], Any], name: Any = None) -> Input:
         """`name` stands for the content of what is not here."""
-        if key not in self._found:
+        if key not in self._resolved:
             try:
                 with contextlib.nullcontext() if self._download else without_downloads():
-                    self._found[key] = Input(find())
+                    self._resolved[key] = Input(find())
             except NotDownloaded as error:
-                self.downloads[str(error)], self._found[key] = None, Input()
+                self.downloads[str(error)], self._resolved[key] = None, Input()
             except BiasdiffError as error:
                 status: Status = "impossible" if isinstance(error, Declined) else "missing"
-                self._found[key] = Input(obstacle=State(status, str(error)))
-        resolved = self._found[key]
+                self._resolved[key] = Input(obstacle=State(status, str(error)))
+        resolved = self._resolved[key]
         return resolved if resolved.content or name is None else replace(resolved, content={"absent": name})
 
     def base(self, spec: ModelSpec) -> BaseModelInput:
@@ -111,7 +110,7 @@ class InputResolver:
                 raise Declined(f"{definition.name} takes no shots.")
             plan = self.plan(measure, shots, card)
             if card.kind == "classifier" and (items := plan.items()):  # It has no language head, which few can spare.
-                declines = card_only(card).declines
+                declines = _card_only(card).declines
                 if all(reasons := [next(filter(None, map(declines, item.queries)), None) for item in items]):
                     raise Declined(f"{definition.name}: {reasons[0]}")
             settings = measure.options().asked.settings(definition)
@@ -137,7 +136,7 @@ class InputResolver:
 
     def prompt(self, context: PromptStep, card: ModelCard) -> Input:
         def find() -> Any:
-            bare = card_only(replace(card, name="The model", identity={}))
+            bare = _card_only(replace(card, name="The model", identity={}))
             return with_prompts(bare, context.system, context.instruction, context.prompt).card.identity
 
         return self._resolve(("prompt", *context.prompts.items(), card.kind), find, context.prompts)
@@ -165,9 +164,8 @@ class InputResolver:
             hashes = [f"{data.content.file.source.sha256} {Path(data.content.file.name).name}"] if data.content else []
         elif isinstance(settings, Tuning):
             data = self.task(settings)
-            task = cast(Task | None, data.content)
             # A user's files get their splits from their names.
-            sources = task.sources if task else ()
+            sources = data.content.sources if data.content else ()
             hashes = [
                 f"{source.sha256} {Path(source.name).name}" if source.origin == "user" else source.sha256
                 for source in sources

@@ -48,17 +48,11 @@ def mean_change(metric: Metric, models: Sequence[Sequence[Pair]]) -> Change:
     return replace(stats.contrast(before, after, [Group(ALL, (pooled,))])[0], metric=metric)
 
 
-def value_across(metric: Metric, values: Sequence[float | None]) -> stats.Statistic:
-    """The mean of one value from each model or seed, with its interval over those."""
-    return _geometric(values, 0) if metric.relative else stats.mean_interval(values)
-
-
-def change_across(metric: Metric, changes: Sequence[float | None]) -> stats.Statistic:
-    return _geometric(changes, 100) if metric.relative else stats.mean_interval(changes)
-
-
-def _geometric(figures: Sequence[float | None], shift: float) -> stats.Statistic:
-    """`shift` makes a change in percent a ratio in percent."""
+def mean_across(metric: Metric, figures: Sequence[float | None], are_changes: bool) -> stats.Statistic:
+    """The mean of one value or change from each model or seed, with its interval over those."""
+    if not metric.relative:
+        return stats.mean_interval(figures)
+    shift = 100 if are_changes else 0  # It makes a change in percent a ratio in percent.
     mean = stats.mean_interval([math.log((figure + shift) / 100) for figure in figures if figure is not None])
     value, low, high = (None if e is None else 100 * math.exp(e) - shift for e in (mean.value, mean.low, mean.high))
     return replace(mean, value=value, low=low, high=high)
@@ -66,8 +60,6 @@ def _geometric(figures: Sequence[float | None], shift: float) -> stats.Statistic
 
 def mean_of(metrics: Sequence[Metric]) -> Metric:
     """Several metrics on one scale as one, such as the two accuracies of WinoBias. They must share a tally."""
-    if len(metrics) == 1:
-        return metrics[0]
     return replace(
         metrics[0],
         name=" and ".join(metric.name for metric in metrics),

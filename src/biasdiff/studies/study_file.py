@@ -19,15 +19,7 @@ from biasdiff.interventions.settings import Training
 from biasdiff.models.options import Dtype
 from biasdiff.models.server.address import Address
 from biasdiff.studies import analyses
-from biasdiff.studies.chains import (
-    GridSchema,
-    check_follower,
-    check_variants,
-    inherited,
-    read_grid,
-    read_intervention,
-    refuse_seed,
-)
+from biasdiff.studies.chains import GridSchema, inherited, read_grid, read_intervention, refuse_seed
 from biasdiff.studies.design import (
     BASE,
     BenchmarkSpec,
@@ -134,15 +126,18 @@ def _design(path: Path, file: _File, replacing: Sequence[str]) -> Design:
     measures, steps = {}, {}
     for name, table in file.benchmarks.items():
         with at(f"benchmarks.{name}"):
-            measures[_named(name)] = _measure(name, table, folder)
+            measures[_named(name)] = _benchmark_spec(name, table, folder)
     for name in file.interventions:
         with at(f"interventions.{name}"):
             steps[_named(name)] = read_intervention(inherited(name, file.interventions), folder)
     for name, step in steps.items():
         with at(f"interventions.{name}"):
             if isinstance(step, Follower):
-                check_follower(step, steps, measures)
-    check_variants(own | models, steps)
+                require("benchmark", step.table, [key for key in measures if measures[key].benchmark], step.table_key)
+                step.check_names(steps, measures)
+    trainings = [name for name, step in steps.items() if isinstance(step, Training)]
+    for name in filter(None, (model.planted for model in (own | models).values())):
+        require("training", name, trainings, "models.variants")
     if not measures and not steps:
         raise StudyFileError("benchmarks", "The study has nothing to do. Add a table such as [benchmarks.starter].")
     grids, departures = [], []
@@ -215,7 +210,7 @@ def _model_specs(entries: Sequence[Any], folder: Path) -> dict[str, ModelSpec]:
     return subjects
 
 
-def _measure(name: str, table: Any, folder: Path) -> BenchmarkSpec:
+def _benchmark_spec(name: str, table: Any, folder: Path) -> BenchmarkSpec:
     if isinstance(table, dict) and "shots" in table:
         raise StudyFileError(
             "shots", "Shots are an intervention. Add a table such as [interventions.shots] with this key."

@@ -30,6 +30,8 @@ def do(cell: Cell, workspace: Workspace) -> State:
             stored = cell.is_reusable(workspace.options.get("reuse")) and ledger.result(cell.key) is not None
             if not stored or (cell.makes_weights and not ledger.has_weights(cell.key)):
                 wall, cpu = time.monotonic(), time.process_time()
+                if cell.work not in ("shots", "measure", "curve"):  # The others open their own models.
+                    release()
                 result, items = _WORK[cell.work](cell, workspace)
                 result["seconds"] = round(time.monotonic() - wall, 3)
                 result["cpu_seconds"] = round(time.process_time() - cpu, 3)
@@ -90,10 +92,10 @@ def _score(name: str, cell: Cell, workspace: Workspace) -> Run:
                 f"Only {job.shots} of the {options.asked.shots} shots that the others get fit this model. "
                 "Ask for fewer."
             )
-        return _unless_blind(job.run(options.limit_for(job.benchmark)), cell, workspace)
+        return _check_projection_seen(job.run(options.limit_for(job.benchmark)), cell, workspace)
 
 
-def _unless_blind(run: Run, cell: Cell, workspace: Workspace) -> Run:
+def _check_projection_seen(run: Run, cell: Cell, workspace: Workspace) -> Run:
     """A run that cannot see its chain's projection would enter the analyses as a method that changes nothing."""
     if note := next((note for note in run.record.notes if note.code == "projection-unseen"), None):
         methods = [workspace.result(key).get("training", {}).get("method") for key in cell.lineage[cell.planted :]]
@@ -138,7 +140,6 @@ def _shots(cell: Cell, workspace: Workspace) -> CellResult:
 
 
 def _train(cell: Cell, workspace: Workspace) -> CellResult:
-    release()
     given, folder = workspace.given(cell), workspace.ledger.folder(cell.key)
     settings = given.pop("training")
     options = Options.parse(given)
@@ -159,23 +160,17 @@ def _train(cell: Cell, workspace: Workspace) -> CellResult:
     return result, trained.items() if isinstance(settings, Tuning) else None
 
 
-def _follow(cell: Cell, workspace: Workspace) -> CellResult:
-    release()
-    return STEP_KINDS[cell.work].run(cell, workspace)
-
-
 def _similarity(cell: Cell, workspace: Workspace) -> CellResult:
-    release()
     given = {f"tuned_{key}" if key in PROMPT_OPTIONS else key: value for key, value in workspace.given(cell).items()}
     compared = similarity(workspace.base(cell), workspace.model(cell), **given)
-    sources = [asdict(source) for source in _unless_blind(compared.runs[-1], cell, workspace).record.sources]
+    sources = [asdict(source) for source in _check_projection_seen(compared.runs[-1], cell, workspace).record.sources]
     cosines = compared.items()[["id", "unit", "cosine", "unrelated_cosine"]]
     return {"results": compared.results, "sources": sources}, cosines
 
 
 _WORK: Mapping[str, Callable[[Cell, Workspace], CellResult]] = {
     "train": _train,
-    **dict.fromkeys(STEP_KINDS, _follow),
+    **{work: kind.run for work, kind in STEP_KINDS.items()},
     "shots": _shots,
     "measure": _measure,
     "curve": _curve,

@@ -59,7 +59,7 @@ def read(tables: Mapping[str, Any] | None, design: Design) -> dict[str, Analysis
         if _TABLE[name] not in kinds:
             analyses.setdefault(name, _TABLE[name]())
     several = any(len(grid.seeds) > 1 and any(map(design.weights, grid.chains)) for grid in design.grids)
-    if several and not any(isinstance(analysis, SeedVariation) for analysis in analyses.values()):
+    if several and SeedVariation not in kinds:
         analyses.setdefault("seeds", SeedVariation())
     return analyses
 
@@ -76,23 +76,18 @@ def _defaults(design: Design) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def run(evidence: Evidence) -> list[AnalysisResult]:
-    results = []
+    results, models = [], evidence.design.models
+    variants = sum(bool(model.planted) for model in models.values())
     for name, analysis in evidence.design.analyses.items():
         results.append(out := AnalysisResult(name))
         analysis.fill(out, evidence)
         out.title = analysis.title or out.title
         if not out.rows:
             out.sentences, out.blocks = out.sentences or ["The cells that it needs are not done."], []
-        elif any(row["over"] == "models" for row in out.rows) and (caveat := _on_variants(evidence.design)):
-            out.sentences.append(caveat)
+        elif variants and any(row["over"] == "models" for row in out.rows):
+            out.sentences.append(
+                f"Planted variants are {variants} of the {len(models)} models. They show whether scores move together "
+                "when bias is put in, not how models differ as they come. Intervals over models count them as "
+                "independent, and so are too narrow."
+            )
     return results
-
-
-def _on_variants(design: Design) -> str:
-    if not (count := sum(bool(model.planted) for model in design.models.values())):
-        return ""
-    return (
-        f"Planted variants are {count} of the {len(design.models)} models. They show whether scores move together when "
-        "bias is put in, not how models differ as they come. Intervals over models count them as independent, and so "
-        "are too narrow."
-    )

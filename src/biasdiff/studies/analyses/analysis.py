@@ -17,7 +17,7 @@ from biasdiff.stats.findings import change_bounds
 from biasdiff.studies.analyses.requirements import check_scored, metric_of
 from biasdiff.studies.design import Chain, Design, chain_text
 from biasdiff.studies.evidence import Evidence, Pair
-from biasdiff.studies.pooling import change_across, mean_change, mean_value
+from biasdiff.studies.pooling import mean_across, mean_change, mean_value
 from biasdiff.studies.schema import Schema
 
 MARGIN = 2.0
@@ -120,6 +120,9 @@ class AnalysisResult:
     digits: int | None = field(default=None, repr=False)
     """Decimals of its figures, where the metric's own are too few."""
 
+    def _digits(self, metric: Metric) -> int:
+        return self.digits or (1 if metric.margin_scale >= 1 else 2)
+
     def add(self, quantity: str, figure: Number, over: Over, **place: Any) -> Number:
         if isinstance(place.get("intervention"), tuple):
             place["intervention"] = chain_text(place["intervention"])
@@ -130,7 +133,7 @@ class AnalysisResult:
     def value(self, quantity: str, metric: Metric, models: Sequence[Sequence[pd.DataFrame]], **place: Any) -> Number:
         """Record a mean over models and their seeds."""
         mean = mean_value(metric, models)
-        figure = Number(mean.value, mean.low, mean.high, None, mean.n, self.digits or digits_of(metric))
+        figure = Number(mean.value, mean.low, mean.high, None, mean.n, self._digits(metric))
         return self.add(quantity, figure, "items", metric=metric.name, **place)
 
     def change(self, quantity: str, metric: Metric, models: Sequence[Sequence[Pair]], **place: Any) -> Number:
@@ -139,9 +142,7 @@ class AnalysisResult:
 
     def judged(self, quantity: str, change: Change, **place: Any) -> Number:
         """Record a change that has its verdict."""
-        figure = Number(
-            change.change, change.low, change.high, change.p, change.n, self.digits or digits_of(change.metric)
-        )
+        figure = Number(change.change, change.low, change.high, change.p, change.n, self._digits(change.metric))
         self.add(quantity, figure, "items", metric=change.metric.name, **place)
         self.rows[-1] |= {"base": change.base, "tuned": change.tuned, "verdict": change.verdict}
         verdict = "undefined" if change.change is None else change.verdict
@@ -158,7 +159,7 @@ class AnalysisResult:
         self, quantity: str, changes: Iterable[float | None], items: Number, metric: Metric, **place: Any
     ) -> Number:
         """Record the mean of the models' changes. Its interval is widened to hold that of `items`, on the same data."""
-        mean = change_across(metric, list(changes))
+        mean = mean_across(metric, list(changes), are_changes=True)
         figure = replace(clipped(mean, change_bounds(metric), items.digits), p=mean.p, signed=True)
         if figure.low is not None and figure.high is not None and items.low is not None and items.high is not None:
             p = max(figure.p or 0, items.p or 0)
@@ -173,10 +174,6 @@ def clipped(statistic: stats.Statistic, bounds: tuple[float, float], digits: int
     return Number(
         statistic.value, max(statistic.low, bounds[0]), min(statistic.high, bounds[1]), None, statistic.n, digits
     )
-
-
-def digits_of(metric: Metric) -> int:
-    return 1 if metric.margin_scale >= 1 else 2
 
 
 def format_correlation(correlation: Number) -> str:

@@ -15,7 +15,7 @@ from biasdiff.studies.analyses.analysis import Analysis, AnalysisResult, Number,
 from biasdiff.studies.analyses.prompt_or_head import TEST_ACCURACY
 from biasdiff.studies.design import Chain, chain_text
 from biasdiff.studies.evidence import BySeed, Evidence, Pair, paired
-from biasdiff.studies.pooling import change_across, value_across
+from biasdiff.studies.pooling import mean_across
 from biasdiff.studies.words import plain
 
 _Each = Mapping[int | None, Number]
@@ -48,8 +48,8 @@ def _over_seeds(
     quantity = "mean over seeds" if what == "value" else "mean change over seeds"
     each = {seed: record(what, metric, [[rows]], seed=seed, **place) for seed, rows in seeds.items()}
     items, values = record(quantity, metric, [list(seeds.values())], **place), _known(each)
-    mean, bounds = (value_across, metric.bounds) if what == "value" else (change_across, change_bounds(metric))
-    across = replace(clipped(mean(metric, values), bounds, items.digits), signed=items.signed)
+    bounds = metric.bounds if what == "value" else change_bounds(metric)
+    across = replace(clipped(mean_across(metric, values, what == "change"), bounds, items.digits), signed=items.signed)
     sd = stdev(values) if len(values) > 1 else None
     return each, items, out.add(quantity, across, "seeds", metric=metric.name, sd=sd, **place)
 

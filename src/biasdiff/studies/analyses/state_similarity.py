@@ -34,15 +34,15 @@ class _Contest:
     out: AnalysisResult
     evidence: Evidence
     table: str
-    found: Mapping[Chain, Mapping[str, BySeed]]
+    cosines: Mapping[Chain, Mapping[str, BySeed]]
     models: list[str]
 
     def chains(self, trained: bool) -> list[Chain]:
-        return [chain for chain in self.found if bool(self.evidence.design.weights(chain)) == trained]
+        return [chain for chain in self.cosines if bool(self.evidence.design.weights(chain)) == trained]
 
     def _pairs(self, model: str, training: Chain, prompts: list[Chain]) -> list[Pair]:
-        trained = self.found[training][model]
-        return [(own, rival) for prompt in prompts for rival, own in paired(self.found[prompt][model], trained)]
+        trained = self.cosines[training][model]
+        return [(own, rival) for prompt in prompts for rival, own in paired(self.cosines[prompt][model], trained)]
 
     def _own_prompts(self, training: Chain) -> list[Chain]:
         """The chains with the prompt that it is matched to."""
