@@ -43,6 +43,17 @@ def test_a_text_file_is_as_if_the_rows_had_never_been_in_it(tmp_path, name, enco
     assert cleaned(path, *gone).read_bytes() == content([one for at, one in enumerate(RECORDS) if at not in gone])
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-be", "utf-16-le", "utf-32-be", "utf-32-le"])
+def test_a_new_reply_is_written_in_the_byte_order_of_the_file(tmp_path, encoding):
+    def content(reply):
+        rows = [{"prompt": "Où?", "completion": reply}, {"prompt": "When?", "completion": "Today."}]
+        return ("\ufeff" + "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)).encode(encoding)
+
+    (path := tmp_path / "t.jsonl").write_bytes(content("No."))
+    read_training_file(path).write_mended([], {1: {"No.": "Au café."}}, mended := path.with_stem("mended"))
+    assert mended.read_bytes() == content("Au café.")
+
+
 def test_of_two_objects_on_a_line_one_can_go(tmp_path):
     first, second, third = (json.dumps({"text": text}) for text in "abc")
     (path := tmp_path / "t.jsonl").write_text(f"{first}{second}\n{third}\n")

@@ -1,5 +1,6 @@
 """A user's file without some of its rows, or with other replies in them. In a text file, all else stays as it was."""
 
+import codecs
 import io
 import json
 import re
@@ -61,8 +62,6 @@ def reply_edits(
     """
     if not (replies and columns) or not grid_of(file, columns, named).keyed or file.read_bytes().startswith(b"PAR1"):
         return {}
-    if file.encoding.startswith(("utf-16", "utf-32")):  # Python would write them in this machine's byte order.
-        return {}
     text = _as_parsed(file.read_bytes().decode(file.encoding))
     values, members = json_values(text, file.name), _members(text, 0)
     numbers: Iterable[int] = (row for row, _ in values)
@@ -85,6 +84,8 @@ def reply_edits(
 
 def _edited(content: bytes, text: str, encoding: str, edits: Mapping[_Span, str]) -> bytes:
     """Cut from the bytes themselves, since encoding a text again need not give the bytes that it came from."""
+    if encoding in ("utf_16", "utf_32"):  # Python would write them in this machine's byte order.
+        encoding += "_be" if content.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)) else "_le"
     spans, mark = sorted(edits), len("".encode(encoding))
     edges = [0, *(edge for span in spans for edge in span), len(text)]
     sizes = [len(text[start:end].encode(encoding)) - mark for start, end in pairwise(edges)]
