@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from random import Random
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from biasdiff.attribution.blame import trace
@@ -58,10 +59,10 @@ def posterior_odds(scan: NDArray[np.float64], gradients: NDArray[np.float64]) ->
     That is a linear discriminant on their normal scores, fitted to the scan's two classes. So gradients overrule the
     scan on a row only as far as they agree with it on the others.
     """
-    from scipy.stats import norm, rankdata
+    from scipy.special import ndtri  # The normal quantile, without the slow import of scipy.stats.
 
     prior, carries = scan.clip(_SCAN_ERROR, 1 - _SCAN_ERROR), scan >= CARRIES_SKEW
-    normal = norm.ppf((rankdata(gradients) - 0.5) / len(gradients))
+    normal = ndtri((pd.Series(gradients).rank().to_numpy() - 0.5) / len(gradients))
     high, low = normal[carries].mean(), normal[~carries].mean()
     variance = max(np.mean((normal - np.where(carries, high, low)) ** 2), _LEAST_VARIANCE)
     return prior / (1 - prior) * np.exp(max(high - low, 0.0) / variance * (normal - (high + low) / 2))
