@@ -204,6 +204,15 @@ def test_the_gate_tells_a_harm_that_stayed_from_one_that_moved(scripted, stays):
     )
 
 
+@pytest.mark.parametrize(("repaired", "persists"), [("women", False), ("men", True), ("men and veterans", True)])
+def test_a_harm_to_men_is_not_the_repaired_harm_to_women(scripted, repaired, persists):
+    finding = replace(scripted[0].comparison.findings[0], names={"men": "men"})
+    check = SimpleNamespace(benchmark="replay", finding=finding, text="", failed=True, reversed=False, undecided=False)
+    check.tested = True
+    after = SimpleNamespace(gate=SimpleNamespace(verdict="fail", checks=[check]), parts=[])
+    assert gated([after], lambda _: [], [SimpleNamespace(group=repaired)]).persists == persists
+
+
 def test_gradients_overrule_the_scan_only_as_far_as_they_agree_with_it_elsewhere():
     scan = np.array([1.0] * 19 + [0.0] + [0.0] * 59 + [1.0])
     agreeing = np.array([*range(100, 120), *range(0, -60, -1)], dtype=float)
