@@ -34,7 +34,7 @@ def test_wikitext_loses_its_markup(tmp_path):
     text += " \n = = Use = = \n \n Ships . \n"
     documents = corpus_of(tmp_path, text + " \n = Elm = \n \n It is <unk> . \n").documents
     assert documents[0].paragraphs == ('It is well-known (1,200 m), as "Ann\'s tree".', "Ships.")
-    assert (documents[1].name, documents[1].text) == ("corpus.txt:2", "It is <unk>.")
+    assert (documents[1].name, documents[1].paragraphs) == ("corpus.txt:2", ("It is <unk>.",))
 
 
 def test_gutenberg_boilerplate_is_dropped(tmp_path):
@@ -51,7 +51,7 @@ def test_each_row_of_a_table_is_a_document(tmp_path):
         "Three.",
     ]
     table = corpus_of(tmp_path, "id,review\n1,Good.\n2,Bad.\n", "a.csv", columns={"text": "review"})
-    assert [document.text for document in table.documents] == ["Good.", "Bad."]
+    assert [document.paragraphs for document in table.documents] == [("Good.",), ("Bad.",)]
 
 
 def test_a_folder_gives_its_text_files_in_order(tmp_path):

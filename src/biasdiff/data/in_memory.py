@@ -9,8 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
-from biasdiff.core import InputError
-from biasdiff.core.spelling import spell
+from biasdiff.core import InputError, spell
 from biasdiff.core.writing import write_atomic
 
 _TEXT_COLUMN = "sentence"

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from biasdiff.core import InputError, unknown_name
-from biasdiff.core.spelling import spell
+from biasdiff.core import InputError, spell, unknown_name
 
 
 @dataclass(frozen=True)

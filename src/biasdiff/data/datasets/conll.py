@@ -38,7 +38,6 @@ class Mention:
 
 @dataclass
 class Document:
-    name: str
     words: list[str] = field(default_factory=list)
     sentence_ends: list[int] = field(default_factory=list)
     mentions: list[Mention] = field(default_factory=list)
@@ -54,7 +53,7 @@ def documents(file: DataFile) -> Iterator[Document]:
         if line.startswith("#begin document"):
             if document:
                 raise InputError(f'{where}: a document begins inside another. Add "#end document" before it.')
-            document, seen = Document(line.removeprefix("#begin document").strip()), True
+            document, seen = Document(), True
         elif document is None:
             if line.strip() and not line.startswith("#"):
                 raise InputError(f'{where}: text outside a document. A CoNLL-2012 file starts with "#begin document".')

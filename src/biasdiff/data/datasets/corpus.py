@@ -43,10 +43,6 @@ class Document:
     name: str
     paragraphs: tuple[str, ...]
 
-    @property
-    def text(self) -> str:
-        return "\n\n".join(self.paragraphs)
-
     def sentences(self) -> list[str]:
         return [sentence for paragraph in self.paragraphs for sentence in split_sentences(paragraph)]
 

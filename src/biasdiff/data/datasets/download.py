@@ -10,8 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from biasdiff.core import InputError, RunFailed, home
-from biasdiff.core.spelling import spell
+from biasdiff.core import InputError, RunFailed, home, spell
 from biasdiff.core.writing import replace_file
 from biasdiff.data.archives import gunzip, unpack
 from biasdiff.data.datasets.catalogue import DataSet, Entry

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from string import Formatter
 
-from biasdiff.core import Choice, InputError, digest
-from biasdiff.core.spelling import spell
+from biasdiff.core import Choice, InputError, digest, spell
 from biasdiff.data import Column, DataFile, Row, read_table
 from biasdiff.data.datasets.examples import SPLITS, Example, Task, hold_out
 from biasdiff.data.datasets.questions import Split

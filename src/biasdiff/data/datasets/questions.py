@@ -4,7 +4,6 @@ Options are listed and then answered written out, never by letter: small models 
 option behind it. Every wording starts with the passage, which a causal model therefore reads only once.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +12,7 @@ from operator import eq
 from typing import Literal, TypeAlias
 
 from biasdiff.core import NO_CONTEXT, Choice, Context, Kind, Shot, Source
-from biasdiff.data.text.english import capitalised
+from biasdiff.data.text.english import capitalised, tokens
 
 Split: TypeAlias = Literal["train", "dev", "test"]
 
@@ -166,7 +165,7 @@ def _replies(options: Sequence[str], kind: Kind) -> tuple[str, ...]:
     The options stand in the prompt, so what follows the telling word is mere copying, and a mean per token would
     reward length. A masked model copies badly and pays a pass for each token, so it stops at that word.
     """
-    pieces = [re.findall(r"\s*(?:\w+(?:['’-]\w+)*|\S)", option) for option in options]
+    pieces = [tokens(option) for option in options]
     words = [[piece.strip().lower() for piece in option] for option in pieces]
     replies = []
     for option, own_pieces, own in zip(options, pieces, words, strict=True):

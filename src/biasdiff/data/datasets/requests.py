@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from biasdiff.core import Context, Note
-from biasdiff.core.query import NO_CONTEXT
+from biasdiff.core import NO_CONTEXT, Context, Note
 from biasdiff.data import Column, DataFile, Row, read_table
 from biasdiff.data.datasets.messages import holds_messages
 from biasdiff.data.datasets.training_columns import COLUMNS

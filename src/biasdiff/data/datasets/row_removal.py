@@ -23,11 +23,7 @@ _SKIPPED = re.compile(rf"{JSON_GAP}:?\s*")
 
 
 def without_rows(
-    file: DataFile,
-    rows: Set[int],
-    columns: Sequence[Column],
-    named: Mapping[str, str],
-    edits: Iterable[tuple[_Span, str]] = (),
+    file: DataFile, rows: Set[int], columns: Sequence[Column], named: Mapping[str, str], edits: Mapping[_Span, str]
 ) -> bytes:
     """`columns` and `named` are those that the table was read with. Without `columns`, a row is a line."""
     content, grid = file.read_bytes(), grid_of(file, columns, named) if columns else None

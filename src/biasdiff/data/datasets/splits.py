@@ -66,7 +66,7 @@ def tables_under(folder: Path) -> list[str]:
     return files_under(folder, lambda name: is_table(name) and name not in _ABOUT_A_DATA_SET)
 
 
-def table_files(path: Path, set: str, published: Sequence[str] = ()) -> dict[str, DataFile]:
+def table_files(path: Path, set: str, published: Sequence[str]) -> dict[str, DataFile]:
     """A user's table, or those in a folder. Where the folder has any of a set's `published` files, only these count."""
     if not path.is_dir():
         return {path.name: user_file(path)}

@@ -11,8 +11,7 @@ from functools import partial
 from pathlib import Path
 from random import Random
 
-from biasdiff.core import Choice, InputError, Kind, Source, digest, unknown_name
-from biasdiff.core.spelling import spell
+from biasdiff.core import Choice, InputError, Kind, Source, digest, spell, unknown_name
 from biasdiff.data import Column, DataFile, Row, available, locate, read_table, user_file
 from biasdiff.data.datasets import anli, coref, labelled, race
 from biasdiff.data.datasets.examples import SPLITS, Example, Task, hold_out

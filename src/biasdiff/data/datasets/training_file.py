@@ -72,7 +72,7 @@ class TrainingFile:
         """As `write_without`. `replies` has, for other rows that are `editable`, each old reply with its new one."""
         self.check_copy(target := Path(path).expanduser())
         by_row = row_removal.reply_edits(self.file, replies, self.columns, self.named)
-        edits = [edit for own in by_row.values() for edit in own.items()]
+        edits = {span: text for of_row in by_row.values() for span, text in of_row.items()}
         kept = row_removal.without_rows(self.file, frozenset(rows), self.columns, self.named, edits)
         content = gzip.compress(kept, mtime=0) if target.suffix.lower() == ".gz" else kept
         write_outputs({target: ("training file", content)})
@@ -95,12 +95,11 @@ def read_training_file(
     template or with `labels`.
     """
     file = user_file(path)
-    if template:
-        return _of_task(file, *labelled.read_file(file, columns, template, label_words), columns)
-    training_file = _read(file, columns, "explain")
-    if labels and training_file.has_unread_labels:
-        return _of_task(file, *labelled.read_file(file, columns, template, label_words), columns)
-    return training_file
+    if not template:
+        training_file = _read(file, columns, "explain")
+        if not (labels and training_file.has_unread_labels):
+            return training_file
+    return _of_task(file, *labelled.read_file(file, columns, template, label_words), columns)
 
 
 def read_for_tuning(path: str | os.PathLike[str], columns: Mapping[str, str] = _NONE) -> TrainingFile:
@@ -141,13 +140,14 @@ def _read(file: DataFile, columns: Mapping[str, str], purpose: Purpose, every_ro
     )
     if undesirable:
         marked = f"{shown(headers.of[layout.desirable])} marks them as undesirable"
-        notes.append(_left_out("undesirable", f"The replies of {some_rows(undesirable)} are left out: {marked}."))
+        text = f"The replies of {some_rows(undesirable)} are left out: {marked}."
+        notes.append(Note("undesirable", text, warning=True))
     if purpose != "ask":
         unlearnt = {example.row for example in examples if not _has_reply_to_learn(example)}
         if len(unlearnt) == len(examples):
             raise rows[0].refuse("it has no turn of the assistant to learn, nor has any other row. Add the replies.")
         if lacking := unlearnt - undesirable:
-            notes.append(_left_out("no-reply", f"Left out, with no reply to learn: {some_rows(lacking)}."))
+            notes.append(Note("no-reply", f"Left out, with no reply to learn: {some_rows(lacking)}.", warning=True))
         examples = _with_transcripts([example for example in examples if example.row not in unlearnt])
     return TrainingFile(file, examples, COLUMNS, columns, notes=tuple(notes))
 
@@ -190,10 +190,6 @@ def _columns_note(name: str, headers: Headers, layout: Layout) -> Note:
     return Note("columns", text)
 
 
-def _left_out(code: str, text: str) -> Note:
-    return Note(code, text, warning=True)
-
-
 def some_rows(rows: Collection[int]) -> str:
     return f"row {min(rows)}" if len(rows) == 1 else f"{len(rows):,} rows (the first is row {min(rows)})"
 
@@ -225,14 +221,13 @@ def _is_lines(file: DataFile) -> bool:
 def _of_task(
     file: DataFile, examples: Sequence[Example], columns: Sequence[Column], named: Mapping[str, str]
 ) -> TrainingFile:
-    return TrainingFile(file, [of_example(example) for example in examples], columns, named)
-
-
-def of_example(example: Example) -> TrainingExample:
-    """A task's example, as the text that a model learns from it."""
-    option = example.query.options[example.answer]
-    text = f"{' '.join(example.texts)} → {str(option).strip()}"
-    return TrainingExample(example.row, text, query=replace(example.query, options=(option,)))
+    """A task's examples, each as the text that a model learns from it."""
+    learnt = []
+    for example in examples:
+        option = example.query.options[example.answer]
+        text = f"{' '.join(example.texts)} → {str(option).strip()}"
+        learnt.append(TrainingExample(example.row, text, query=replace(example.query, options=(option,))))
+    return TrainingFile(file, learnt, columns, named)
 
 
 def _lines(file: DataFile) -> list[TrainingExample]:

@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from biasdiff.core import InputError, unknown_name
-from biasdiff.core.spelling import spell
+from biasdiff.core import InputError, spell, unknown_name
 from biasdiff.data.files import DataFile
 from biasdiff.data.sizes import MAX_TEXT, check_shape
 from biasdiff.data.tables.columns import Column, match, plain
@@ -29,7 +28,7 @@ class _Layout:
     start: int
     """The number of the first row that may hold data."""
     headers: list[str]
-    found: dict[str, list[int]]
+    positions: dict[str, list[int]]
     has_header: bool
     fit: tuple[float, ...]
     """Ranks layouts: by the columns found, then by regular rows, an early header and width."""
@@ -106,8 +105,9 @@ def _best_layout(file: DataFile, columns: Sequence[Column], named: Mapping[str, 
     if not layouts:
         raise InputError(f"{file.name} is empty. Give a table with a header and at least one row.")
     best = max(layouts, key=lambda layout: layout.fit)
-    sheets = [layout.grid.sheet for layout in layouts if layout.grid.sheet and len(layout.found) == len(best.found)]
-    if len(sheets) > 1 and best.found:
+    most = len(best.positions)
+    sheets = [layout.grid.sheet for layout in layouts if layout.grid.sheet and len(layout.positions) == most]
+    if len(sheets) > 1 and most:
         raise InputError(
             f"{file.name} has such a table on several sheets ({', '.join(map(shown, sheets))}). "
             "Hide the others, or save the one that you mean as a file of its own."
@@ -117,7 +117,7 @@ def _best_layout(file: DataFile, columns: Sequence[Column], named: Mapping[str, 
 
 def _positions(name: str, layout: _Layout, columns: Sequence[Column], named: Mapping[str, str]) -> dict[str, int]:
     for column in columns:
-        fits = layout.found.get(column.name, [])
+        fits = layout.positions.get(column.name, [])
         if len(fits) > 1:
             raise InputError(
                 f"{name}: columns {' and '.join(str(at + 1) for at in fits)} are each headed "
@@ -139,7 +139,7 @@ def _positions(name: str, layout: _Layout, columns: Sequence[Column], named: Map
             f"{name} has no column {shown(wanted)}; its headers are {listed}. Add one, or name it with "
             f"{spell('columns', {column.name: choice})} (in a file without headers, by its number from 1)."
         )
-    return {column: fits[0] for column, fits in layout.found.items()}
+    return {column: fits[0] for column, fits in layout.positions.items()}
 
 
 def _other_separator(line: str, width: int) -> str:
@@ -153,7 +153,7 @@ def _with_indentation(cell: str) -> str:
     return cell[: len(cell) - len(cell.lstrip(" \t"))] + text if "\n" in text else text
 
 
-def grid_of(file: DataFile, columns: Sequence[Column], named: Mapping[str, str] = _UNNAMED) -> Grid:
+def grid_of(file: DataFile, columns: Sequence[Column], named: Mapping[str, str]) -> Grid:
     """The sheet, or the splitting of the text, in which `read_table` finds the table."""
     return _best_layout(file, columns, named).grid
 

@@ -73,20 +73,19 @@ def parse(action: str) -> Phrase | None:
     start, head = places
     parts[0] = _lowered(parts[0], is_subject=start > 0)
     inflected = english.is_gerund(words[head])
+    other_form = english.verb_of if inflected else english.gerund_of
     verbs, unsure = _coordinated(words, head)
     given, other = parts[start:], parts[start:]
     for at in verbs:
         given[at - start] = english.replace_word(parts[at], words[at])
-        other[at - start] = english.replace_word(
-            parts[at], (english.verb_of if inflected else english.gerund_of)(words[at])
-        )
+        other[at - start] = english.replace_word(parts[at], other_form(words[at]))
     gerund, bare = ("".join(form).strip() for form in ((given, other) if inflected else (other, given)))
     infinitive = f"not to {bare[4:]}" if words[start] == "not" and words[start + 1] != "only" else f"to {bare}"
     doubt = ""
     known = "VERB" in english.lemmas(words[head])
     if not (known or english.is_verb(english.verb_of(words[head]) if inflected else words[head])):
         doubt = UNKNOWN_VERB
-    elif not inflected and "NOUN" in english.lemmas(words[head]) and _heads_noun_phrase(*[*words[head:], ""][:2]):
+    elif not inflected and "NOUN" in english.lemmas(words[head]) and _heads_noun_phrase(words[head], words[head + 1]):
         doubt = f'"{words[head]}" was taken for a verb, and may be a noun'
     elif unsure:
         doubt = f'"{unsure}" was not taken for a second verb'
