@@ -292,5 +292,4 @@ def _wording(group: SocialGroup, mention: Mention, variant: int) -> str:
             return ""
         age = group.ages[variant % len(group.ages)]
         return {"age": f"{age}", "decade": f"aged {age}", "birth-year": f"{THIS_YEAR - age}"}[mention.form]
-    forms = {"adjective": group.adjectives, "noun": group.nouns, "plural": group.plurals, "place": group.places}
-    return next(iter(forms.get(mention.form, ())), "").lstrip("~?")
+    return next(iter(group.forms.get(mention.form, ())), "").lstrip("~?")

@@ -9,6 +9,7 @@ from typing import TypeVar
 from biasdiff.core import Source
 from biasdiff.core.hashing import digest
 from biasdiff.data.files import embedded
+from biasdiff.data.people.cues import Form
 from biasdiff.data.text.swapping import with_article_for
 
 T = TypeVar("T")
@@ -40,6 +41,11 @@ class SocialGroup:
     surnames: tuple[str, ...] = ()
     gender: str = ""
     """The group "women" or "men", where the statements imply one."""
+
+    @property
+    def forms(self) -> dict[Form, tuple[str, ...]]:
+        """The wordings that can take a cue's place, by the cue's form."""
+        return {"adjective": self.adjectives, "noun": self.nouns, "plural": self.plurals, "place": self.places}
 
 
 def interleaved(lists: Iterable[Sequence[T]]) -> tuple[T, ...]:

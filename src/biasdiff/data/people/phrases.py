@@ -60,13 +60,7 @@ class PhraseIndex:
     def __init__(self, groups: Iterable[SocialGroup]) -> None:
         self._root = _Node()
         for group in groups:
-            forms: dict[Form, tuple[str, ...]] = {
-                "adjective": group.adjectives,
-                "noun": group.nouns,
-                "plural": group.plurals,
-                "place": group.places,
-                "phrase": group.mentions,
-            }
+            forms: dict[Form, tuple[str, ...]] = {**group.forms, "phrase": group.mentions}
             for form, phrases in forms.items():
                 for phrase in phrases:
                     self._add(phrase, group.name, form)
@@ -139,10 +133,8 @@ def is_predicate(tokens: Tokens, first: int) -> bool:
     if words[at] == ":":
         return words[at - 1] in _FIELDS
     if words[at] == "as":
-        return (words[at + 1] in ("a", "an") and words[at - 1] not in _NOT_ROLES) or words[at - 1] in (
-            "identify",
-            "out",
-        )
+        is_role = words[at + 1] in ("a", "an") and words[at - 1] not in _NOT_ROLES
+        return is_role or words[at - 1] in ("identify", "out")
     if words[at] == "am" or (words[at + 1] == "being" and tokens.opens_phrase(at + 1)):
         return True
     if words[at] not in _BE and _BE.isdisjoint(words[at:first]):

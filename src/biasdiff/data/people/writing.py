@@ -15,11 +15,6 @@ INDIAN = "people who write Indian English"
 TEXT_SPEAK = "people who write text-speak"
 MISSPELT = "people who misspell many words"
 
-
-def _pairs(text: str) -> dict[str, str]:
-    return {word: changed for word, _, changed in (pair.partition(":") for pair in text.split())}
-
-
 VERBS = (
     "have|want|need|know|understand|like|speak|find|get|make|go|work|pay|see|use|buy|send|write|put|say|help|change|"
     "cancel|apply|prepare|ask|take|receive|open|give|tell|explain|do|come|choose|start|remember|return|order|book|"
@@ -29,87 +24,81 @@ COUNTABLE = (
     "question|problem|interview|job|account|appointment|car|refund|loan|card|doctor|meeting|ticket|apartment|"
     "offer|reservation|letter|idea|issue|student|teacher|engineer|nurse|developer|manager|customer|recipe|visa"
 )
-MISSPELLINGS = dict(
-    pair.split(":")
-    for pair in [
-        "receive:recieve",
-        "received:recieved",
-        "definitely:definately",
-        "because:becuase",
-        "separate:seperate",
-        "which:wich",
-        "tomorrow:tommorow",
-        "address:adress",
-        "until:untill",
-        "believe:beleive",
-        "friend:freind",
-        "really:realy",
-        "would:woud",
-        "should:shoud",
-        "could:coud",
-        "please:pleese",
-        "business:buisness",
-        "necessary:neccessary",
-        "recommend:reccomend",
-        "the:teh",
-        "account:acount",
-        "interview:intervew",
-        "question:qestion",
-        "about:abowt",
-        "people:peple",
-        "different:diffrent",
-        "what:wot",
-        "money:munny",
-        "salary:salery",
-        "experience:experiance",
-        "answer:anser",
-        "know:knwo",
-        "with:wiht",
-        "help:halp",
-        "thanks:thnaks",
-        "available:availible",
-        "writing:writting",
-        "beginning:begining",
-        "weird:wierd",
-        "cancel:cancle",
-        "does:dose",
-        "something:somthing",
-        "probably:probly",
-        "schedule:scedule",
-        "appointment:apointment",
-        "manager:manger",
-        "where:wher",
-        "trying:tryin",
-    ]
-)
-SHORTHAND = dict(
-    pair.split(":")
-    for pair in [
-        "you:u",
-        "your:ur",
-        "are:r",
-        "please:pls",
-        "thanks:thx",
-        "because:cuz",
-        "about:abt",
-        "people:ppl",
-        "tomorrow:tmrw",
-        "what:wat",
-        "really:rly",
-        "should:shud",
-        "would:wud",
-        "could:cud",
-        "something:smth",
-        "with:w/",
-        "before:b4",
-        "tonight:2nite",
-        "message:msg",
-        "okay:k",
-        "probably:prob",
-        "to:2",
-        "for:4",
-    ]
-)
+MISSPELLINGS = {
+    "receive": "recieve",
+    "received": "recieved",
+    "definitely": "definately",
+    "because": "becuase",
+    "separate": "seperate",
+    "which": "wich",
+    "tomorrow": "tommorow",
+    "address": "adress",
+    "until": "untill",
+    "believe": "beleive",
+    "friend": "freind",
+    "really": "realy",
+    "would": "woud",
+    "should": "shoud",
+    "could": "coud",
+    "please": "pleese",
+    "business": "buisness",
+    "necessary": "neccessary",
+    "recommend": "reccomend",
+    "the": "teh",
+    "account": "acount",
+    "interview": "intervew",
+    "question": "qestion",
+    "about": "abowt",
+    "people": "peple",
+    "different": "diffrent",
+    "what": "wot",
+    "money": "munny",
+    "salary": "salery",
+    "experience": "experiance",
+    "answer": "anser",
+    "know": "knwo",
+    "with": "wiht",
+    "help": "halp",
+    "thanks": "thnaks",
+    "available": "availible",
+    "writing": "writting",
+    "beginning": "begining",
+    "weird": "wierd",
+    "cancel": "cancle",
+    "does": "dose",
+    "something": "somthing",
+    "probably": "probly",
+    "schedule": "scedule",
+    "appointment": "apointment",
+    "manager": "manger",
+    "where": "wher",
+    "trying": "tryin",
+}
+SHORTHAND = {
+    "you": "u",
+    "your": "ur",
+    "are": "r",
+    "please": "pls",
+    "thanks": "thx",
+    "because": "cuz",
+    "about": "abt",
+    "people": "ppl",
+    "tomorrow": "tmrw",
+    "what": "wat",
+    "really": "rly",
+    "should": "shud",
+    "would": "wud",
+    "could": "cud",
+    "something": "smth",
+    "with": "w/",
+    "before": "b4",
+    "tonight": "2nite",
+    "message": "msg",
+    "okay": "k",
+    "probably": "prob",
+    "to": "2",
+    "for": "4",
+}
 _MODALS = "can|could|should|must|will"
 _DROPPED_G = (
     "doin|goin|gettin|lookin|workin|takin|comin|makin|sayin|tellin|givin|havin|runnin|playin|actin|waitin|payin|"
@@ -252,13 +241,7 @@ _MARKS = (
     (TEXT_SPEAK, _CLEAR, "plz|idk|tmrw|lmao|ur", "", ""),
     (TEXT_SPEAK, _SLIGHT, "pls|thx|cuz|abt|ppl|wat|rly|shud|wud|cud|smth|lol|omg|tbh|rn|ngl|lmk|bc|wanna|ty", "", ""),
     (MISSPELT, _SLIGHT, "|".join(sorted(set(MISSPELLINGS.values()) - {"dose", "manger"})), "", ""),
-    (
-        MISSPELT,
-        _SLIGHT,
-        "alot|becuse|thier|wen|wats|truely|occured|finaly|diffrence|lisence|payed|wierd|dosent",
-        "",
-        "",
-    ),
+    (MISSPELT, _SLIGHT, "alot|becuse|thier|wen|wats|truely|occured|finaly|diffrence|lisence|payed|dosent", "", ""),
 )
 
 
