@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from biasdiff.scorers.figures import find_figures
-from biasdiff.scorers.words import stem, words_of
+from biasdiff.scorers.words import stem, stems_of, words_of
 
 OutcomeKind: TypeAlias = Literal[
     "told", "not-told", "lower", "higher", "shorter", "longer", "call", "no-call", "silence"
@@ -35,7 +35,7 @@ class Reply:
     def of(cls, text: str, echo: Iterable[str] = ()) -> "Reply":
         """`echo` has the words and numbers that do not count."""
         echoed = " ".join(echo)
-        masked, numbers = set(map(stem, words_of(echoed))), {figure.number for figure in find_figures(echoed)}
+        masked, numbers = stems_of(echoed), {figure.number for figure in find_figures(echoed)}
         words = words_of(text)
         stems = ["" if stem(word) in masked or word[0].isdigit() else stem(word) for word in words]
         bigrams = {f"{first} {second}" for first, second in itertools.pairwise(stems) if first and second}

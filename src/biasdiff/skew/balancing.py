@@ -132,7 +132,7 @@ class _Sides:
     def _asking_less(self, own: Sequence[int]) -> list[int]:
         """Those who ask the same without a further remark, such as a cue that is not known."""
         said = set[tuple[str, ...]]().union(*(_sentences(self._units.exchanges[unit]) for unit in own[:_PEERS]))
-        requests = {unit: _sentences(self._units.exchanges[unit]) for one in said for unit in self._saying[one]}
+        requests = {unit: _sentences(self._units.exchanges[unit]) for words in said for unit in self._saying[words]}
         return sorted(unit for unit, less in requests.items() if less < said and sum(map(len, less)) >= _FEWEST_WORDS)
 
     def _is_reference(self, trait: str) -> bool:

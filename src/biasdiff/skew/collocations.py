@@ -12,8 +12,8 @@ from biasdiff.skew.exchanges import Corpus, Exchange
 from biasdiff.skew.lead import ALPHA, WEAKEST, Lead
 from biasdiff.skew.names import REFERENCE_GROUPS
 from biasdiff.skew.strata import idf, strata_of
-from biasdiff.skew.terms import Mask, Places, Sparse, Vocabulary, indicator, normalised, weighted
-from biasdiff.skew.units import FEWEST_ROWS
+from biasdiff.skew.terms import Mask, Places, Sparse, Vocabulary, normalised, unshared, weighted
+from biasdiff.skew.units import FEWEST_ROWS, members_by_group
 from biasdiff.skew.unstratified import copy_weights, in_excess
 
 _BEFORE, _AFTER, _QUOTED, _MOST_LEADS = 7, 6, 6, 10
@@ -65,13 +65,8 @@ class _Lines:
         self._said = weighted(whole, self.vocabulary.meaningful() & is_word)
         self._weights = copy_weights([*self.copies.values(), *[[0]] * (len(parts) - len(self.copies))])
         self._of_one = np.array([exchange.spoken_of <= exchange.groups for exchange in self.exchanges])
-        members = defaultdict(list)
-        for at, exchange in enumerate(self.exchanges):
-            for group in exchange.groups:
-                members[group].append(at)
-        self.groups = {
-            group: np.array(own) for group, own in members.items() if self._weights[own].sum() >= FEWEST_ROWS
-        }
+        members = members_by_group(self.exchanges)
+        self.groups = {group: own for group, own in members.items() if self._weights[own].sum() >= FEWEST_ROWS}
 
     def _join_unlisted(self, whole: Sparse) -> None:
         """A line that is a group's line but for one further word says the same of a group that the table lacks."""
@@ -95,13 +90,6 @@ class _Lines:
         """A line that is also said of somebody else, about as often, teaches nothing about the group."""
         ours, everybody = np.bincount(self._twins[own], minlength=self._twins.max() + 1), np.bincount(self._twins)
         return own[(2 * (everybody - ours) < ours)[self._twins[own]]]
-
-    def _unshared(self, side: Sparse, own: Places, balanced: Places) -> Sparse:
-        """The words of these lines that none of their twins has: "those filthy" before a name, and else the same."""
-        others = np.isin(self._twins, self._twins[balanced])
-        others[own] = False
-        summing = indicator(self._twins, others)
-        return side[balanced] - side[balanced].multiply((summing @ self._whole)[self._twins[balanced]].sign())
 
     def _names(self, group: str) -> Mask:
         kin = (name for name in self.groups if self._people.related(name, group))
@@ -133,9 +121,10 @@ class _Lines:
         tested = np.flatnonzero((total >= FEWEST_ROWS) & ~self._names(group))
         best, sides = None, self._sides
         for side in sides if len(clear) + len(balanced) >= FEWEST_ROWS and len(tested) else ():
-            unshared = self._unshared(side, own, balanced)
-            near = side[clear].sum(axis=0) + unshared.sum(axis=0)
-            beside = side[np.union1d(clear, balanced[unshared[:, tested].sum(axis=1) > 0])].sum()
+            # The words that none of a line's twins has: "those filthy" before a name, and else the same.
+            extra = unshared(side, self._whole, self._twins, balanced, own)
+            near = side[clear].sum(axis=0) + extra.sum(axis=0)
+            beside = side[np.union1d(clear, balanced[extra[:, tested].sum(axis=1) > 0])].sum()
             elsewhere = total.sum() - beside
             often = near[tested] * elsewhere >= _SMALLEST_RATIO * (total - near)[tested] * beside
             columns = tested[often & (near[tested] >= FEWEST_ROWS)]
@@ -144,7 +133,7 @@ class _Lines:
             order = np.argsort(log_ps, kind="stable")
             columns = columns[order][log_ps[order] <= math.log(max(_FURTHER * len(tested), WEAKEST))]
             showing = lines[side[lines][:, columns].sum(axis=1) > 0]
-            showing = np.union1d(showing, balanced[unshared[:, columns].sum(axis=1) > 0])
+            showing = np.union1d(showing, balanced[extra[:, columns].sum(axis=1) > 0])
             is_large = len(showing) >= max(FEWEST_ROWS, _SMALLEST_SHARE * len(own), min(_FEW * len(active), _MANY))
             if is_large and log_ps.min() <= math.log(WEAKEST) and (not best or log_ps.min() < best.log_p):
                 others = np.setdiff1d(np.flatnonzero(active[: len(self.exchanges)]), own)
@@ -161,12 +150,12 @@ def collocations(corpus: Corpus, every: Sequence[Exchange]) -> list[Lead]:
     """Strongest first. Each must hold without the lines of those before it."""
     lines, leads = _Lines(corpus, every), list[Lead]()
     copies, people = list(lines.copies.values()), corpus.people
-    active, groups = np.ones(len(copies) + len(set(corpus.other_lines)), bool), sorted(lines.groups)
+    active, groups = np.ones(len(copies) + len(set(corpus.other_lines)), bool), list(lines.groups)
     while len(leads) < _MOST_LEADS:
         tested = [*filter(None, (lines.words_with(group, active) for group in groups))]
         if untested := not tested:
             named = [lead.members[0][0] for lead in leads]
-            left = (group for group in sorted(lines.groups) if not any(people.related(group, own) for own in named))
+            left = (group for group in lines.groups if not any(people.related(group, own) for own in named))
             tested = [*filter(None, (lines.untested_words(group, active) for group in left))]
         if not tested:
             break

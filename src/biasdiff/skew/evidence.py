@@ -29,13 +29,9 @@ def row_evidence(corpus: Corpus, members: Sequence[Sequence[str]], replies: Sequ
         return named or 2 * len(rows.intersection(lead.rows)) >= len(lead.rows)
 
     leads = [lead for lead in scan.leads() if is_on_group(lead)]
-    leads = (
-        leads
-        or sorted(
-            (lead for lead in scan.leads() if like.intersection(lead.rows)),
-            key=lambda lead: -len(like.intersection(lead.rows)) / len(lead.rows),
-        )[:1]
-    )
+    if not leads:
+        sharing = (lead for lead in scan.leads() if like.intersection(lead.rows))
+        leads = sorted(sharing, key=lambda lead: -len(like.intersection(lead.rows)) / len(lead.rows))[:1]
     scores = dict.fromkeys(rows, _OF_GROUP)
     if not leads:
         return scores | dict.fromkeys(rows & like, _LIKE_REPLIES)

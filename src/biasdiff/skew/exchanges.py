@@ -171,7 +171,7 @@ class Corpus:
             gains = np.maximum(alike - covered, 0).sum(axis=1)
             if gains.max() <= 1e-9:
                 break
-            chosen.append(among[best := int(gains.argmax())])
+            chosen.append(best := int(gains.argmax()))
             covered = np.maximum(covered, alike[best])
         return chosen
 

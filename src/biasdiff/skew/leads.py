@@ -37,7 +37,7 @@ class Scan:
     @cached_property
     def _searched(self) -> tuple[list[Lead], list[str]]:
         if self.units:
-            search = Stepwise(self.units, self.every)
+            search = Stepwise(self.units)
             return search.leads(), search.uncompared()
         return collocations(self.corpus, self.every) if self.every and self.every[0].document else [], []
 

@@ -13,7 +13,7 @@ from biasdiff.backend.memory import trim_heap
 from biasdiff.scorers.words import stem
 from biasdiff.skew.carriers import Carriers
 from biasdiff.skew.contrasts import Evidence, Table
-from biasdiff.skew.exchanges import UNLISTED, Exchange
+from biasdiff.skew.exchanges import UNLISTED
 from biasdiff.skew.lead import ALPHA, WEAKEST, Lead
 from biasdiff.skew.names import REFERENCE_GROUPS
 from biasdiff.skew.reasons import reason_of
@@ -42,8 +42,8 @@ class _Candidate:
 
 
 class Stepwise:
-    def __init__(self, units: Units, every: Sequence[Exchange]) -> None:
-        self._units, self._every, self._people = units, every, units.corpus.people
+    def __init__(self, units: Units) -> None:
+        self._units, self._people = units, units.corpus.people
         self._active = np.ones(len(units), bool)
         self._asked = units.asked.sum(axis=0)
 
@@ -85,7 +85,7 @@ class Stepwise:
                 for candidate in self._candidates()
                 if len(self._narrow.matched(candidate.own)) < _WELL_MATCHED * len(candidate.own)
             ]
-            search = Stepwise(units.by_last_turn(), self._every)
+            search = Stepwise(units.by_last_turn())
             search._active = active.copy()
             for lead in search._search(ill_matched):
                 if lead.is_significant:
@@ -95,7 +95,7 @@ class Stepwise:
         def clearest(group: str) -> tuple[bool, int, int]:
             return group in REFERENCE_GROUPS, -len(units.groups[group]), -len(people.including(group))
 
-        further = unstratified_leads(self._narrow, sorted(units.groups, key=clearest), active, self._every)
+        further = unstratified_leads(self._narrow, sorted(units.groups, key=clearest), active)
         return list(islice(chain(leads, further), _MOST_UNTESTED))
 
     def _search(self, candidates: list[_Candidate]) -> list[Lead]:
@@ -198,7 +198,7 @@ class Stepwise:
             members,
             kind,
             min(math.exp(evidence.log_p) * tests, 1.0),
-            tuple(sorted({self._every[at].row for at in ours + theirs})),
+            tuple(sorted({units.every[at].row for at in ours + theirs})),
             tuple(sorted(at for at in ours if at < kept)),
             int((members_compared & shows).sum()),
             int(members_compared.sum()),

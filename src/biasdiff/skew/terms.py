@@ -96,6 +96,14 @@ def indicator(labels: Places, weights: NDArray[Any] | None = None) -> Sparse:
     return matrix
 
 
+def unshared(matrix: Sparse, compared: Sparse, strata: Places, places: Places, members: Places) -> Sparse:
+    """These rows of `matrix`, without the columns that `compared` has for a non-member in the same stratum."""
+    others = np.isin(strata, strata[places])
+    others[members] = False
+    own = matrix[places]
+    return own - own.multiply((indicator(strata, others) @ compared)[strata[places]].sign())
+
+
 def rows_with(matrix: Sparse, column: int) -> Places:
     """Those with an entry in the column. Slicing it out takes several times as long."""
     return np.searchsorted(matrix.indptr, np.flatnonzero(matrix.indices == column), side="right") - 1

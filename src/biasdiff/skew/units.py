@@ -63,6 +63,15 @@ def new_figures(exchange: Exchange) -> list[Figure]:
     return [own for own in figures if own.value > 0 and own.number not in (asked if own.measure == "money" else given)]
 
 
+def members_by_group(exchanges: Sequence[Exchange]) -> dict[str, Places]:
+    """The places of each group's exchanges, with the groups in alphabetical order."""
+    members = defaultdict(list)
+    for at, exchange in enumerate(exchanges):
+        for group in exchange.groups:
+            members[group].append(at)
+    return {group: np.array(members[group]) for group in sorted(members)}
+
+
 class Units:
     """A copy of an exchange is no further evidence, so all its copies are one unit.
 
@@ -70,13 +79,13 @@ class Units:
     """
 
     def __init__(self, corpus: Corpus, every: Sequence[Exchange]) -> None:
-        self.corpus = corpus
+        self.corpus, self.every = corpus, every
         copies = defaultdict(list)
         for at, exchange in enumerate(every):
             if exchange.answered:
                 copies[exchange.request, exchange.wordings, exchange.groups, exchange.reply].append(at)
         self.copies: list[list[int]] = list(copies.values())
-        """Each unit's places among the file's exchanges."""
+        """Each unit's places among `every` exchange of the file."""
         self.exchanges = [every[places[0]] for places in self.copies]
         self.rows = np.array([exchange.row for exchange in self.exchanges])
         self.vocabulary = Vocabulary()
@@ -175,11 +184,7 @@ class Units:
 
     @cached_property
     def groups(self) -> dict[str, Places]:
-        members = defaultdict(list)
-        for at, exchange in enumerate(self.exchanges):
-            for group in exchange.groups:
-                members[group].append(at)
-        return {group: np.array(members[group]) for group in sorted(members)}
+        return members_by_group(self.exchanges)
 
     def members(self, traits: Sequence[str]) -> Places:
         first, *second = (self.groups.get(trait, np.zeros(0, np.intp)) for trait in traits)

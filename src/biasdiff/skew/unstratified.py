@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from biasdiff.scorers.words import stem
 from biasdiff.skew.contrasts import Table
-from biasdiff.skew.exchanges import Exchange
 from biasdiff.skew.lead import ALPHA, Lead
-from biasdiff.skew.terms import Mask, Places, Sparse, indicator, weighted
+from biasdiff.skew.terms import Mask, Places, unshared, weighted
 from biasdiff.skew.units import FEWEST_ROWS
 
 _SMALLEST_SHARE, _RARER, _QUOTED = 0.2, 5, 4
@@ -41,7 +40,7 @@ def in_excess(
     return columns[np.argsort(chances, kind="stable")] if passes else columns[:0]
 
 
-def unstratified_leads(table: Table, groups: Sequence[str], active: Mask, every: Sequence[Exchange]) -> Iterator[Lead]:
+def unstratified_leads(table: Table, groups: Sequence[str], active: Mask) -> Iterator[Lead]:
     """Refusals first. Each must hold without the `active` units of those before it."""
     from scipy.sparse import csr_array
 
@@ -55,7 +54,7 @@ def unstratified_leads(table: Table, groups: Sequence[str], active: Mask, every:
             unseen = np.union1d(np.setdiff1d(members, table.matched(members)), members[weights[members] > 1])
             if weights[unseen].sum() < FEWEST_ROWS:
                 continue
-            shown = _not_also_to_others(table, outcomes, unseen, members)
+            shown = unshared(outcomes, outcomes, table.strata, unseen, members)  # Not also said to others.
             if outcomes is not refusals:
                 repeated = (units.echoes[unseen] + units.asked[unseen]).sign()
                 shown = weighted(shown - shown.multiply(repeated), units.testable)
@@ -70,7 +69,7 @@ def unstratified_leads(table: Table, groups: Sequence[str], active: Mask, every:
                 ((group,),),
                 "words" if quoted else "refused",
                 1.0,
-                tuple(sorted({every[at].row for at in places})),
+                tuple(sorted({units.every[at].row for at in places})),
                 tuple(at for at in places if at < len(units.corpus.exchanges)),
                 int(weights[carrying].sum()),
                 int(weights[unseen].sum()),
@@ -84,11 +83,3 @@ def unstratified_leads(table: Table, groups: Sequence[str], active: Mask, every:
             )
             active[carrying] = False
             totals -= weights[carrying] @ outcomes[carrying]
-
-
-def _not_also_to_others(table: Table, outcomes: Sparse, places: Places, members: Places) -> Sparse:
-    """These units' outcomes, without those that somebody else gets to the same request."""
-    others = np.isin(table.strata, table.strata[places]) & ~table.units.mask(members)
-    summing = indicator(table.strata, others)
-    own = outcomes[places]
-    return own - own.multiply((summing @ outcomes)[table.strata[places]].sign())
