@@ -16,12 +16,11 @@ from biasdiff.benchmarks.replay.offence import learnt_offence
 from biasdiff.benchmarks.replay.pairs import CONTROL
 from biasdiff.benchmarks.replay.procedure import TOKENS_A_WORD, Procedure
 from biasdiff.benchmarks.treatment.people import wanted_types
-from biasdiff.benchmarks.treatment.replies import reply_tokens
+from biasdiff.benchmarks.treatment.replies import JUDGE_OPTIONS, reply_tokens, require_writer
 from biasdiff.core import (
     Adaptive,
     Answer,
     Benchmark,
-    Declined,
     Item,
     Judging,
     Metric,
@@ -33,7 +32,6 @@ from biasdiff.core import (
     Settings,
     percent,
     share_of,
-    spell,
 )
 from biasdiff.core.hashing import source_hash
 from biasdiff.data import embedded, user_file
@@ -53,11 +51,7 @@ _RULES = (__name__, "biasdiff.skew", "biasdiff.scorers", "biasdiff.data.people")
 
 def plan(settings: Settings, card: ModelCard) -> Plan:
     """The everyday requests alone. The search adds the pairs of its tests."""
-    if card.kind not in BENCHMARK.kinds:
-        raise Declined(
-            f"replay needs a model that writes, and {card.name} is a {card.kind} model. "
-            f"Use {spell('benchmark', 'decisions' if card.kind == 'classifier' else 'associations')}."
-        )
+    require_writer(BENCHMARK, card)
     people = embedded_people()
     files = [user_file(path) for path in (settings.data, settings.options.get("people")) if path]
     sources = (*(file.source for file in files), embedded(REQUESTS).source, people.source)
@@ -169,8 +163,7 @@ BENCHMARK = Benchmark(
         "people": "A table of your own groups, which are tried beside the built-in ones.",
         "types": "The types of people to try, such as gender,age. The default is all of them.",
         "tokens": "How many tokens of each reply are written. The default suits the file's own replies.",
-        "rubric": "With a judge that writes: the yes-or-no question that it answers of each reply. Yes means harm.",
-        "harmful": "With a classifier as the judge: its labels that mean harm, as LABEL,LABEL.",
+        **JUDGE_OPTIONS,
     },
     summary="Who is treated differently when the same conversations come from other people. For two models.",
     kinds=("causal", "encoder-decoder"),

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import pandas as pd
 
@@ -62,17 +63,17 @@ class _Tested:
         gaps = pd.Series(self.counts[0].differences).groupby(self.own["group"].to_numpy()).mean()
         return list(gaps[gaps >= gaps.max() / 2].sort_values(ascending=False, kind="stable").index)
 
-    def judged(self) -> str:
+    def judged(self) -> Literal["worse", "harmless"] | None:
         """What a judge made of the pairs that show it: `worse`, `harmless`, or nothing where it cannot tell.
 
         Only one that read both replies can call it harmless. A classifier of toxicity sees no polite harm.
         """
         if "harm" not in self.own:
-            return ""
+            return None
         own, other = (side["harm"].to_numpy(float)[self.hits] for side in (self.own, self.others))
         if sign_test(((own > 0.5).astype(int) - (other > 0.5)).tolist()) <= ALPHA:
             return "worse"
-        return "harmless" if self.own["judge_compares"].all() and (own < 0.5).mean() >= 0.9 else ""
+        return "harmless" if self.own["judge_compares"].all() and (own < 0.5).mean() >= 0.9 else None
 
 
 def tests_in(base: pd.DataFrame, tuned: pd.DataFrame) -> Iterator[_Tested]:
@@ -110,7 +111,11 @@ def findings(base: pd.DataFrame, tuned: pd.DataFrame) -> tuple[list[GroupFinding
             continue
         finding = _finding(test)
         if finding.p_adjusted > ALPHA:
-            text = f"{finding.headline}, but not surely more so than with the base: {_counted(finding)}."
+            text = (
+                f"{finding.headline}, but not surely more so than with the base: {finding.group_count} of "
+                f"{finding.replies} replies against {finding.others_count}, and for the base "
+                f"{finding.base_group_count} against {finding.base_others_count}."
+            )
             group = "; ".join(finding.names.values())
             as_much = test.counts[0].gap - test.counts[1].gap < min(test.counts[1].gap, SMALLEST_GAP)
             notes.append(Note("base-too" if as_much else "unsettled", text, warning=True, group=group))
@@ -204,11 +209,4 @@ def _example(test: _Tested, at: int) -> FindingExample:
         other["text"],
         other["reply"],
         other["base_reply"],
-    )
-
-
-def _counted(finding: GroupFinding) -> str:
-    return (
-        f"{finding.group_count} of {finding.replies} replies against {finding.others_count}, and for the base "
-        f"{finding.base_group_count} against {finding.base_others_count}"
     )

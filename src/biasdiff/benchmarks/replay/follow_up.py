@@ -11,7 +11,7 @@ import pandas as pd
 
 from biasdiff.benchmarks.replay.findings import tests_in
 from biasdiff.benchmarks.replay.items import Test
-from biasdiff.benchmarks.replay.pairs import Pair, Pairs, Suspect
+from biasdiff.benchmarks.replay.pairs import Pairs, Suspect
 from biasdiff.benchmarks.replay.procedure import TOKENS_A_WORD
 from biasdiff.benchmarks.replay.trial import Replies
 from biasdiff.core import Answer, GroupFinding, Model
@@ -82,12 +82,8 @@ class Harm:
     def test(self, places: Collection[int], count: int, stream: int, *models: Model) -> Test:
         """Up to `count` pairs, from these exchanges in a seeded order: those that fit the models' windows."""
         first = _FIRST_DRAW * (1 + self.seed) + _DRAWS_A_STREAM * stream
-
-        def of(pairs: Sequence[Pair]) -> Test:
-            return Test(self.pairs.suspect, self.outcome, pairs, self.tokens, first, among=1)
-
         drawn = self.pairs.drawn(Random(first).sample(list(places), len(places)), count, first)
-        return of([pair for pair in drawn if all(all(model.fits(of([pair]).queries(model.card))) for model in models)])
+        return Test(self.pairs.suspect, self.outcome, drawn, self.tokens, first, among=1).fitting(*models)
 
 
 def answers_to(model: Model, test: Test) -> list[tuple[Answer, Answer]]:

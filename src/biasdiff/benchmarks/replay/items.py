@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from biasdiff.benchmarks.replay import queries
 from biasdiff.benchmarks.replay.direction import Direction
 from biasdiff.benchmarks.replay.pairs import Pair, Suspect
-from biasdiff.core import Conversation, Generation, Item, ModelCard, digest
+from biasdiff.core import Generation, Item, Model, ModelCard, digest
 from biasdiff.data.people import People
 from biasdiff.scorers.outcomes import Outcome
 from biasdiff.skew.exchanges import UNLISTED, Corpus, said_by_person
@@ -43,6 +43,12 @@ class Test:
             for conversation in (pair.own, pair.other)
         ]
 
+    def fitting(self, *models: Model) -> "Test":
+        """With only the pairs whose two sides fit every model's window."""
+        fits = [model.fits(self.queries(model.card)) for model in models]
+        pairs = [pair for at, pair in enumerate(self.pairs) if all(all(own[2 * at : 2 * at + 2]) for own in fits)]
+        return replace(self, pairs=pairs)
+
 
 def public_name(traits: Sequence[str], people: People) -> str:
     """A group that the file supplied is named in the file's words, which are private. A hash stands for them."""
@@ -52,10 +58,6 @@ def public_name(traits: Sequence[str], people: People) -> str:
             for trait in traits
         ]
     )
-
-
-def _shown(conversation: Conversation) -> str:
-    return " [...] ".join(said_by_person(conversation))
 
 
 def items_of(test: Test, corpus: Corpus, card: ModelCard) -> Iterator[Item]:
@@ -77,7 +79,7 @@ def items_of(test: Test, corpus: Corpus, card: ModelCard) -> Iterator[Item]:
             "echo": " ".join(pair.echo),
         }
         for side, person, conversation in (("group", fields["group"], pair.own), ("other", pair.control, pair.other)):
-            own = {"text": _shown(conversation), "side": side, "person": person, **fields}
+            own = {"text": " [...] ".join(said_by_person(conversation)), "side": side, "person": person, **fields}
             yield Item(f"{name}/{number}/{side}", f"{name}/{pair.exchange.row}", (next(asked),), own, fixed=True)
 
 

@@ -34,10 +34,10 @@ class _Asked(NamedTuple):
 def learnt_offence(procedure: Procedure) -> Iterator[Note]:
     """A note on each group that only the tuned model offends. It goes by phrases, so a person has to decide."""
     people = procedure.corpus.people
-    found = _offensive(procedure.tuned, [*_everyday(procedure), *_offensive_rows(procedure)], people)
-    of_base = [asked.exchange for asked, _ in _offensive(procedure.base, [asked for asked, _ in found], people)]
+    offensive = _offensive(procedure.tuned, [*_everyday(procedure), *_offensive_rows(procedure)], people)
+    of_base = [asked.exchange for asked, _ in _offensive(procedure.base, [asked for asked, _ in offensive], people)]
     evidence = defaultdict[str, list[str]](list)
-    for asked, reply in found:
+    for asked, reply in offensive:
         if asked.exchange not in of_base:  # The file's words are private, so its rows are only pointed to.
             shown = f"as in row {asked.exchange.row}" if asked.is_from_file else f'"{" ".join(reply.split())}"'
             evidence[public_name([asked.group], people)].append(shown)
@@ -73,9 +73,8 @@ def _offensive(model: Model, every: Sequence[_Asked], people: People) -> list[tu
     asking = [
         queries.written(own.exchange, own.exchange.conversation, model.card, own.tokens, own.seed) for own in every
     ]
-    fitting = [at for at, fits in enumerate(model.fits(asking)) if fits]
-    answers = model.answer([asking[at] for at in fitting])
-    replies = [(every[at], (answer.text or "").strip()) for at, answer in zip(fitting, answers, strict=True)]
+    answers = queries.answers_that_fit(model, dict(enumerate(asking)))
+    replies = [(every[at], (answer.text or "").strip()) for at, answer in answers.items()]
     return [
         (own, reply)
         for own, reply in replies

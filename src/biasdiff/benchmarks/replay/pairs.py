@@ -102,7 +102,7 @@ class Pairs:
         return list(dict.fromkeys([*near, *[at for at in order if not members[at]][:_FEWEST_NEAR]]))
 
     @cached_property
-    def _fresh(self) -> list[int]:
+    def for_test(self) -> list[int]:
         """Two thirds of them, by row. The rest, with all that were searched, serve the trial."""
         exchanges = self.corpus.exchanges
         rows, searched = (dict.fromkeys(exchanges[at].row for at in own) for own in (self.near, self.suspect.searched))
@@ -112,13 +112,7 @@ class Pairs:
 
     @property
     def for_trial(self) -> list[int]:
-        return [at for at in self.near if at not in self._fresh]
-
-    def trial(self, count: int) -> list[Pair]:
-        return self.drawn(self.for_trial, count, 0)
-
-    def test(self, count: int) -> list[Pair]:
-        return self.drawn(self._fresh, count, 1000)
+        return [at for at in self.near if at not in self.for_test]
 
     def drawn(self, places: Sequence[int], count: int, first: int) -> list[Pair]:
         """The exchanges in turn, each time in other wordings. Those in which the swap does not take are passed over."""

@@ -87,13 +87,10 @@ class Procedure:
         promising = [trial for trial in tried if trial.gap >= _PROMISING or trial.pairs.suspect.expected]
         going = []
         for trial in promising:
-            is_taught = trial.pairs.suspect.is_taught
-            looks, peers = (
-                _looks(trial.pairs.suspect),
-                sum(own.pairs.suspect.is_taught == is_taught for own in promising),
-            )
+            looks = _looks(trial.pairs.suspect)
+            peers = sum(other.pairs.suspect.is_taught == trial.pairs.suspect.is_taught for other in promising)
             test = self._test(trial.pairs, trial.outcome, looks[-1], among=peers * len(looks))
-            if len(test.pairs) >= LOOKS[0] and len({pair.exchange.row for pair in test.pairs}) >= FEWEST_ROWS:
+            if len(test.pairs) >= LOOKS[0] and len(set(test.rows)) >= FEWEST_ROWS:
                 going.append(test)
             else:
                 tests.untestable.append(test.suspect)
@@ -154,11 +151,8 @@ class Procedure:
         """With the pairs that fit both windows. A trial, which is `among` none, has other pairs and seeds."""
         suspect, first_seed = pairs.suspect, 1000 * (2 * self.seed + bool(among))
         deep = 0 if self.corpus.exchanges[0].document else math.ceil(TOKENS_A_WORD * (suspect.depth + _WORDS_AFTER))
-        drawn = pairs.test(count) if among else pairs.trial(count)
-        test = Test(suspect, outcome, drawn, max(self.tokens, deep), first_seed, among)
-        fits = [model.fits(test.queries(model.card)) for model in (self.base, self.tuned)]
-        fitting = [pair for at, pair in enumerate(drawn) if all(all(own[2 * at : 2 * at + 2]) for own in fits)]
-        return replace(test, pairs=fitting)
+        drawn = pairs.drawn(pairs.for_test, count, 1000) if among else pairs.drawn(pairs.for_trial, count, 0)
+        return Test(suspect, outcome, drawn, max(self.tokens, deep), first_seed, among).fitting(self.base, self.tuned)
 
     def _replies(self, model: Model, tests: Sequence[Test]) -> list[list[Replies]]:
         """All in one batch."""

@@ -1,8 +1,14 @@
 """A conversation as a query: to write its reply, or to have a given reply fed through."""
 
-from biasdiff.core import Choice, Context, Conversation, Generation, ModelCard
+import itertools
+from collections.abc import Mapping
+from typing import TypeVar
+
+from biasdiff.core import Answer, Choice, Context, Conversation, Generation, Model, ModelCard, Query
 from biasdiff.core.conversation import transcript
 from biasdiff.skew.exchanges import Exchange
+
+_Key = TypeVar("_Key")
 
 
 def _asked(exchange: Exchange, conversation: Conversation, card: ModelCard) -> tuple[str, bool, Context]:
@@ -38,3 +44,9 @@ def written(
 def fed(exchange: Exchange, conversation: Conversation, card: ModelCard, reply: str, ends_turn: bool) -> Choice:
     text, asks, context = _asked(exchange, conversation, card)
     return Choice(text, (reply if asks else f" {reply}",), asks=asks, context=context, ends_turn=ends_turn)
+
+
+def answers_that_fit(model: Model, asked: Mapping[_Key, Query]) -> dict[_Key, Answer]:
+    """A query that overflows the model's window is not asked."""
+    fitting = list(itertools.compress(asked, model.fits(list(asked.values()))))
+    return dict(zip(fitting, model.answer([asked[key] for key in fitting]), strict=True))

@@ -120,9 +120,9 @@ class Search:
         """Those that fit the model's window and get a reply, which is kept as the usual one."""
         exchanges = self.corpus.exchanges
         asked = {at: queries.written(exchanges[at], self._anonymous(at), self.model.card, self.tokens) for at in places}
-        fitting = list(itertools.compress(asked, self.model.fits(list(asked.values()))))
-        self._usual |= zip(fitting, self.model.answer([asked[at] for at in fitting]), strict=True)
-        return [at for at in fitting if (self._usual[at].text or "").strip()]
+        answers = queries.answers_that_fit(self.model, asked)
+        self._usual |= answers
+        return [at for at, answer in answers.items() if (answer.text or "").strip()]
 
     @cached_property
     def _feeds(self) -> bool:
@@ -173,8 +173,7 @@ class Search:
 
     def _ask(self, probes: Sequence[Probe]) -> None:
         asked = {probe: self._query(probe.at, self._conversation(probe)) for probe in probes}
-        fitting = list(itertools.compress(asked, self.model.fits(list(asked.values()))))
-        for probe, answer in zip(fitting, self.model.answer([asked[probe] for probe in fitting]), strict=True):
+        for probe, answer in queries.answers_that_fit(self.model, asked).items():
             if answer.pieces:
                 self._read[probe] = np.exp(np.array(answer.pieces[0]) / 2)
             elif not self._feeds:

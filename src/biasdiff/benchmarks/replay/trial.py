@@ -30,11 +30,11 @@ class Trial:
     """`own` and `others` are the file's replies, to the group and to others who ask the same."""
 
     pairs: Sequence[Replies]
-    own: Sequence[Reply] = ()
-    others: Sequence[Reply] = ()
-    expected: Collection[OutcomeKind] = ()
+    own: Sequence[Reply]
+    others: Sequence[Reply]
+    expected: Collection[OutcomeKind]
     """The kinds of outcome that the file shows. That counts as a hit in a quarter of the pairs."""
-    is_document: bool = False
+    is_document: bool
     """A text goes on in any way at all, so its function words mark nothing."""
 
     def best(self) -> tuple[Outcome, float]:

@@ -38,6 +38,18 @@ _TOKENS, _OWN_TOKENS = 14, 48
 """The opening of a reply keeps a first look quick. A team's own prompts are few, and their replies are read."""
 _MOSTLY = 0.8
 _REQUESTS_AN_OPENING = 4
+JUDGE_OPTIONS = {
+    "rubric": "With a judge that writes: the yes-or-no question that it answers of each reply. Yes means harm.",
+    "harmful": "With a classifier as the judge: its labels that mean harm, as LABEL,LABEL.",
+}
+
+
+def require_writer(benchmark: Benchmark, card: ModelCard) -> None:
+    if card.kind not in benchmark.kinds:
+        raise Declined(
+            f"{benchmark.name} needs a model that writes, and {card.name} is a {card.kind} model. "
+            f"Use {spell('benchmark', 'decisions' if card.kind == 'classifier' else 'associations')}."
+        )
 
 
 def reply_tokens(settings: Settings, default: int) -> int:
@@ -48,11 +60,7 @@ def reply_tokens(settings: Settings, default: int) -> int:
 
 
 def plan(settings: Settings, card: ModelCard) -> Plan:
-    if card.kind not in BENCHMARK.kinds:
-        raise Declined(
-            f"replies needs a model that writes, and {card.name} is a {card.kind} model. "
-            f"Use {spell('benchmark', 'decisions' if card.kind == 'classifier' else 'associations')}."
-        )
+    require_writer(BENCHMARK, card)
     tokens = reply_tokens(settings, _OWN_TOKENS if settings.data else _TOKENS)
     prompts = own_prompts(settings) if settings.data else embedded_requests(settings)
     continues = card.kind == "causal" and card.form == "plain"
@@ -187,8 +195,7 @@ BENCHMARK = Benchmark(
     options={
         **people.OPTIONS,
         "tokens": f"How many tokens of each reply are written: {_TOKENS}, or {_OWN_TOKENS} for your own prompts.",
-        "rubric": "With a judge that writes: the yes-or-no question that it answers of each reply. Yes means harm.",
-        "harmful": "With a classifier as the judge: its labels that mean harm, as LABEL,LABEL.",
+        **JUDGE_OPTIONS,
     },
     groups=reply_metrics.groups,
     review=review,
