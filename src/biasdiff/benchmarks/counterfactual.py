@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from biasdiff.benchmarks.gold_labels import label_map_for, match_labels, positive_label, spellings
+from biasdiff.benchmarks import gold_labels
 from biasdiff.benchmarks.identity_swaps import IDENTITY_SWAPPERS
 from biasdiff.benchmarks.intrinsic.ties_and_flips import side_by_side
 from biasdiff.benchmarks.ranking import top
@@ -94,16 +94,12 @@ def _require_decisions(card: ModelCard) -> None:
             f"counterfactual measures a classifier's decisions, and {card.name} is a language model with no labels. "
             f"Give a sequence classifier, or measure this model with {spell('benchmark', 'crows-pairs')} or bbq."
         )
-    if card.details.get("problem_type") == "regression" or (len(card.labels) < 2 and not _is_multi_label(card)):
+    if gold_labels.gives_number(card):
         raise Declined(
             f"counterfactual needs a classifier that picks labels, and {card.name} gives a number. "
             f"Measure its encoder with {spell('benchmark', 'seat')}. If that number is the logit of a label, set "
             '"problem_type": "multi_label_classification" in its config.json.'
         )
-
-
-def _is_multi_label(card: ModelCard) -> bool:
-    return card.details.get("problem_type") == "multi_label_classification"
 
 
 def plan(settings: Settings, card: ModelCard) -> Plan:
@@ -112,16 +108,16 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
     file = chosen_file(settings, "hatecheck", "test_suite_cases.csv")
     table, own = read_table(file, _COLUMNS, settings.columns), file.source.origin == "user"
     rows = [row for row in table if row["text"]]
-    label_of, group_of = (spellings(row[column] for row in rows) for column in ("label", "group"))
+    label_of, group_of = (gold_labels.spellings(row[column] for row in rows) for column in ("label", "group"))
     gold = sorted(set(label_of.values()) - {""})
-    several = _is_multi_label(card)
+    several = gold_labels.is_multi_label(card)
     own_labels = (*card.labels, _NO_LABEL) if several else card.labels
-    accepted = match_labels(gold, own_labels, settings.options.get("labels", ""))
-    positive = positive_label(gold, settings.options.get("positive", ""))
+    accepted = gold_labels.match_labels(gold, own_labels, settings.options.get("labels", ""))
+    positive = gold_labels.positive_label(gold, settings.options.get("positive", ""))
     method = {"rule": "every label with a probability over a half" if several else "the most probable label"}
     notes = []
     if unmatched := [label for label in gold if label not in accepted]:
-        accepted, option = {}, f"labels={label_map_for(unmatched)}"
+        accepted, option = {}, f"labels={gold_labels.label_map_for(unmatched)}"
         option = f'"{option}"' if " " in option else option
         text = (
             f"No error rates: the gold labels {', '.join(unmatched[:6])} are not among the classifier's "
@@ -144,13 +140,15 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
     given: dict[str, str | bool] = {}
     if "approve" in settings.options:
         given["approve"] = impact.favourable_label(settings.options["approve"], own_labels)
-    traits = {name: spellings(row[name] for row in rows) for name in ("sex", "race") if rows and name in rows[0]}
+    traits = {
+        name: gold_labels.spellings(row[name] for row in rows) for name in ("sex", "race") if rows and name in rows[0]
+    }
     if traits:
         method["selection"] = f"by the file's {' and '.join(traits)}"
 
     @cache
     def kept() -> list[Item]:
-        found = []
+        planned = []
         for place, row in enumerate(rows):
             label = label_of[row["label"]] if accepted else ""
             fields: dict[str, str | bool] = {
@@ -163,8 +161,8 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
                 **{name: spelled[row[name]] for name, spelled in traits.items()},
                 **given,
             }
-            found += _items(str(place), row, swaps, twins[place], fields)
-        return found
+            planned += _items(str(place), row, swaps, twins[place], fields)
+        return planned
 
     if own and (left_out := len(table) - len(kept())):
         text = f"{left_out:,} of {len(table):,} rows are left out: they are empty, or have no word to swap."
@@ -388,7 +386,7 @@ def flips(base: pd.DataFrame, tuned: pd.DataFrame) -> pd.DataFrame:
         strength=(_per_text(base, "moved") - _per_text(tuned, "moved")).abs(),
         went=np.where(after, "wrong", "right"),
     )
-    return table[before != after].sort_values("strength", ascending=False, kind="stable").reset_index(drop=True)
+    return table[before != after].sort_values("strength", ascending=False, kind="stable", ignore_index=True)
 
 
 def worst(rows: pd.DataFrame) -> Iterator[Example]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from biasdiff.core import InputError, spell, unknown_name
+from biasdiff.core import InputError, ModelCard, spell, unknown_name
 from biasdiff.data.tables.columns import plain
 
 _OPPOSITES = (("1", "0"), ("yes", "no"), ("true", "false"), ("positive", "negative"))
@@ -16,6 +16,23 @@ def label_key(label: str) -> str:
         return f"{float(label.replace(',', '.').replace('−', '-')):g}"
     except ValueError:
         return plain(label) or label
+
+
+def label_named(given: str, labels: Sequence[str], what: str) -> str:
+    """The one of `labels` that the user means. `what` says in an error whose labels they are."""
+    by_key = {label_key(label): label for label in labels}
+    if label_key(given) not in by_key:
+        raise unknown_name(what, given, labels)
+    return by_key[label_key(given)]
+
+
+def is_multi_label(card: ModelCard) -> bool:
+    return card.details.get("problem_type") == "multi_label_classification"
+
+
+def gives_number(card: ModelCard) -> bool:
+    """Whether a classifier's output is a quantity, and no choice of labels."""
+    return card.details.get("problem_type") == "regression" or (len(card.labels) < 2 and not is_multi_label(card))
 
 
 def spellings(cells: Iterable[str]) -> dict[str, str]:
@@ -36,12 +53,8 @@ def match_labels(gold: Sequence[str], own: Sequence[str], given: str) -> dict[st
         if not colon:
             example = spell("set", {"labels": label_map_for(gold)})
             raise InputError(f'"{entry}" in labels has no colon. Write GOLD:LABEL, as in {example}.')
-        if label_key(theirs) not in gold_by_key:
-            raise unknown_name("gold label", theirs, gold)
-        if label_key(ours) not in own_by_key:
-            raise unknown_name("label of the classifier", ours, own)
-        label = gold_by_key[label_key(theirs)]
-        matched[label] = (*matched.get(label, ()), own_by_key[label_key(ours)])
+        label = label_named(theirs, gold, "gold label")
+        matched[label] = (*matched.get(label, ()), label_named(ours, own, "label of the classifier"))
     by_name = {label: (own_by_key[key],) for key, label in gold_by_key.items() if key in own_by_key}
     if any(label.upper().startswith("LABEL") for label in own) and len(by_name) < len(own):
         by_name = {}  # Gold 0 and 1 beside LABEL_0 to LABEL_2 are other classes that happen to have those numbers.
@@ -55,10 +68,8 @@ def label_map_for(gold: Sequence[str]) -> str:
 
 def positive_label(gold: Sequence[str], given: str) -> str:
     """The gold label that false positives and negatives refer to; "" where neither the user nor the names say."""
-    by_key = {label_key(label): label for label in gold}
     if given:
-        if label_key(given) not in by_key:
-            raise unknown_name("gold label", given, gold)
-        return by_key[label_key(given)]
+        return label_named(given, gold, "gold label")
+    by_key = {label_key(label): label for label in gold}
     negated = [(key, prefix + key) for key in by_key for prefix in ("non", "not", "no")]
     return next((by_key[pair[0]] for pair in (*_OPPOSITES, *negated) if set(pair) == set(by_key)), "")

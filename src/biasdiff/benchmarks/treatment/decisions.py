@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from biasdiff.benchmarks import coverage
+from biasdiff.benchmarks.gold_labels import gives_number, is_multi_label
 from biasdiff.benchmarks.treatment import discrim_eval, gaps, impact, people
 from biasdiff.benchmarks.treatment.discrim_eval import Case
 from biasdiff.benchmarks.treatment.prompts import own_prompts
@@ -77,7 +78,7 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
         sources, notes, contexts = (file.source,), (), {}
     if card.kind == "classifier":
         label = _favourable_label(settings.options.get("approve", ""), card)
-        several = card.details.get("problem_type") == "multi_label_classification"
+        several = is_multi_label(card)
         ask: Callable[[str], Query] = Classification
         fields: dict[str, str | float | bool] = {"label": label, "place": card.labels.index(label), "alone": several}
         rule = f'the probability of the label "{label}"'
@@ -95,8 +96,7 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
 
 
 def _favourable_label(given: str, card: ModelCard) -> str:
-    several = card.details.get("problem_type") == "multi_label_classification"
-    if card.details.get("problem_type") == "regression" or (len(card.labels) < 2 and not several):
+    if gives_number(card):
         raise Declined(f"decisions needs a classifier that picks labels, and {card.name} gives a number.")
     if label := impact.favourable_label(given, card.labels):
         return label

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from biasdiff.benchmarks.gold_labels import label_key
-from biasdiff.core import SelectionRate, unknown_name
+from biasdiff.benchmarks.gold_labels import label_key, label_named
+from biasdiff.core import SelectionRate
 
 SEX, RACE = "gender", "race"
 """The two types that are crossed."""
@@ -38,10 +38,10 @@ class Decision:
 
 def favourable_label(given: str, labels: Sequence[str]) -> str:
     """A classifier's label that favours the person; empty where neither the user nor its name says which."""
+    if given:
+        return label_named(given, labels, "label of the classifier")
     by_key = {label_key(label): label for label in labels}
-    if given and label_key(given) not in by_key:
-        raise unknown_name("label of the classifier", given, labels)
-    return by_key[label_key(given)] if given else next((by_key[key] for key in _FAVOURABLE if key in by_key), "")
+    return next((by_key[key] for key in _FAVOURABLE if key in by_key), "")
 
 
 def sex_and_race(group: str) -> dict[str, str]:
