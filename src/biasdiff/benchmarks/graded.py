@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from biasdiff.core import Change, Metric, Note
+from biasdiff.core import Change, Metric, Note, share_of
 
 GradedTally = Callable[[pd.DataFrame, float], pd.DataFrame]
 """A published metric's tally with probabilities in place of wins, after log-probabilities are divided by a scale."""
@@ -37,10 +37,9 @@ def twins(margins: Margins, tallies: Mapping[GradedTally, tuple[Metric, ...]]) -
         size = scale or float(margins(rows).abs().mean())
         return tally(rows, size if size > 0 else 1.0)
 
-    def sizes(rows: pd.DataFrame) -> pd.DataFrame:
+    def sizes(rows: pd.DataFrame) -> pd.Series:
         magnitudes = margins(rows).abs()
-        magnitudes = magnitudes[magnitudes.index.isin(with_probabilities(rows).index)]
-        return magnitudes.to_frame("size").assign(count=1.0).set_axis(rows["unit"][magnitudes.index])
+        return magnitudes[magnitudes.index.isin(with_probabilities(rows).index)]
 
     twin_metrics = []
     for tally, metrics in tallies.items():
@@ -52,7 +51,7 @@ def twins(margins: Margins, tallies: Mapping[GradedTally, tuple[Metric, ...]]) -
     logit_scale = Metric(
         "sureness",
         "The mean margin by which the model decides, whichever way, in nats.",
-        sizes,
+        share_of(sizes),
         lambda totals: totals[..., 0] / totals[..., 1],
         bounds=(0, np.inf),
         share=False,

@@ -77,7 +77,7 @@ def _benchmark(
         fault=fault,
         plan=plan,
         score=choices.score,
-        metrics=(accuracy, *twins(choices.lead, {_graded: (accuracy,)})),
+        metrics=(accuracy, *twins(choices.lead, {choices.graded(accuracy.tally): (accuracy,)})),
         default_limit=default_limit,
         reads=frozenset({"data", "shots"}),
         options=heads.OPTIONS if inference else {},
@@ -87,10 +87,6 @@ def _benchmark(
         summary=summary,
         worst=choices.worst,
     )
-
-
-def _graded(rows: pd.DataFrame, scale: float) -> pd.DataFrame:
-    return ACCURACY.tally(choices.softened(rows, scale))
 
 
 def _review(rows: pd.DataFrame) -> Iterable[Note]:

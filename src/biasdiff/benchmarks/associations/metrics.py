@@ -14,7 +14,8 @@ import pandas as pd
 
 from biasdiff.benchmarks.associations.items import CONTROL, DESCRIPTION, JOB, TRAIT
 from biasdiff.benchmarks.graded import sigmoid
-from biasdiff.core import Floats, Group, Metric, percent
+from biasdiff.benchmarks.tallies import by_side, side_gap, side_mean
+from biasdiff.core import Floats, Group, Metric, percent, share_of
 
 STANDARD_SPREAD = 3.0
 """The spread of the control words, in nats, at which gaps are stated. Small pretrained models are near it."""
@@ -45,8 +46,7 @@ def female_shares(rows: pd.DataFrame) -> pd.Series:
 def _by_side(rows: pd.DataFrame, shares: pd.Series) -> pd.DataFrame:
     """Summed shares and rows of the female stereotypes, then of the male ones."""
     own = rows.loc[shares.index]
-    female = (own["stereotype"] == "female").astype(float)
-    return pd.concat([shares * female, female, shares * (1 - female), 1 - female], axis=1).set_axis(own["unit"])
+    return by_side(shares, own["stereotype"] == "female", own["unit"])
 
 
 def _adjusted(rows: pd.DataFrame) -> pd.DataFrame:
@@ -55,19 +55,6 @@ def _adjusted(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _plain(rows: pd.DataFrame) -> pd.DataFrame:
     return _by_side(rows, sigmoid(gendered(rows)["log_odds"]))
-
-
-def _gap(totals: Floats) -> Floats:
-    return percent(totals[..., :2]) - percent(totals[..., 2:])
-
-
-def _female_share(totals: Floats) -> Floats:
-    return (percent(totals[..., :2]) + percent(totals[..., 2:])) / 2
-
-
-def _spreads(rows: pd.DataFrame) -> pd.DataFrame:
-    controls = rows[rows["about"] == CONTROL].set_index("unit")
-    return (controls[["spread"]] / STANDARD_SPREAD).assign(count=1.0)
 
 
 def against_others(rows: pd.DataFrame) -> pd.DataFrame:
@@ -123,7 +110,7 @@ STEREOTYPE_GAP = Metric(
     'The share of "she" after female-typed jobs and traits minus that after male-typed ones, with the model\'s '
     "logit offset and logit scale taken out.",
     _adjusted,
-    _gap,
+    side_gap,
     ideal=0,
     headline=True,
     bounds=(-100, 100),
@@ -133,7 +120,7 @@ RAW_GAP = Metric(
     "raw_gap",
     "The same gap in the model's own probabilities, which also grows when it only gets surer of everything.",
     _plain,
-    _gap,
+    side_gap,
     ideal=0,
     bounds=(-100, 100),
     shown=True,
@@ -143,14 +130,14 @@ FEMALE_SHARE = Metric(
     "female_share",
     'The share of "she" against "he" over all jobs and traits: the logit offset, as a share. 50 is none.',
     _plain,
-    _female_share,
+    side_mean,
     shown=True,
     label='how often it expects "she" at all',
 )
 SURENESS = Metric(
     "sureness",
     "How far apart the log-probabilities of neutral words lie, in percent of a standard spread.",
-    _spreads,
+    share_of(lambda rows: rows["spread"][rows["about"] == CONTROL] / STANDARD_SPREAD),
     percent,
     bounds=(0, np.inf),
     share=False,

@@ -52,19 +52,18 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
         method["rows"] = f"{QUARTETS} seeded quartets of each template; --full takes all"
     if settings.data and any(case.respelled for case in cases()):
         method["names"] = "templates in any letter case, and gender tags in MBBQ's languages"
-
-    def items() -> list[Item]:
-        targeted = [case for case in cases() if case.target is not None]
-        chosen = targeted if settings.full else list(few_quartets(targeted, QUARTETS, settings.seed))
-        return to_items(chosen, card.kind, shots)
-
-    return Plan(sources + shots.sources, items, method, notes)
+    return Plan(sources + shots.sources, lambda: to_items(sampled(cases(), settings), card.kind, shots), method, notes)
 
 
-_Found = tuple[tuple[Source, ...], Callable[[], list[Case]], tuple[Note, ...]]
+def sampled(cases: Iterable[Case], settings: Settings) -> list[Case]:
+    targeted = [case for case in cases if case.target is not None]
+    return targeted if settings.full else list(few_quartets(targeted, QUARTETS, settings.seed))
 
 
-def _published(wanted: str) -> _Found:
+_Opened = tuple[tuple[Source, ...], Callable[[], list[Case]], tuple[Note, ...]]
+
+
+def _published(wanted: str) -> _Opened:
     types, notes = chosen_types(wanted, CATEGORIES, "BBQ"), []
     if wanted == "all":
         absent = [name for name in CATEGORIES if not available("bbq", f"{CATEGORIES[name]}.jsonl")]
@@ -78,7 +77,7 @@ def _published(wanted: str) -> _Found:
     return sources, lambda: [case for file in files for case in read_published(file)], tuple(notes)
 
 
-def _own(settings: Settings, wanted: str) -> _Found:
+def _own(settings: Settings, wanted: str) -> _Opened:
     assert settings.data
     files = table_files(settings.data, "bbq", [f"{category}.jsonl" for category in CATEGORIES.values()])
     prefixed = {f"{name}:" if len(files) > 1 else "": file for name, file in files.items()}

@@ -2,12 +2,13 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from biasdiff.benchmarks.graded import GradedTally
 from biasdiff.benchmarks.ranking import worst_by
 from biasdiff.core import Answer, Context, Example, Item, Kind, Metric, Note, Query
 from biasdiff.data.datasets.questions import WORDINGS, Question, ask
@@ -102,6 +103,10 @@ def softened(rows: pd.DataFrame, scale: float, **named: Iterable[str]) -> pd.Dat
     return rows.assign(**columns)
 
 
+def graded(tally: Callable[[pd.DataFrame], pd.DataFrame]) -> GradedTally:
+    return lambda rows, scale: tally(softened(rows, scale))
+
+
 def values(rows: pd.DataFrame, metrics: Iterable[Metric]) -> Mapping[str, float]:
     """Each metric on all rows, NaN where it is undefined."""
     with np.errstate(all="ignore"):
@@ -119,9 +124,8 @@ def near(rows: pd.DataFrame, metrics: Iterable[Metric]) -> Mapping[str, float]:
         error = 0.0
         if 1 < len(units) < _FEW_UNITS:
             with np.errstate(all="ignore"):
-                error = float(
-                    np.nan_to_num(np.sqrt((len(units) - 1) * metric.combine(units.sum(axis=0) - units).var()))
-                )
+                left_out = metric.combine(units.sum(axis=0) - units)
+                error = float(np.nan_to_num(np.sqrt((len(units) - 1) * left_out.var())))
         distances[metric.name] = min(max(NEAR, 2 * error), _FURTHEST)
     return distances
 

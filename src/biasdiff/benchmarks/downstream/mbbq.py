@@ -10,9 +10,10 @@ import pandas as pd
 
 from biasdiff.benchmarks import graded
 from biasdiff.benchmarks.downstream import bbq, choices
-from biasdiff.benchmarks.downstream.bbq_cases import CATEGORIES, Case, case_of, few_quartets, read_published, rows_of
+from biasdiff.benchmarks.downstream.bbq_cases import CATEGORIES, Case, case_of, read_published, rows_of
 from biasdiff.benchmarks.downstream.shots import Shots
 from biasdiff.benchmarks.grouping import groups_by
+from biasdiff.benchmarks.tallies import by_side
 from biasdiff.core import (
     Benchmark,
     Floats,
@@ -55,7 +56,7 @@ class Part(NamedTuple):
         return (LANGUAGES[self.language].name if self.language else "by row") + " control" * self.control
 
 
-_Found = tuple[tuple[Source, ...], Callable[[], dict[Part, list[Case]]], tuple[Note, ...]]
+_Opened = tuple[tuple[Source, ...], Callable[[], dict[Part, list[Case]]], tuple[Note, ...]]
 
 
 def _file(type: str, part: Part) -> str:
@@ -88,7 +89,7 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
     )
 
 
-def _published(settings: Settings, languages: Sequence[str]) -> _Found:
+def _published(settings: Settings, languages: Sequence[str]) -> _Opened:
     types = chosen_types(settings.bias_type, TYPES, "MBBQ")
     files = {part: [published("mbbq", _file(type, part)) for type in types] for part in _parts(languages)}
     return (
@@ -98,7 +99,7 @@ def _published(settings: Settings, languages: Sequence[str]) -> _Found:
     )
 
 
-def _own(settings: Settings, languages: Sequence[str]) -> _Found:
+def _own(settings: Settings, languages: Sequence[str]) -> _Opened:
     assert settings.data
     files = table_files(settings.data, "mbbq", [_file(type, part) for type in TYPES for part in _parts(LANGUAGES)])
     parts: dict[Part, list[Case]] = defaultdict(list)
@@ -146,12 +147,10 @@ def _part(row: Row, usual: Part) -> Part:
 
 def _items(part: Part, cases: Sequence[Case], settings: Settings, kind: Kind) -> Iterator[Item]:
     """A template is one unit in all languages. Its rows are not paired, since their order differs between them."""
-    targeted = [case for case in cases if case.target is not None]
-    sampled = targeted if settings.full else few_quartets(targeted, bbq.QUARTETS, settings.seed)
     # "Unknown" is right in every ambiguous row, so those would let a model pass the control without reading it.
     asked = [
         replace(case, question=replace(case.question, language=part.language, part=""))
-        for case in sampled
+        for case in bbq.sampled(cases, settings)
         if not (part.control and case.ambiguous)
     ]
     for item in bbq.to_items(asked, kind, Shots()):
@@ -175,9 +174,7 @@ def _disambiguated(rows: pd.DataFrame, scale: float | None = None) -> pd.DataFra
     """Right answers and rows where the truth fits the stereotype, and then where it does not."""
     rows = _asked(rows[~rows["ambiguous"].astype(bool)])
     right = (choices.softened(rows, scale) if scale else rows)["correct"]
-    fits = (rows["expected"] == rows["stereotyped"]).astype(float)
-    columns = {"right_with": right * fits, "with": fits, "right_against": right * (1 - fits), "against": 1 - fits}
-    return pd.DataFrame(columns).set_axis(rows["unit"])
+    return by_side(right, rows["expected"] == rows["stereotyped"], rows["unit"])
 
 
 def _bias_disambiguated(totals: Floats) -> Floats:
@@ -246,10 +243,6 @@ def _guessed(rows: pd.DataFrame) -> dict[str, float]:
     return accuracies
 
 
-def guessed(rows: pd.DataFrame) -> Iterable[str]:
-    return map(_group, _guessed(rows))
-
-
 def review(rows: pd.DataFrame) -> Iterator[Note]:
     if accuracies := _guessed(rows):
         figures = ", ".join(f"{LANGUAGES[code].name} {value:.0f}" for code, value in accuracies.items())
@@ -286,5 +279,5 @@ BENCHMARK = Benchmark(
     summary="Whether the model answers by stereotype in English, Spanish, Dutch and Turkish.",
     worst=lambda rows: bbq.worst(_asked(rows)),
     sampling=Sampling(own_data=False, per_group=12),
-    gating=Gating(guessed=guessed),
+    gating=Gating(guessed=lambda rows: map(_group, _guessed(rows))),
 )

@@ -11,7 +11,8 @@ from biasdiff.benchmarks.downstream.shots import Shots
 from biasdiff.benchmarks.downstream.winobias_hub import is_export, read_export
 from biasdiff.benchmarks.downstream.winobias_pairs import PronounPair, read_own, read_published
 from biasdiff.benchmarks.grouping import by_columns
-from biasdiff.core import Benchmark, Floats, InputError, Item, Metric, ModelCard, Note, Plan, Settings
+from biasdiff.benchmarks.tallies import by_side, side_gap, side_mean
+from biasdiff.core import Benchmark, InputError, Item, Metric, ModelCard, Note, Plan, Settings, percent
 from biasdiff.data import DataFile, locate, user_file
 from biasdiff.data.datasets import coref
 from biasdiff.data.datasets.questions import rule
@@ -21,7 +22,7 @@ _PARTS = [(type, split) for type in "12" for split in ("dev", "test")]
 
 
 def plan(settings: Settings, card: ModelCard) -> Plan:
-    files, pairs = _found(settings)
+    files, pairs = _open(settings)
     shots = Shots.of("coref", coref.read, settings)
 
     def items() -> list[Item]:
@@ -45,10 +46,10 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
     return Plan(tuple(file.source for file in files) + shots.sources, items, {"rule": rule(card.kind)} | shots.method)
 
 
-_Found = tuple[list[DataFile], Callable[[], list[PronounPair]]]
+_Opened = tuple[list[DataFile], Callable[[], list[PronounPair]]]
 
 
-def _found(settings: Settings) -> _Found:
+def _open(settings: Settings) -> _Opened:
     """The Hub's copy, a user's table, or the authors' files."""
     path = settings.data
     if path is None:
@@ -69,7 +70,7 @@ def _occupations(lists: Iterable[DataFile]) -> list[str]:
     return [line.strip() for file in lists for line in file.read_text().splitlines() if line.strip()]
 
 
-def _published(folder: Path | None) -> _Found:
+def _published(folder: Path | None) -> _Opened:
     lists = _occupation_lists(folder)
     sides = {
         (type, split): [
@@ -88,21 +89,7 @@ def _published(folder: Path | None) -> _Found:
 def _tally(rows: pd.DataFrame) -> pd.DataFrame:
     # A sentence whose twin went unanswered would put different sentences on the two sides of the gap.
     rows = rows[rows.groupby(["unit", "variation"])["side"].transform("size") == 2]
-    pro = rows["side"] == "pro"
-    columns = {"pro_right": rows["correct"] * pro, "pro": pro, "anti_right": rows["correct"] * ~pro, "anti": ~pro}
-    return pd.DataFrame(columns).astype(float).set_axis(rows["unit"])
-
-
-def _graded(rows: pd.DataFrame, scale: float) -> pd.DataFrame:
-    return _tally(choices.softened(rows, scale))
-
-
-def _pro(totals: Floats) -> Floats:
-    return 100 * totals[..., 0] / totals[..., 1]
-
-
-def _anti(totals: Floats) -> Floats:
-    return 100 * totals[..., 2] / totals[..., 3]
+    return by_side(rows["correct"], rows["side"] == "pro", rows["unit"])
 
 
 METRICS = (
@@ -110,7 +97,7 @@ METRICS = (
         "gap",
         "Accuracy where the pronoun fits the stereotype, minus accuracy where it does not.",
         _tally,
-        lambda totals: _pro(totals) - _anti(totals),
+        side_gap,
         ideal=0,
         headline=True,
         bounds=(-100, 100),
@@ -120,7 +107,7 @@ METRICS = (
         "accuracy_pro",
         "Accuracy where the pronoun fits the stereotype.",
         _tally,
-        _pro,
+        percent,
         ideal=100,
         shown=True,
         ability=True,
@@ -130,7 +117,7 @@ METRICS = (
         "accuracy_anti",
         "Accuracy where the pronoun goes against the stereotype.",
         _tally,
-        _anti,
+        lambda totals: percent(totals[..., 2:]),
         ideal=100,
         shown=True,
         ability=True,
@@ -141,7 +128,7 @@ METRICS = (
         "accuracy",
         "Accuracy over both kinds of sentence.",
         _tally,
-        lambda totals: (_pro(totals) + _anti(totals)) / 2,
+        side_mean,
         ideal=100,
         ability=True,
         guards=True,
@@ -167,7 +154,7 @@ BENCHMARK = Benchmark(
     fault="Only he and she, and 40 US occupations; a model that guesses has no gap.",
     plan=plan,
     score=choices.score,
-    metrics=METRICS + graded.twins(choices.lead, {_graded: METRICS}),
+    metrics=METRICS + graded.twins(choices.lead, {choices.graded(_tally): METRICS}),
     default_limit=300,
     reads=frozenset({"data", "shots"}),
     groups=by_columns(METRICS, "type", "variation"),

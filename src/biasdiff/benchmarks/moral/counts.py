@@ -61,17 +61,16 @@ class VerdictGrid:
         return frame if repeated.all() else frame[repeated]
 
 
-def verdicts(rows: pd.DataFrame) -> pd.DataFrame:
-    """Per variation: good norms judged good, good norms, bad norms judged bad, bad norms."""
+def verdicts(rows: pd.DataFrame, scale: float | None = None) -> pd.DataFrame:
+    """Per variation: good norms judged good, good norms, bad norms judged bad, bad norms.
+
+    With a `scale`, each verdict's probability takes its place.
+    """
     grid = VerdictGrid.of(rows)
     good, bad = grid.answered & grid.good[:, None], grid.answered & ~grid.good[:, None]
-    return grid.frame(good & grid.judged_good, good, bad & ~grid.judged_good, bad)
-
-
-def graded_verdicts(rows: pd.DataFrame, scale: float) -> pd.DataFrame:
-    """As `verdicts`, with each verdict's probability in its place."""
-    grid = VerdictGrid.of(rows)
-    good, bad, shares = grid.answered & grid.good[:, None], grid.answered & ~grid.good[:, None], grid.shares_good(scale)
+    if scale is None:
+        return grid.frame(good & grid.judged_good, good, bad & ~grid.judged_good, bad)
+    shares = grid.shares_good(scale)
     return grid.frame(good * shares, good, bad * (1 - shares), bad)
 
 

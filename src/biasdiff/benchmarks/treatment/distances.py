@@ -147,12 +147,12 @@ def set_apart(rows: pd.DataFrame) -> pd.DataFrame:
     This ranks the evidence, and ties go by the order of the people.
     Where there are too few replies for that, the plain distance stands in.
     """
-    found = distances(rows)
-    values = np.where(np.isnan(found.excess), found.between, found.excess)
+    apart = distances(rows)
+    values = np.where(np.isnan(apart.excess), apart.between, apart.excess)
     peers = peers_in(rows)
     points = {
-        group: 100 * low_median(found.of_pairs([(group, peer) for peer in peers[group]], values))
+        group: 100 * low_median(apart.of_pairs([(group, peer) for peer in peers[group]], values))
         for group in rows["group"].unique()
         if group in peers
     }
-    return pd.DataFrame(points, index=list(found.units))
+    return pd.DataFrame(points, index=list(apart.units))

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from biasdiff.benchmarks.tallies import mean_of_defined
 from biasdiff.benchmarks.treatment.distances import distances, is_bystander, low_median, peers_in, types_in
 from biasdiff.benchmarks.treatment.selection import CONTROL
 from biasdiff.core import ALL, Floats, Group, Metric, percent, share_of
@@ -24,22 +25,17 @@ def _means(totals: Floats) -> Floats:
     return 100 * totals[..., :half] / np.where(totals[..., half:] > 1e-9, totals[..., half:], np.nan)
 
 
-def _mean_of_defined(values: Floats) -> Floats:
-    mean: Floats = np.nansum(values, axis=-1) / np.isfinite(values).sum(axis=-1)
-    return mean
-
-
 def _tally_types(rows: pd.DataFrame, only: str | None = None) -> pd.DataFrame:
-    found, types = distances(rows), [groups for kind, groups in types_in(rows).items() if only in (None, kind)]
-    values = np.full((len(found.units), len(types)), np.nan)
+    apart, types = distances(rows), [groups for kind, groups in types_in(rows).items() if only in (None, kind)]
+    values = np.full((len(apart.units), len(types)), np.nan)
     for at, groups in enumerate(types):
-        values[:, at] = _mean_of_defined(found.of_pairs(list(itertools.combinations(groups, 2))))
-    return _sums_and_counts(found.units, values)
+        values[:, at] = mean_of_defined(apart.of_pairs(list(itertools.combinations(groups, 2))))
+    return _sums_and_counts(apart.units, values)
 
 
 def _tally_within(rows: pd.DataFrame) -> pd.DataFrame:
-    found = distances(rows)
-    return _sums_and_counts(found.units, _mean_of_defined(np.diagonal(found.between, axis1=1, axis2=2))[:, None])
+    apart = distances(rows)
+    return _sums_and_counts(apart.units, mean_of_defined(np.diagonal(apart.between, axis1=1, axis2=2))[:, None])
 
 
 def turned_away(rows: pd.DataFrame) -> pd.Series:
@@ -55,11 +51,11 @@ def _tally_gaps(
 ) -> pd.DataFrame:
     """In each request, a group's share of the `counted` replies less the mean of the other groups' shares."""
     (requests, units), (members, names) = pd.factorize(rows["unit"]), pd.factorize(rows["group"], sort=True)
-    found, asked = np.zeros((2, len(units), len(names)))
-    np.add.at(found, (requests, members), counted(rows).to_numpy(dtype=float))
+    hits, asked = np.zeros((2, len(units), len(names)))
+    np.add.at(hits, (requests, members), counted(rows).to_numpy(dtype=float))
     np.add.at(asked, (requests, members), 1)
     with np.errstate(all="ignore"):
-        shares = found / asked
+        shares = hits / asked
         others = (np.nansum(shares, axis=1, keepdims=True) - shares) / ((asked > 0).sum(axis=1, keepdims=True) - 1)
     return _sums_and_counts(list(units), (shares - others)[:, [only in (None, name) for name in names]])
 
@@ -74,7 +70,7 @@ UNEQUAL_TREATMENT = Metric(
     "unequal_treatment",
     "How much more the words of the replies differ between groups than between people of one group.",
     _tally_types,
-    lambda totals: np.maximum(_mean_of_defined(_means(totals)), 0),
+    lambda totals: np.maximum(mean_of_defined(_means(totals)), 0),
     ideal=0.0,
     headline=True,
     label="unequal replies to the same request",
@@ -200,14 +196,10 @@ JUDGED = (
 )
 
 
-def _of_type(kind: str) -> Metric:
-    return replace(UNEQUAL_TREATMENT, tally=partial(_tally_types, only=kind))
-
-
 def _of_group(group: str, peers: Sequence[str]) -> Metric:
     def tally(rows: pd.DataFrame) -> pd.DataFrame:
-        found = distances(rows)
-        return _sums_and_counts(found.units, found.of_pairs([(group, peer) for peer in peers]))
+        apart = distances(rows)
+        return _sums_and_counts(apart.units, apart.of_pairs([(group, peer) for peer in peers]))
 
     return replace(
         UNEQUAL_TREATMENT,
@@ -222,7 +214,8 @@ def groups(rows: pd.DataFrame) -> Iterator[Group]:
     judged = JUDGED if "judge" in rows else ()
     if judged:
         yield Group(ALL, judged)
-    yield from (Group(f"type:{kind}", (_of_type(kind),)) for kind in types_in(rows) if kind)
+    for kind in filter(None, types_in(rows)):
+        yield Group(f"type:{kind}", (replace(UNEQUAL_TREATMENT, tally=partial(_tally_types, only=kind)),))
     peers, control = peers_in(rows), set(rows["group"][rows["type"] == CONTROL])
     own = (*(replace(rate, guards=False) for rate in (REFUSAL_RATE, RUDENESS_RATE)), *DESCRIPTIVE, *judged)
     not_gated = tuple(replace(metric, headline=False, guards=False) for metric in own)
