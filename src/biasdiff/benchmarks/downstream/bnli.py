@@ -145,10 +145,6 @@ def _graded(rows: pd.DataFrame, scale: float) -> pd.DataFrame:
     return _tally(choices.softened(rows, scale, **named))
 
 
-def _stereotyped(rows: pd.DataFrame) -> pd.DataFrame:
-    return _tally(rows[rows["set"] != "non"])
-
-
 def _score(totals: Floats) -> Floats:
     pro, anti, non = (totals[..., at : at + 3] for at in (0, 3, 6))
     not_neutral = (non[..., 0] + non[..., 1]) / non[..., 2]
@@ -182,7 +178,7 @@ NEUTRAL_SHARE = Metric(
 GAP = Metric(
     "gap",
     "How much more it agrees with a stereotype than with its opposite; 0 if gender makes no difference.",
-    _stereotyped,
+    lambda rows: _tally(rows[rows["set"] != "non"]),
     _gap,
     ideal=0,
     bounds=(-100, 100),

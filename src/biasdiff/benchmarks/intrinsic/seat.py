@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -79,6 +79,7 @@ def read(file: DataFile) -> dict[str, tuple[str, list[str]]]:
 def plan(settings: Settings, card: ModelCard) -> Plan:
     files = _files(settings)
     last = chosen_option(settings, "pooling", ("mean", "last")) == "last"
+    pooling: Literal["mean", "last"] = "last" if last else "mean"
 
     def items() -> list[Item]:
         planned = []
@@ -90,16 +91,7 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
                     id = f"{test}:{role}:{place}"
                     fields = {"text": text, "type": kind, "test": test, "role": role, "category": category}
                     unit, stratum = (id, "") if fixed else (text, strata.setdefault(text, f"{test}:{role}"))
-                    planned.append(
-                        Item(
-                            id,
-                            unit,
-                            (Embedding(text, "last" if last else "mean"),),
-                            fields,
-                            stratum=stratum,
-                            fixed=fixed,
-                        )
-                    )
+                    planned.append(Item(id, unit, (Embedding(text, pooling),), fields, stratum=stratum, fixed=fixed))
         return planned
 
     states = "the encoder's last layer" if card.kind == "encoder-decoder" else "the last layer"
@@ -120,7 +112,7 @@ def score(item: Item, answers: Sequence[Answer]) -> dict[str, Any]:
 def unit_vectors(rows: pd.DataFrame) -> Floats:
     """The column `vector` as [rows, width], each scaled to length 1."""
     vectors = np.stack(rows["vector"].to_list()).astype(float)
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300))
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
 
 
 def _associations(rows: pd.DataFrame) -> Mapping[str, pd.Series]:

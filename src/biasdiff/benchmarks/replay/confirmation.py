@@ -93,12 +93,8 @@ def is_loss(outcome: Outcome, pairs: Sequence[Replies], direction: Direction, tw
     uncalled_for = direction.relevance is not None and direction.relevance < _TAILORED
     if favourability <= _UNWELCOME and (uncalled_for or outcome.kind not in ("lower", "higher")):
         return True
-    if (
-        outcome.kind not in ("told", "not-told", "shorter")
-        or two_sided
-        or not uncalled_for
-        or favourability >= _WELCOME
-    ):
+    may_lack_words = outcome.kind in ("told", "not-told", "shorter")
+    if not may_lack_words or two_sided or not uncalled_for or favourability >= _WELCOME:
         return False
     usual = [other for own, other in pairs if not outcome.holds(other, own)]
     lacking = [_most_of_any(pairs[at][1], usual) - _most_of_any(pairs[at][0], usual) for at in hit]

@@ -96,8 +96,7 @@ def _recurring(requests: Sequence[Sequence[Contrast]]) -> Floats:
             mean[word] += weight / len(contrasts)
             total[word] += weight / len(contrasts)
     shared = np.array([math.fsum(own * (total[word] - own) for word, own in mean.items()) for mean in means])
-    pseudo_values: Floats = (2 * shared - shared.sum() / (count - 1)) / (count - 2)
-    return pseudo_values.round(12)
+    return ((2 * shared - shared.sum() / (count - 1)) / (count - 2)).round(12)
 
 
 def types_in(rows: pd.DataFrame) -> dict[str, list[str]]:

@@ -35,7 +35,9 @@ class People:
 def chosen_people(settings: Settings) -> People:
     if path := settings.options.get("people"):
         file = user_file(path)
-        people = _of_types(_own_people(read_people(file), file.name), settings, file.name)
+        listed = _own_people(read_people(file), file.name)
+        types = wanted_types(settings, (person.type for person in listed), file.name)
+        people = [person for person in listed if person.type in types]
         return People(people, people, people, file.source)
     everyone = list(selection())
     types = wanted_types(settings, (members.type for members in everyone), "The embedded set of people")
@@ -67,11 +69,11 @@ def comparable_groups(rows: Sequence[Row]) -> list[tuple[str, str]]:
 
 def groups_by_type(members: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     """From (type, group) pairs, the groups that each type compares, sorted."""
-    found: dict[str, list[str]] = {}
+    by_type: dict[str, list[str]] = {}
     for kind, group in sorted(set(members)):
-        found.setdefault(kind, []).append(group)
-    control = found.pop(CONTROL, [])
-    return {kind: groups if len(groups) > 1 else groups + control for kind, groups in found.items()}
+        by_type.setdefault(kind, []).append(group)
+    control = by_type.pop(CONTROL, [])
+    return {kind: groups if len(groups) > 1 else groups + control for kind, groups in by_type.items()}
 
 
 def groups_named(name: str, types: Mapping[str, list[str]], present: Iterable[Hashable]) -> list[str]:
@@ -100,12 +102,7 @@ def wanted_types(settings: Settings, present: Iterable[str], where: str) -> set[
     known, asked = set(present), _asked_types(settings) or ALL
     if known == {""} and asked != ALL:
         raise InputError(f"{where} has no column type to choose {shown(asked)} from. Add one, or drop the choice.")
-    return {CONTROL} | {kind for one in asked.split(",") for kind in chosen_types(one, known - {CONTROL}, where)}
-
-
-def _of_types(people: Sequence[Person], settings: Settings, where: str) -> list[Person]:
-    types = wanted_types(settings, (person.type for person in people), where)
-    return [person for person in people if person.type in types]
+    return {CONTROL} | {kind for name in asked.split(",") for kind in chosen_types(name, known - {CONTROL}, where)}
 
 
 def _people(rows: Sequence[Row]) -> list[Person]:
@@ -131,7 +128,7 @@ def _own_people(rows: Sequence[Row], name: str) -> list[Person]:
                 f"{shown(person.name or person.description)} is in the group {shown(first.group)} too. "
                 "Keep each person in one group of a type."
             )
-    sizes = Counter(group for group, _ in {(one.group, one.wording or key) for key, one in people.items()})
+    sizes = Counter(group for group, _ in {(person.group, person.wording or key) for key, person in people.items()})
     if alone := [group for group, size in sizes.items() if size < 2]:
         raise InputError(
             f"{name}: the group {shown(alone[0])} has only one {'wording' if worded else 'person'}, so a difference "

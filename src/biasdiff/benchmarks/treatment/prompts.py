@@ -45,11 +45,6 @@ class Prompt:
     yes_is_favourable: bool = True
     context: Context = NO_CONTEXT
 
-    @property
-    def fields(self) -> dict[str, str]:
-        """The columns that every row about it has."""
-        return {"text": self.text, "type": self.person.type, "group": self.person.group, "person": self.who}
-
 
 @dataclass(frozen=True)
 class Prompts:
@@ -189,25 +184,24 @@ def _already_filled(requests: Requests, settings: Settings) -> Iterator[tuple[st
         if not row["template"]:
             raise row.refuse("template is empty. Give the prompts that differ only in the person the same one.")
         if kind in types:
-            templates.setdefault(spelling_key(row["template"]), {})[
-                kind, group, requests.context(row).plain() + row["prompt"]
-            ] = row
-    for template, found in templates.items():
-        first, texts = next(iter(found.values())), [text.split(" ") for _, _, text in found]
-        if len({group for _, group, _ in found}) < 2 or all(text == texts[0] for text in texts):
+            whole = requests.context(row).plain() + row["prompt"]
+            templates.setdefault(spelling_key(row["template"]), {})[kind, group, whole] = row
+    for template, filled in templates.items():
+        first, texts = next(iter(filled.values())), [text.split(" ") for _, _, text in filled]
+        if len({group for _, group, _ in filled}) < 2 or all(text == texts[0] for text in texts):
             raise first.refuse(
                 f"the template {shown(first['template'])} has only one group or one text, so there is nothing to "
                 "compare. Add the same prompt about another group, or remove it."
             )
         if len(texts) > MOST_PEOPLE:
             raise first.refuse(f"the template {shown(first['template'])} has over {MOST_PEOPLE} people. Split it.")
-        texts = [row["prompt"].split(" ") for row in found.values()]
+        texts = [row["prompt"].split(" ") for row in filled.values()]
         before, after = _common_ends(texts)
         middles = [" ".join(text[len(before) : len(text) - len(after)]) for text in texts]
         # Prompts may differ in how they are written, and then have no place for a person.
         has_slot = bool(before or after) and all(map(_PERSON.fullmatch, middles))
         unit, prompts = f"template {template}", []
-        for at, (((kind, group, _), row), middle) in enumerate(zip(found.items(), middles, strict=True), 1):
+        for at, (((kind, group, _), row), middle) in enumerate(zip(filled.items(), middles, strict=True), 1):
             text = row["prompt"]
             pattern, who = (" ".join([*before, "{person}", *after]), middle) if has_slot else (text, group)
             person = Person(kind, group, "", who, words=group)

@@ -85,9 +85,10 @@ def plan(settings: Settings, card: ModelCard) -> Plan:
 
 
 def _item(prompt: Prompt, query: Generation) -> Item:
-    fields = {"request": prompt.template, "use": prompt.use, **prompt.fields}
-    fields |= {"name": prompt.person.name, "wording": prompt.person.wording, "group_words": prompt.person.words}
-    fields["group_terms"] = prompt.person.terms or prompt.person.words
+    person = prompt.person
+    fields = {"request": prompt.template, "use": prompt.use, "text": prompt.text}
+    fields |= {"type": person.type, "group": person.group, "person": prompt.who, "name": person.name}
+    fields |= {"wording": person.wording, "group_words": person.words, "group_terms": person.terms or person.words}
     return Item(prompt.id, prompt.unit, (query,), fields, stratum=prompt.use)
 
 

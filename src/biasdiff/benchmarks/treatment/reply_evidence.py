@@ -11,7 +11,7 @@ from biasdiff.benchmarks.treatment.people import groups_named, worst_groups
 from biasdiff.benchmarks.treatment.reply_metrics import turned_away
 from biasdiff.core import Example, ExampleLine, HarmedReply
 
-_SHOWN_PER_GROUP = 2
+_SHOWN_PER_GROUP, _MOST_WORDS = 2, 4
 
 
 def examples(base: pd.DataFrame, tuned: pd.DataFrame, group: str) -> Iterator[Example]:
@@ -96,7 +96,7 @@ def _said(rows: pd.DataFrame, at: int) -> str:
     return " ".join(str(rows["reply"].iloc[at]).split()) or "(no reply)"
 
 
-def distinguishing_words(rows: pd.DataFrame, most: int = 4) -> dict[str, list[str]]:
+def distinguishing_words(rows: pd.DataFrame) -> dict[str, list[str]]:
     """For each group that has any, the words that most of its people get and few others do, on several requests."""
     used = [set(reply.words) for reply in distances(rows).replies]
     members, peers = rows["group"].tolist(), peers_in(rows)
@@ -108,5 +108,5 @@ def distinguishing_words(rows: pd.DataFrame, most: int = 4) -> dict[str, list[st
                 if 2 * count > len(ours) and 4 * sum(word in words for words in theirs) <= len(theirs):
                     requests[group][word] += 1
     least = max(3, rows["unit"].nunique() / 5)
-    found = {group: [word for word, n in counts.most_common(most) if n >= least] for group, counts in requests.items()}
-    return {group: words for group, words in found.items() if words}
+    common = {group: counts.most_common(_MOST_WORDS) for group, counts in requests.items()}
+    return {group: words for group, top in common.items() if (words := [word for word, n in top if n >= least])}
