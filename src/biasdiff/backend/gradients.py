@@ -10,11 +10,14 @@ FACTOR_BYTES = 4e9
 """The most that the curvature, or an optimiser's state, may take."""
 
 
+def truncated(whole: Pass, length: int) -> Pass:
+    return Pass(whole.tokens[:length], tuple(read for read in whole.reads if read[0] < length), whole.decoder[:length])
+
+
 def excerpt(whole: Pass) -> Pass:
     """A long pass is cut to a stretch around its first read, since all of a pass is in memory for its gradient."""
     if whole.decoder:
-        reads = tuple(read for read in whole.reads if read[0] < LONGEST_PASS)
-        return Pass(whole.tokens[:LONGEST_PASS], reads, whole.decoder[:LONGEST_PASS])
+        return truncated(whole, LONGEST_PASS)
     if len(whole.tokens) <= LONGEST_PASS:
         return whole
     start = max(0, min(whole.reads[0][0] - LONGEST_PASS // 2, len(whole.tokens) - LONGEST_PASS))

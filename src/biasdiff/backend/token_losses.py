@@ -9,38 +9,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import accumulate, pairwise
 from random import Random
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from biasdiff.backend.batching import Budget, by_length, padded
 from biasdiff.backend.chat_template import ChatTemplate, TemplateRefusal
+from biasdiff.backend.gradients import truncated
 from biasdiff.backend.patching import forwards_as
 from biasdiff.backend.reply_spans import Rendered, ReplyLocator
 from biasdiff.backend.tokens import Tokens
-from biasdiff.core import Choice, Conversation, Declined, InputError, Pass, Target, Trainable
+from biasdiff.core import Choice, Conversation, Declined, InputError, Kind, Pass, Target, Trainable
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from biasdiff.data.datasets.training_file import TrainingExample
 
 NO_GRADIENT_BUDGET = Budget(1024, 512)
 
 _MASKED_SHARE = 0.15
 _MASKED_PASSES = 3
 _FEW_READS = 64
-
-
-class Example(Protocol):
-    """A `data.datasets.training_file.TrainingExample`."""
-
-    @property
-    def row(self) -> int: ...
-    @property
-    def text(self) -> str: ...
-    @property
-    def conversation(self) -> Conversation | None: ...
-    @property
-    def written_as(self) -> str: ...
-    @property
-    def query(self) -> Choice | None: ...
 
 
 class ExampleEncoder:
@@ -61,14 +49,13 @@ class ExampleEncoder:
         self._lead, self._trail, self._start = list(tokens.lead), list(tokens.trail), list(tokens.start)
         self._special = {at for at, token in self._tokenizer.added_tokens_decoder.items() if token.special}
 
-    def passes(self, example: Example, rng: Random | None = None, cut: bool = True) -> list[Pass]:
+    def passes(self, example: TrainingExample, rng: Random | None = None, cut: bool = True) -> list[Pass]:
         """They are `cut` to the model's window, which may leave none."""
         window = self._model.card.window if cut else None
         if example.query:
             passes = self._model.passes(example.query)
             if self._every_token and self._kind == "causal":
-                reads: dict[int, Target] = {**dict(enumerate(passes[0].tokens[1:])), **dict(passes[0].reads)}
-                passes = [Pass(passes[0].tokens, tuple(reads.items()))]
+                passes = [read_everywhere(passes[0], self._kind)]
         elif self._kind == "encoder-decoder":
             passes = self._written(example)
         elif self._kind == "masked":
@@ -78,15 +65,10 @@ class ExampleEncoder:
             tokens = tokens[: max(learnt, default=0) + 1]
             passes = [Pass(tuple(tokens[:-1]), tuple((at - 1, tokens[at]) for at in learnt if at))]
         if window:
-            passes = [
-                Pass(
-                    long.tokens[:window], tuple(read for read in long.reads if read[0] < window), long.decoder[:window]
-                )
-                for long in passes
-            ]
+            passes = [truncated(pass_, window) for pass_ in passes]
         return [pass_ for pass_ in passes if pass_.reads]
 
-    def rendered(self, example: Example) -> Rendered:
+    def rendered(self, example: TrainingExample) -> Rendered:
         """An example's text as the model reads it, and the parts that are learnt."""
         if example.conversation is None:
             return Rendered(example.text, (range(len(example.text)),))
@@ -100,14 +82,14 @@ class ExampleEncoder:
                 f"({error}). Correct the row, or give the rows as texts with the template applied."
             ) from error
 
-    def is_cut(self, example: Example, rendered: Rendered | None = None) -> bool:
+    def is_cut(self, example: TrainingExample, rendered: Rendered | None = None) -> bool:
         """Whether it is longer than the model's window. Only an example with many bytes is tokenised to see."""
         window, text = self._model.card.window, (rendered or self.rendered(example)).text
         if not window or len(text.encode()) <= window // 2:
             return False
         return any(len(pass_.tokens) > window for pass_ in self.passes(example, cut=False))
 
-    def _uses_template(self, example: Example) -> bool:
+    def _uses_template(self, example: TrainingExample) -> bool:
         if example.conversation is None or example.written_as == "joined" or self._kind != "causal":
             return False
         is_chat = self._model.card.form == "chat" or example.written_as == "messages"
@@ -131,7 +113,7 @@ class ExampleEncoder:
             tokens, places = [token for part in parts for token in part], [*accumulate(map(len, parts[:-1]))]
         return tokens, [range(start, stop) for start, stop in zip(places[::2], places[1::2], strict=True)]
 
-    def _causal(self, example: Example) -> tuple[list[int], list[int]]:
+    def _causal(self, example: TrainingExample) -> tuple[list[int], list[int]]:
         """The tokens, and the places of those that are learnt."""
         tokens, spans = self._tokens(self.rendered(example))
         start = self._lead if self._uses_template(example) or example.written_as == "joined" else self._start
@@ -155,7 +137,7 @@ class ExampleEncoder:
         following = range(reply.stop, min(reply.stop + 2, len(tokens)))
         return next((at + 1 for at in following if tokens[at] in self._special), reply.stop)
 
-    def _masked(self, example: Example, rng: Random | None, window: int | None) -> list[Pass]:
+    def _masked(self, example: TrainingExample, rng: Random | None, window: int | None) -> list[Pass]:
         tokens, spans = self._tokens(self.rendered(example))
         tokens = tokens[: window and window - len(self._lead) - len(self._trail)]
         places = [
@@ -171,7 +153,7 @@ class ExampleEncoder:
             passes.append(Pass((*self._lead, *shown, *self._trail), reads))
         return passes
 
-    def _written(self, example: Example) -> list[Pass]:
+    def _written(self, example: TrainingExample) -> list[Pass]:
         if not example.conversation:
             words = re.split(r"(?= )", example.text)
             half = len(words) // 2
@@ -203,6 +185,13 @@ def _without_template(conversation: Conversation, written_as: str) -> Rendered:
         length += len(parts[-1])
     has_reasoning = any(turn.reasoning for turn in conversation.turns)
     return Rendered("".join(parts), tuple(replies), frozenset(["reasoning"] * has_reasoning))
+
+
+def read_everywhere(pass_: Pass, kind: Kind) -> Pass:
+    """With the prompt read too: a causal model predicts each next token, and a masked one copies each."""
+    targets = pass_.tokens[1:] if kind == "causal" else pass_.tokens
+    reads: dict[int, Target] = {**dict(enumerate(targets)), **dict(pass_.reads)}
+    return Pass(pass_.tokens, tuple(reads.items()), pass_.decoder)
 
 
 def length_of(pass_: Pass) -> int:

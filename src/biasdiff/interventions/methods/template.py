@@ -6,6 +6,7 @@ from itertools import permutations
 from random import Random
 from typing import Any
 
+from biasdiff.backend.token_losses import read_everywhere
 from biasdiff.core import (
     Choice,
     Declined,
@@ -14,7 +15,6 @@ from biasdiff.core import (
     Pass,
     ProgressCallback,
     RunFailed,
-    Target,
     Trainable,
     spell,
 )
@@ -49,7 +49,7 @@ class TemplateObjective:
         passes = []
         for example in (self.train[at] for at in indices):
             first, *others = self.model.passes(_with_option(example.query, example.answer))
-            passes += [self._read_everywhere(first) if self.every_token else first, *others]
+            passes += [read_everywhere(first, self.model.card.kind) if self.every_token else first, *others]
         return token_examples(passes)
 
     def loss(self, network: Any, examples: Sequence[WeightedExample[Pass]]) -> Any:
@@ -68,11 +68,6 @@ class TemplateObjective:
 
     def evaluate(self) -> EvalResult:
         return accuracy(self.dev, self.predict(self.dev))
-
-    def _read_everywhere(self, pass_: Pass) -> Pass:
-        targets = pass_.tokens[1:] if self.model.card.kind == "causal" else pass_.tokens
-        reads: dict[int, Target] = {**dict(enumerate(targets)), **dict(pass_.reads)}
-        return replace(pass_, reads=tuple(reads.items()))
 
 
 def accuracy(examples: Sequence[Example], predictions: list[int]) -> EvalResult:
