@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from biasdiff.backend.batching import Budget, by_length, padded
 from biasdiff.backend.chat_template import ChatTemplate, TemplateRefusal
 from biasdiff.backend.gradients import truncated
+from biasdiff.backend.network import pad_id
 from biasdiff.backend.patching import forwards_as
 from biasdiff.backend.reply_spans import Rendered, ReplyLocator
 from biasdiff.backend.tokens import Tokens
@@ -205,9 +206,7 @@ def read_logits(model: Trainable, network: Any, passes: Sequence[Pass]) -> Tenso
     """
     import torch
 
-    device, pad = model.network.device, model.tokenizer.pad_token_id or 0
-    if pad >= model.network.get_input_embeddings().weight.shape[0]:  # It was added without an embedding.
-        pad = 0
+    device, pad = model.network.device, pad_id(model.network, model.tokenizer)
     inputs: dict[str, Any] = padded([pass_.tokens for pass_ in passes], pad, device)
     if model.card.kind != "masked":
         inputs["use_cache"] = False

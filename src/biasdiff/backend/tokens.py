@@ -47,10 +47,6 @@ class Tokens:
         starts = tokenizer.get_vocab().get("<|endoftext|>"), tokenizer.bos_token_id, tokenizer.eos_token_id
         return self.lead or tuple(token for token in starts if token is not None)[:1]
 
-    def pad_within(self, embedding_rows: int) -> int:
-        """Padding is masked, so any id serves where the pad token was added without an embedding."""
-        return self.pad if self.pad < embedding_rows else 0
-
     def of(self, texts: Sequence[str], markup: bool = False) -> list[Ids]:
         """Only with `markup` does a special token's name, such as [MASK], stand for that token."""
         if not texts:

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from biasdiff.backend.batching import padded
+from biasdiff.backend.network import body_of, has_adapter
 from biasdiff.core import Declined, Likelihood, Trainable, spell
 from biasdiff.interventions.methods.lines import LINES_PER_MEAN, SEXES, AltLines, Line
 from biasdiff.interventions.training.objective import (
@@ -25,7 +26,6 @@ from biasdiff.interventions.training.objective import (
     held_out_loss,
     without_dropout,
 )
-from biasdiff.interventions.training.weights import has_adapter
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,7 +166,7 @@ class AltObjective:
 
 def _body(network: Any) -> Any:
     """The stack of layers that is debiased, without any head."""
-    network = network.get_base_model() if has_adapter(network) else network
+    network = body_of(network)
     return network.get_encoder() if network.config.is_encoder_decoder else network.base_model
 
 

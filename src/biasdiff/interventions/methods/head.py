@@ -11,11 +11,11 @@ import torch
 import transformers
 
 from biasdiff.backend.batching import padded
+from biasdiff.backend.network import has_adapter
 from biasdiff.core import Declined, ProgressCallback, RunFailed, Trainable, spell
 from biasdiff.data.datasets.examples import Example, in_pairs
 from biasdiff.interventions.methods.template import accuracy
 from biasdiff.interventions.training.objective import EvalResult, WeightedExample, eval_batches, without_dropout
-from biasdiff.interventions.training.weights import has_adapter
 
 Encoded: TypeAlias = tuple[dict[str, list[int]], int]
 """A tokenizer's output for one example, and its class."""

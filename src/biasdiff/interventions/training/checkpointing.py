@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from transformers import TrainerCallback
 
+from biasdiff.backend.network import has_adapter
 from biasdiff.core import RunFailed
 from biasdiff.interventions.training import folder, processes
 from biasdiff.interventions.training.record import TrainingRecord
 from biasdiff.interventions.training.schedule import Schedule
-from biasdiff.interventions.training.weights import has_adapter
 
 SECONDS_BETWEEN_SAVES = 120.0
 """The most work that a kill costs, unless saving is slow."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from biasdiff.backend.diagnostics import quiet_transformers
+from biasdiff.backend.network import has_adapter
 from biasdiff.core import Declined, InputError, Trainable
 from biasdiff.core.outputs import check_unread
 from biasdiff.core.writing import write_atomic
@@ -30,7 +31,6 @@ def save_between(earlier: Trainable, later: Trainable, share: float, out: Path, 
     """
     from biasdiff.backend.adapters import OVERWRITTEN, with_public_base
     from biasdiff.backend.weight_change import WeightChange
-    from biasdiff.interventions.training.weights import has_adapter
 
     if has_adapter(later.network) and not has_adapter(earlier.network):
         if later.network.active_peft_config.peft_type != "LORA":
@@ -58,8 +58,6 @@ def finish(out: Path, keep: bool) -> None:
 
 def _starts(earlier: Trainable, later: Trainable) -> dict[str, Any]:
     """The earlier value of each weight of `later` that is to move."""
-    from biasdiff.interventions.training.weights import has_adapter
-
     weights, network = dict(later.network.named_parameters()), earlier.network
     was_adapter, is_adapter = has_adapter(network), has_adapter(later.network)
     if was_adapter and not is_adapter:

@@ -8,6 +8,7 @@ import torch
 from transformers.activations import NewGELUActivation
 
 from biasdiff.backend.adapters import with_public_base
+from biasdiff.backend.network import has_adapter
 from biasdiff.core import Declined, Kind, spell
 
 _PEFT_TASKS = {"causal": "CAUSAL_LM", "encoder-decoder": "SEQ_2_SEQ_LM", "classifier": "SEQ_CLS"}
@@ -73,10 +74,6 @@ def _fuse_activations(network: Any) -> None:
         for name, child in module.named_children():
             if type(child) is NewGELUActivation:
                 setattr(module, name, torch.nn.GELU(approximate="tanh"))
-
-
-def has_adapter(network: Any) -> bool:
-    return hasattr(network, "active_peft_config")
 
 
 def restore(network: Any, saved: Path) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
+from biasdiff.backend.network import body_of
 from biasdiff.core import Pass
-from biasdiff.models.engine.narrowing import body_of
 from biasdiff.models.engine.reference import run_reference
 
 _log = logging.getLogger(__name__)

@@ -12,6 +12,7 @@ import torch
 from biasdiff.backend.batching import Budget, padded
 from biasdiff.backend.diagnostics import is_out_of_memory
 from biasdiff.backend.memory import trim_heap
+from biasdiff.backend.network import body_of
 from biasdiff.backend.patching import attention_as
 from biasdiff.backend.products import limit_onednn_caches
 from biasdiff.core import Kind, Pass, ProgressCallback
@@ -20,7 +21,7 @@ from biasdiff.models.engine.batches import batch_steps, encoder_decoder_steps
 from biasdiff.models.engine.checks import Expected, flattened, holds, trial_passes
 from biasdiff.models.engine.head import Logits, SplitHead, is_plain
 from biasdiff.models.engine.kernels import cpu_kernels
-from biasdiff.models.engine.narrowing import LAST_LAYER, body_of, head_at, last_layer_at, last_states
+from biasdiff.models.engine.narrowing import LAST_LAYER, head_at, last_layer_at, last_states
 from biasdiff.models.engine.reads import LogitCollector, ReadCollector, Step, TokenSequence
 from biasdiff.models.engine.reference import reference_logits, run_reference
 from biasdiff.models.engine.sampling import Request
@@ -62,7 +63,7 @@ class Engine:
     def __init__(
         self, network: Any, kind: Kind, pad: int, batch_tokens: int | None = None, setup: EngineSetup | None = None
     ) -> None:
-        self._network, self._body, self._kind, self._pad = network, body_of(network), kind, pad
+        self._network, self._body, self._kind, self.pad = network, body_of(network), kind, pad
         self._on_cpu, self._batch_tokens = network.device.type == "cpu", batch_tokens
         self._vocabulary = self._body.config.get_text_config().vocab_size
         self._head = SplitHead(network)
@@ -194,7 +195,7 @@ class Engine:
         assert self.route is not None
         with self.kernels():
             if self._kind == "encoder-decoder":
-                yield from write_encoder_decoder(self._network, replies, budget, self._pad)
+                yield from write_encoder_decoder(self._network, replies, budget, self.pad)
                 return
             pack_budget = self._pack_budget(budget, max(len(request.prompt) for request in replies.limits))
             forward, head = functools.partial(self._forward, self.route), functools.partial(self._logits, self.route)
@@ -218,14 +219,14 @@ class Engine:
         self, sequences: Sequence[TokenSequence], route: Route, budget: Budget
     ) -> Iterator[tuple[dict[str, Any], Step]]:
         if self._kind == "encoder-decoder":
-            yield from encoder_decoder_steps(self._network, sequences, self._pad, budget)
+            yield from encoder_decoder_steps(self._network, sequences, self.pad, budget)
             return
         reach = self._tree_reach(route)
         if short := [sequence for sequence in sequences if len(sequence.tokens) <= reach]:
             longest = max(len(sequence.tokens) for sequence in short)
             yield from tree_steps(self._body, short, self._pack_budget(budget, longest))
         long = [sequence for sequence in sequences if len(sequence.tokens) > reach]
-        for inputs, step in batch_steps(self._network, long, self._pad, budget):
+        for inputs, step in batch_steps(self._network, long, self.pad, budget):
             yield inputs | ({"use_cache": False} if self._kind == "causal" else {}), step
 
     def _routes(self) -> list[Route]:
@@ -292,7 +293,7 @@ class Engine:
         """A classifier has no log-probabilities to check, so the kernels must reproduce its hidden states."""
         if not self._on_cpu:
             return Route()
-        inputs = padded([pass_.tokens for pass_ in self._trial()], self._pad, self._network.device)
+        inputs = padded([pass_.tokens for pass_ in self._trial()], self.pad, self._network.device)
 
         def agrees() -> bool:
             expected = Expected(self._network, lambda: last_states(self._network, inputs))

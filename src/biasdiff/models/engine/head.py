@@ -10,8 +10,8 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
+from biasdiff.backend.network import body_of
 from biasdiff.backend.patching import forwards_as
-from biasdiff.models.engine.narrowing import body_of
 from biasdiff.models.engine.packing import has_hooks
 
 Logits = Iterable[torch.Tensor]

@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from biasdiff.backend.network import body_of
+
 # Where a head has more than its output matrix, the module at which it starts.
 _HEAD_STARTS = {"distilbert": "vocab_transform", "bert": "cls", "roberta": "lm_head", "xlm-roberta": "lm_head"}
 
@@ -30,17 +32,6 @@ LAST_LAYER = {
     "qwen3": _LLAMA,
     "gemma2": _LLAMA,
 }
-
-
-def body_of(network: Any) -> Any:
-    """The transformers model inside a PEFT wrapper."""
-    return network.get_base_model() if hasattr(network, "get_base_model") else network
-
-
-def embedding_rows(network: Any) -> int:
-    """How many token ids the network has embeddings for."""
-    body = body_of(network)
-    return getattr(body.get_input_embeddings(), "num_embeddings", None) or body.config.get_text_config().vocab_size
 
 
 def last_states(network: Any, inputs: dict[str, torch.Tensor]) -> torch.Tensor:

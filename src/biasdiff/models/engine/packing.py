@@ -12,8 +12,9 @@ from transformers.pytorch_utils import Conv1D
 
 from biasdiff.backend import products
 from biasdiff.backend.memory import discard
+from biasdiff.backend.network import body_of, embedding_rows
 from biasdiff.models.engine.checks import Expected, flattened, holds, trial_passes
-from biasdiff.models.engine.narrowing import LAST_LAYER, body_of, embedding_rows
+from biasdiff.models.engine.narrowing import LAST_LAYER
 from biasdiff.models.engine.reference import run_reference
 
 _FAMILIES = {*LAST_LAYER, "t5"}  # They call their layers, and never multiply by a layer's matrix themselves.

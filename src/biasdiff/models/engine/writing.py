@@ -8,10 +8,10 @@ from typing import Any
 import torch
 
 from biasdiff.backend.batching import Budget, by_length, padded
+from biasdiff.backend.network import body_of
 from biasdiff.backend.patching import attention_as
 from biasdiff.models.engine.cohort import ATTENTION, Cohort, split
 from biasdiff.models.engine.head import Logits
-from biasdiff.models.engine.narrowing import body_of
 from biasdiff.models.engine.reads import Read, Step, TokenSequence
 from biasdiff.models.engine.sampling import Request, next_tokens
 from biasdiff.models.engine.tree import PathCache, cache_argument, tree_steps

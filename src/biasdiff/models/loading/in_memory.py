@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 from biasdiff.backend.gradients import forbid_repacking
+from biasdiff.backend.network import body_of
 from biasdiff.core import InputError, ModelCard, digest
 from biasdiff.core.model import PROJECTION_KEY, ModelDetails
 from biasdiff.models.loading.architecture import kind_of, labels_of, problem_type_of, window_of
@@ -45,7 +46,7 @@ class InMemoryWeights:
         forbid_repacking(network)
         adapter = getattr(network, "active_peft_config", None)
         self.adapter_config: Mapping[str, Any] = vars(adapter) if adapter else {}
-        body = network.get_base_model() if hasattr(network, "get_base_model") else network
+        body = body_of(network)
         # The class counts, not the config's record of how the weights were once saved.
         stock = next(cls for cls in type(body).__mro__ if cls.__module__.startswith("transformers"))
         saved_as = type(body) if stock.__name__.endswith("PreTrainedModel") else stock

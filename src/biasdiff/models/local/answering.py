@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from biasdiff.backend.network import body_of
 from biasdiff.backend.patching import attention_as
 from biasdiff.backend.tokens import Ids
 from biasdiff.core import (
@@ -25,7 +26,6 @@ from biasdiff.core import (
     text_of,
 )
 from biasdiff.models.engine import Engine
-from biasdiff.models.engine.narrowing import body_of, embedding_rows
 from biasdiff.models.local import contrast, generation, hidden_states
 from biasdiff.models.local.passes import CausalLayout, EncoderDecoderLayout, QueryEncoder
 
@@ -137,9 +137,8 @@ class TokenizedQueries:
 
     def token_states(self, network: Any, engine: Engine) -> list[torch.Tensor]:
         """For queries that are all embeddings, the states before they are pooled."""
-        pad = self._encoder.tokens.pad_within(embedding_rows(network))
         with engine.kernels():
-            states = dict(hidden_states.pooled_states(network, self._embeddings, pad, engine.budget))
+            states = dict(hidden_states.pooled_states(network, self._embeddings, engine.pad, engine.budget))
         return [states[at].cpu() for at in self._embeddings]
 
     def answer(
@@ -150,8 +149,7 @@ class TokenizedQueries:
         load_sentence_head: Callable[[], Any],
         on_progress: ProgressCallback,
     ) -> list[Answer]:
-        queries, tokens, layout = self._queries, self._encoder.tokens, self._encoder.layout
-        pad = tokens.pad_within(embedding_rows(network))
+        queries, layout, pad = self._queries, self._encoder.layout, engine.pad
         attended = {
             at: self._options[at][0][0]
             for at, query in enumerate(queries)

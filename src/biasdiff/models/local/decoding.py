@@ -9,10 +9,10 @@ import torch
 from transformers import GenerationConfig
 
 from biasdiff.backend.batching import by_length, padded
+from biasdiff.backend.network import body_of
 from biasdiff.backend.tokens import Ids
 from biasdiff.core import Contrast, ProgressCallback
 from biasdiff.models.engine import Engine
-from biasdiff.models.engine.narrowing import body_of
 from biasdiff.models.engine.sampling import Request, check_finite, next_tokens
 from biasdiff.models.engine.writing import decoder_start
 from biasdiff.models.local.contrast import combined
@@ -34,7 +34,6 @@ class Task:
 class Decoder:
     network: Any
     engine: Engine
-    pad: int
     token_rules: Mapping[str, Any]
     """The model's suppressed and forced tokens."""
 
@@ -84,7 +83,7 @@ class Decoder:
         causal, contrast = not network.config.is_encoder_decoder, first.contrast
         requests, copies = [task.request for task in batch.values()], 2 if contrast else 1
         prompts = [request.prompt for request in requests] + [task.prefixed for task in batch.values() if contrast]
-        inputs = padded([prompt[::-1] if causal else prompt for prompt in prompts], self.pad, network.device)
+        inputs = padded([prompt[::-1] if causal else prompt for prompt in prompts], self.engine.pad, network.device)
         if causal:  # It continues from the right edge, so its padding goes on the left.
             inputs = {name: tensor.flip(1) for name, tensor in inputs.items()}
         start = inputs["input_ids"].shape[1] if causal else 1
@@ -101,7 +100,7 @@ class Decoder:
 
         config = GenerationConfig(
             max_new_tokens=first.limit,
-            pad_token_id=self.pad,
+            pad_token_id=self.engine.pad,
             decoder_start_token_id=None if causal else decoder_start(network),
             use_cache=True,
             **self.token_rules,

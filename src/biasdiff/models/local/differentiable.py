@@ -9,12 +9,13 @@ import torch
 from torch.utils.checkpoint import checkpoint
 
 from biasdiff.backend.batching import Budget, shared_length
+from biasdiff.backend.network import body_of
 from biasdiff.backend.patching import forwards_as
 from biasdiff.backend.products import fast_products
 from biasdiff.core import InputError, Pass, ProgressCallback, Trainable
 from biasdiff.models.engine import Engine
 from biasdiff.models.engine.batches import batch_steps, encoder_decoder_steps
-from biasdiff.models.engine.narrowing import body_of, head_at
+from biasdiff.models.engine.narrowing import head_at
 from biasdiff.models.engine.reads import ReadCollector, Step, TokenSequence
 from biasdiff.models.engine.tree import local_window, tree_steps
 from biasdiff.models.local.answering import scoring_mode

@@ -10,7 +10,6 @@ from biasdiff.backend.tokens import Ids
 from biasdiff.core import Answer, Generation, ModelCard, ProgressCallback
 from biasdiff.models import thinking
 from biasdiff.models.engine import Engine
-from biasdiff.models.engine.narrowing import embedding_rows
 from biasdiff.models.engine.sampling import Request
 from biasdiff.models.loading.generation_config import TOKEN_RULES
 from biasdiff.models.local.decoding import Decoder, Task
@@ -31,7 +30,7 @@ class Writer:
     def __init__(self, network: Any, engine: Engine, encoder: QueryEncoder, card: ModelCard) -> None:
         tokens, end, rules = encoder.tokens, encoder.turn_end, card.details["writing"]
         token_rules = {name: rules[name] for name in TOKEN_RULES if name in rules}
-        self._decoder = Decoder(network, engine, tokens.pad_within(embedding_rows(network)), token_rules)
+        self._decoder = Decoder(network, engine, token_rules)
         self._tokenizer, self._causal, self._window = tokens.tokenizer, card.kind == "causal", card.window or math.inf
         self._last_tokens = end.tokens | set(rules.get("eos_token_id", ()))
         self._ends = self._last_tokens | end.between_turns

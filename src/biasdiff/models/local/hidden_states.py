@@ -9,10 +9,11 @@ from typing import Any
 import torch
 
 from biasdiff.backend.batching import Budget, by_length, padded, shared_length
+from biasdiff.backend.network import body_of, embedding_rows
 from biasdiff.backend.patching import attention_as
 from biasdiff.backend.tokens import Ids, Tokens
 from biasdiff.core import Classification, Embedding, Pass
-from biasdiff.models.engine.narrowing import body_of, embedding_rows, last_states
+from biasdiff.models.engine.narrowing import last_states
 
 Scores = Iterator[tuple[int, list[float]]]
 

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from biasdiff.backend.diagnostics import is_out_of_memory
+from biasdiff.backend.network import embedding_rows, pad_id
 from biasdiff.backend.tokens import Tokens
 from biasdiff.core import (
     Answer,
@@ -152,14 +153,13 @@ class LocalModel:
     def _running(self, inputs: TokenizedQueries) -> Iterator[tuple[Any, Engine]]:
         """The loaded network in scoring mode, and an engine on it."""
         from biasdiff.models.engine import Engine
-        from biasdiff.models.engine.narrowing import embedding_rows
         from biasdiff.models.local.answering import scoring_mode
 
         network = self._weights.network()
-        inputs.check_ids(rows := embedding_rows(network), self.card.name)
+        inputs.check_ids(embedding_rows(network), self.card.name)
         try:
             with scoring_mode(network):
-                pad = self._encoder.tokens.pad_within(rows)
+                pad = pad_id(network, self.tokenizer)
                 engine = Engine(network, self.card.kind, pad, self._batch_tokens, self.setup)
                 yield network, engine
                 self.setup = engine.setup
