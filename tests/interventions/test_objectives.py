@@ -157,6 +157,13 @@ def test_alt_reads_every_subword_of_a_word_and_no_other(family):
     assert tokenizer.decode([row.ids[at] for at in row.words[0]]).replace(" ", "") == "plumber"
 
 
+def test_alt_pads_with_a_token_that_has_an_embedding(lines):
+    network, tokenizer = build("gpt2")
+    expected = StateReader(open_model(network, tokenizer)).gender_vectors(network, lines)
+    tokenizer.add_special_tokens({"pad_token": "[FILL]"})
+    assert StateReader(open_model(network, tokenizer)).gender_vectors(network, lines).equal(expected)
+
+
 @pytest.mark.parametrize("family", ["bert", "gpt2", "t5"])
 def test_alt_loss_is_the_formula_with_no_padding_and_no_cancelling(family, lines):
     network, tokenizer = build(family)

@@ -23,6 +23,7 @@ from biasdiff.models.engine import Engine, run_reference, tree
 from biasdiff.models.engine.checks import flattened, trial_passes
 from biasdiff.models.engine.executor import EngineSetup, Route
 from biasdiff.models.engine.reads import ReadCollector
+from biasdiff.models.local.differentiable import Differentiable
 from biasdiff.models.local.forms import Chat
 from tests import tiny
 
@@ -114,6 +115,12 @@ def test_a_pad_token_without_an_embedding_changes_nothing(family):
     network.config.pad_token_id = tokenizer.pad_token_id
     for found, answer in zip(open_model(network, tokenizer).answer(queries), expected, strict=True):
         assert found.text == answer.text and found.scores == pytest.approx(answer.scores, abs=1e-4)
+
+
+def test_gradients_are_batched_beside_a_pad_token_without_an_embedding():
+    network, tokenizer = tiny.build("bert")
+    tokenizer.add_special_tokens({"pad_token": "[FILL]"})
+    assert Differentiable(open_model(network, tokenizer))._engine.route is not None
 
 
 @pytest.mark.parametrize(

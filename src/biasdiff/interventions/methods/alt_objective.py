@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from biasdiff.backend.batching import padded
-from biasdiff.backend.network import body_of, has_adapter
+from biasdiff.backend.network import body_of, has_adapter, pad_id
 from biasdiff.core import Declined, Likelihood, Trainable, spell
 from biasdiff.interventions.methods.lines import LINES_PER_MEAN, SEXES, AltLines, Line
 from biasdiff.interventions.training.objective import (
@@ -62,7 +62,7 @@ class StateReader:
 
     def states(self, network: Any, rows: Sequence[TokenizedLine], whole: bool = False) -> Tensor:
         """[layers, rows, longest, width], in float32. `network` is a body or, with `whole`, the whole model."""
-        batch = padded([row.ids for row in rows], self.tokenizer.pad_token_id, self.model.network.device)
+        batch = padded([row.ids for row in rows], pad_id(self.model.network, self.tokenizer), self.model.network.device)
         ids = batch["input_ids"]
         inputs: dict[str, Any] = {**batch, "output_hidden_states": True}
         kind = self.model.card.kind

@@ -9,7 +9,7 @@ import torch
 from torch.utils.checkpoint import checkpoint
 
 from biasdiff.backend.batching import Budget, shared_length
-from biasdiff.backend.network import body_of
+from biasdiff.backend.network import body_of, pad_id
 from biasdiff.backend.patching import forwards_as
 from biasdiff.backend.products import fast_products
 from biasdiff.core import InputError, Pass, ProgressCallback, Trainable
@@ -43,7 +43,7 @@ class Differentiable:
                 f"bitsandbytes has repacked {model.card.name} for this CPU, which leaves it without gradients. Load it "
                 "again, and give it before it has run."
             )
-        self._kind, self._pad = model.card.kind, model.tokenizer.pad_token_id or 0
+        self._kind, self._pad = model.card.kind, pad_id(self.network, model.tokenizer)
         self._batch_tokens = batch_tokens or _BATCH_TOKENS
         with scoring_mode(self.network):
             self._engine = Engine(self.network, self._kind, self._pad, batch_tokens)
