@@ -198,3 +198,8 @@ def test_alt_loss_is_the_formula_with_no_padding_and_no_cancelling(family, lines
 def test_a_rate_given_as_an_int_is_hashed_as_an_int():
     values = Tuning(task="own", lr=1, epochs=2, search_lrs=[1, 2.0]).key_values()
     assert repr([values[name] for name in ("lr", "epochs", "search_lrs")]) == "[1, 2.0, [1, 2.0]]"
+
+
+def test_a_number_as_text_is_one_value_and_not_its_digits():
+    settings = Tuning(task="own", data="rows.csv", without="12", search_batch_sizes="32", search_lrs="1e-5")
+    assert settings.without == (12,) and settings.grid == [(32, 1e-5)]

@@ -1,7 +1,7 @@
 """What a user chooses for a training. Settings are checked when they are made, before any model loads."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -70,8 +70,6 @@ class Training(OptionSet):
         for name, value in list(vars(self).items()):
             if name in ("columns", "label_words", "set") and isinstance(value, Mapping):
                 self._set(name, {str(key): str(entry) for key, entry in value.items()})
-            elif name in ("search_batch_sizes", "without") and isinstance(value, Iterable):
-                self._set(name, tuple(value))
         given = self.lr
         super().__post_init__()
         # The check makes floats of rates, but stored keys hash one that was given as an int as that int.
@@ -119,7 +117,7 @@ class TuningOptions(Training):
     ] = ()
 
     def __post_init__(self) -> None:
-        given = tuple(self.search_lrs) if isinstance(self.search_lrs, Iterable) else self.search_lrs
+        given = tuple(self.search_lrs) if isinstance(self.search_lrs, Iterator) else self.search_lrs
         self._set("search_lrs", given)
         super().__post_init__()
         self._set("search_lrs", tuple(map(_as_given, given, self.search_lrs)))
