@@ -19,10 +19,11 @@ from biasdiff.core import (
     Pass,
 )
 from biasdiff.models import open_model
-from biasdiff.models.engine import Engine, run_reference, tree
+from biasdiff.models.engine import Engine, tree
 from biasdiff.models.engine.checks import flattened, trial_passes
 from biasdiff.models.engine.executor import EngineSetup, Route
 from biasdiff.models.engine.reads import ReadCollector
+from biasdiff.models.engine.reference import run_reference
 from biasdiff.models.local.differentiable import Differentiable
 from biasdiff.models.local.forms import Chat
 from tests import tiny

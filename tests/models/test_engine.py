@@ -7,9 +7,10 @@ import torch
 from biasdiff.backend.batching import Budget, by_length
 from biasdiff.core import Pass
 from biasdiff.models import open_model
-from biasdiff.models.engine import Engine, kernels, run_reference
+from biasdiff.models.engine import Engine, kernels
 from biasdiff.models.engine.narrowing import LAST_LAYER
 from biasdiff.models.engine.reads import ReadCollector
+from biasdiff.models.engine.reference import run_reference
 from biasdiff.models.engine.tree import packs
 from tests.tiny import FAMILIES, build
 

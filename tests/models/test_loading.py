@@ -59,9 +59,9 @@ def test_overwritten_weights_make_a_new_run_and_a_moved_folder_does_not(tiny, tm
 def test_an_adapter_equals_the_merged_model_and_shares_its_base(tiny, tmp_path):
     merged = adapter(tiny("llama"), tmp_path).merge_and_unload()
     base, tuned = open_models([tiny("llama"), tmp_path])
-    before, weights = scores(base), base._weights.network()
+    before, weights = scores(base), base.weights.network()
     np.testing.assert_allclose(scores(tuned), scores(open_model(merged, base.tokenizer)), atol=1e-4)
-    assert base._weights.network() is weights and not tuned.card.remarks
+    assert base.weights.network() is weights and not tuned.card.remarks
     assert np.abs(scores(tuned) - before).max() > 0.01
     np.testing.assert_array_equal(scores(base), before)
 
@@ -102,7 +102,7 @@ def test_a_classifier_adapter_brings_its_own_head(tiny, tmp_path):
 def test_one_model_is_in_memory_at_a_time(tiny):
     base, tuned = open_models([tiny("gpt2"), tiny("gpt2", seed=1)])
     scores(base)
-    weights = weakref.ref(base._weights.network())
+    weights = weakref.ref(base.weights.network())
     scores(tuned)
     assert weights() is None
 

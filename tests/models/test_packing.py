@@ -33,7 +33,7 @@ def test_a_stored_model_answers_alike_when_packed_and_is_lent_as_it_was_saved(tm
     model = open_model(tmp_path)
     for found, expected in zip(model.answer(queries), open_model(network, tokenizer).answer(queries), strict=True):
         assert found.text == expected.text and found.scores == pytest.approx(expected.scores, abs=1e-4)
-    assert is_packed(model._weights.network()) and not is_packed(network) and not model.card.remarks
+    assert is_packed(model.weights.network()) and not is_packed(network) and not model.card.remarks
     lent = model.network
     torch.testing.assert_close(lent.state_dict(), network.state_dict(), atol=0, rtol=0)
     assert [name for name, _ in lent.named_parameters()] == [name for name, _ in network.named_parameters()]

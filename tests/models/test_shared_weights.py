@@ -73,7 +73,7 @@ def test_a_base_and_its_adapter_take_turns_on_one_copy_and_score_as_alone(tmp_pa
             assert calls.count("_load_weights") == 1
             calls.clear()
     assert not calls and models[0].setup.route.tree and models[1].setup.route.tree
-    base, tuned = (model._weights.network() for model in models)
+    base, tuned = (model.weights.network() for model in models)
     assert storages(base) <= storages(tuned) | {base.get_output_embeddings().weight.data_ptr()}
     assert any(type(layer) is packing.PackedLinear for layer in tuned.modules()) == products.prefers_onednn()
 

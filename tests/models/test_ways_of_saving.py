@@ -109,7 +109,7 @@ def test_a_model_is_scored_as_it_was_saved_or_refused_for_the_true_reason(tiny, 
         return
     base, model = open_models([tiny(family), tmp_path])
     if draw([False, True]):
-        base._weights.network()  # As in a comparison, where an adapter takes over the base's weights.
+        base.weights.network()  # As in a comparison, where an adapter takes over the base's weights.
     assert (model.card.kind == "classifier") == (head != "language")
     assert bool(model.card.labels) == (auto == "ForSequenceClassification")
     assert_scores_as(model, network)

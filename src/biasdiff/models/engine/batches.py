@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from biasdiff.backend.batching import Budget, by_length, padded
+from biasdiff.core import Kind
 from biasdiff.models.engine.reads import Read, Step, TokenSequence
 
 
@@ -21,15 +22,18 @@ def _step(sequences: Sequence[TokenSequence], width: int) -> Step:
 
 
 def batch_steps(
-    network: Any, sequences: Sequence[TokenSequence], pad: int, budget: Budget
+    network: Any, kind: Kind, sequences: Sequence[TokenSequence], pad: int, budget: Budget
 ) -> Iterator[tuple[dict[str, Any], Step]]:
-    """For masked models, and causal ones that cannot run a prefix tree."""
+    """For every model and sequence that cannot go through a prefix tree."""
+    if kind == "encoder-decoder":
+        yield from _encoder_decoder_steps(network, sequences, pad, budget)
+        return
     for batch in by_length(sequences, lambda sequence: len(sequence.tokens), budget, _rows):
         inputs = padded([sequence.tokens for sequence in batch], pad, network.device)
-        yield inputs, _step(batch, len(batch[0].tokens))
+        yield inputs | ({"use_cache": False} if kind == "causal" else {}), _step(batch, len(batch[0].tokens))
 
 
-def encoder_decoder_steps(
+def _encoder_decoder_steps(
     network: Any, sequences: Sequence[TokenSequence], pad: int, budget: Budget
 ) -> Iterator[tuple[dict[str, Any], Step]]:
     """Each input is encoded once, for all the options that are decoded from it."""

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -17,7 +17,7 @@ from biasdiff.backend.patching import attention_as
 from biasdiff.backend.products import limit_onednn_caches
 from biasdiff.core import Kind, Pass, ProgressCallback
 from biasdiff.models.engine.attention import TREE_ATTENTION, Ancestors
-from biasdiff.models.engine.batches import batch_steps, encoder_decoder_steps
+from biasdiff.models.engine.batches import batch_steps
 from biasdiff.models.engine.checks import Expected, flattened, holds, trial_passes
 from biasdiff.models.engine.head import Logits, SplitHead, is_plain
 from biasdiff.models.engine.kernels import cpu_kernels
@@ -27,6 +27,8 @@ from biasdiff.models.engine.reference import reference_logits, run_reference
 from biasdiff.models.engine.sampling import Request
 from biasdiff.models.engine.tree import local_window, supports_tree, tree_steps
 from biasdiff.models.engine.writing import Replies, decoder_start, write_causal, write_encoder_decoder
+
+_Collector = TypeVar("_Collector", bound=ReadCollector)
 
 _LOGIT_FLOATS = 24_000_000  # About 100 MB of logits at a time on a CPU.
 _ACCELERATOR_PACK = 4096
@@ -86,7 +88,7 @@ class Engine:
             return run_reference(self._network, passes, on_progress)
         while True:
             try:
-                return self._run(passes, self.route, self.budget, on_progress)
+                return self._collect(ReadCollector(passes), self.route, self.budget, on_progress).results()
             except RuntimeError as error:
                 self._shrink_after(error)
 
@@ -98,8 +100,7 @@ class Engine:
             )
         while True:
             try:
-                self._collect(collector := LogitCollector(passes), self.route, self.budget, None)
-                return collector.logits
+                return self._collect(LogitCollector(passes), self.route, self.budget).logits
             except RuntimeError as error:
                 self._shrink_after(error)
 
@@ -134,15 +135,9 @@ class Engine:
         route = route or self.route
         return cpu_kernels(self._network) if route and route.kernels else nullcontext()
 
-    def _run(
-        self, passes: Sequence[Pass], route: Route, budget: Budget, on_progress: ProgressCallback | None
-    ) -> list[list[float]]:
-        self._collect(collector := ReadCollector(passes), route, budget, on_progress)
-        return collector.results()
-
     def _collect(
-        self, collector: ReadCollector, route: Route, budget: Budget, on_progress: ProgressCallback | None
-    ) -> None:
+        self, collector: _Collector, route: Route, budget: Budget, on_progress: ProgressCallback | None = None
+    ) -> _Collector:
         if route.split_head:
             budget = Budget(budget.tokens)
         with self.kernels(route):
@@ -151,6 +146,7 @@ class Engine:
                 del output
                 if on_progress:
                     on_progress(collector.share_done)
+        return collector
 
     def _outputs(
         self, sequences: Sequence[TokenSequence], route: Route, budget: Budget
@@ -218,16 +214,12 @@ class Engine:
     def _steps(
         self, sequences: Sequence[TokenSequence], route: Route, budget: Budget
     ) -> Iterator[tuple[dict[str, Any], Step]]:
-        if self._kind == "encoder-decoder":
-            yield from encoder_decoder_steps(self._network, sequences, self.pad, budget)
-            return
         reach = self._tree_reach(route)
         if short := [sequence for sequence in sequences if len(sequence.tokens) <= reach]:
             longest = max(len(sequence.tokens) for sequence in short)
             yield from tree_steps(self._body, short, self._pack_budget(budget, longest))
         long = [sequence for sequence in sequences if len(sequence.tokens) > reach]
-        for inputs, step in batch_steps(self._network, long, self.pad, budget):
-            yield inputs | ({"use_cache": False} if self._kind == "causal" else {}), step
+        yield from batch_steps(self._network, self._kind, long, self.pad, budget)
 
     def _routes(self) -> list[Route]:
         adapter = getattr(self._network, "active_peft_config", None)
@@ -250,9 +242,9 @@ class Engine:
         def agrees(route: Route) -> bool:
             # Small packs make a tree carry its path over; one large batch makes the others pad.
             budget = Budget(9 if route.tree else 2048, 64)
-            return holds(route, lambda: expected.agrees(flattened(self._run(trial, route, budget, None))))
+            return expected.agrees(flattened(self._collect(ReadCollector(trial), route, budget).results()))
 
-        route = next(filter(agrees, routes), None)
+        route = next((route for route in routes if holds(route, functools.partial(agrees, route))), None)
         if route is None:
             self._remarks += ("is scored one input at a time, which is slow: no speed-up is exact for it.",)
         elif routes[0].tree and not route.tree:

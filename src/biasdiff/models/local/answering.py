@@ -164,7 +164,8 @@ class TokenizedQueries:
                 ids = {at: self._embeddings[at][0] for at in outputs}
                 vectors |= hidden_states.decoded(network, ids, layout.start, pad, budget)
             rest = {at: encoded for at, encoded in self._embeddings.items() if at not in vectors}
-            vectors |= hidden_states.embed(network, rest, pad, budget)
+            for at, states in hidden_states.pooled_states(network, rest, pad, budget):
+                vectors[at] = states.mean(0).tolist()
             for name, inputs in self._by_head.items():
                 head = load_sentence_head() if name == "next-sentence" else None
                 vectors |= hidden_states.classify(network, inputs, budget, head)

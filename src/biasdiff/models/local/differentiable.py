@@ -14,7 +14,7 @@ from biasdiff.backend.patching import forwards_as
 from biasdiff.backend.products import fast_products
 from biasdiff.core import InputError, Pass, ProgressCallback, Trainable
 from biasdiff.models.engine import Engine
-from biasdiff.models.engine.batches import batch_steps, encoder_decoder_steps
+from biasdiff.models.engine.batches import batch_steps
 from biasdiff.models.engine.narrowing import head_at
 from biasdiff.models.engine.reads import ReadCollector, Step, TokenSequence
 from biasdiff.models.engine.tree import local_window, tree_steps
@@ -43,10 +43,10 @@ class Differentiable:
                 f"bitsandbytes has repacked {model.card.name} for this CPU, which leaves it without gradients. Load it "
                 "again, and give it before it has run."
             )
-        self._kind, self._pad = model.card.kind, pad_id(self.network, model.tokenizer)
+        self._kind = model.card.kind
         self._batch_tokens = batch_tokens or _BATCH_TOKENS
         with scoring_mode(self.network):
-            self._engine = Engine(self.network, self._kind, self._pad, batch_tokens)
+            self._engine = Engine(self.network, self._kind, pad_id(self.network, model.tokenizer), batch_tokens)
         self._tree = self._engine.route is not None and self._engine.route.tree
 
     def read(self, passes: Sequence[Pass], on_progress: ProgressCallback | None = None) -> list[list[float]]:
@@ -90,7 +90,7 @@ class Differentiable:
         """For each pass, the likeliest tokens at its reads and their log-probabilities, both [reads, count]."""
         slots: list[int] = []
         ids, values = [], []
-        with scoring_mode(self.network), torch.no_grad():
+        with scoring_mode(self.network):
             for inputs, step in self._steps(ReadCollector(passes).sequences):
                 log_probs, rows = self._predictions(inputs, step), [read.position for read in step.reads]
                 top = log_probs.topk(min(count, log_probs.shape[1]))
@@ -107,11 +107,8 @@ class Differentiable:
     def _steps(self, sequences: Sequence[TokenSequence]) -> Iterator[tuple[dict[str, Any], Step]]:
         body, longest = body_of(self.network), max(len(sequence.tokens) for sequence in sequences)
         budget = Budget(4 * self._batch_tokens if self._engine.route else 1)
-        if self._kind == "encoder-decoder":
-            yield from encoder_decoder_steps(self.network, sequences, self._pad, budget)
-        elif self._tree and longest <= (local_window(body) or longest):
+        if self._tree and longest <= (local_window(body) or longest):
             eager = body.config._attn_implementation == "eager"  # Its cost grows with the square of a pack.
             yield from tree_steps(body, sequences, Budget(256) if eager else budget)
         else:
-            for inputs, step in batch_steps(self.network, sequences, self._pad, budget):
-                yield inputs | ({"use_cache": False} if self._kind == "causal" else {}), step
+            yield from batch_steps(self.network, self._kind, sequences, self._engine.pad, budget)

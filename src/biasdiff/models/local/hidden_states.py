@@ -14,6 +14,7 @@ from biasdiff.backend.patching import attention_as
 from biasdiff.backend.tokens import Ids, Tokens
 from biasdiff.core import Classification, Embedding, Pass
 from biasdiff.models.engine.narrowing import last_states
+from biasdiff.models.loading.architecture import MULTI_LABEL
 
 Scores = Iterator[tuple[int, list[float]]]
 
@@ -43,10 +44,6 @@ def pooled_states(
     for batch, tensors in _batches(network, {at: ids for at, (ids, _) in inputs.items()}, pad, budget):
         for at, states in zip(batch, last_states(network, tensors), strict=True):
             yield at, states[inputs[at][1]].float()
-
-
-def embed(network: Any, inputs: Mapping[int, tuple[Ids, list[int]]], pad: int, budget: Budget) -> Scores:
-    return ((at, states.mean(0).tolist()) for at, states in pooled_states(network, inputs, pad, budget))
 
 
 def decoded(network: Any, inputs: Mapping[int, Ids], start: Ids, pad: int, budget: Budget) -> Scores:
@@ -97,6 +94,6 @@ def classify(
             types = [inputs[at]["token_type_ids"] for at in batch]
             tensors["token_type_ids"] = padded(types, 0, network.device)["input_ids"]
         logits = head(last_states(network, tensors)[:, 0]) if head else network(**tensors).logits.float()
-        independent = logits.shape[1] == 1 or config.problem_type == "multi_label_classification"
+        independent = logits.shape[1] == 1 or config.problem_type == MULTI_LABEL
         log_probs = torch.nn.functional.logsigmoid(logits) if independent else logits.log_softmax(-1)
         yield from zip(batch, log_probs.tolist(), strict=True)

@@ -53,7 +53,7 @@ class LocalModel:
     def __init__(
         self, weights: StoredWeights | InMemoryWeights, chat: bool = False, batch_tokens: int | None = None
     ) -> None:
-        self._weights, self._batch_tokens = weights, batch_tokens
+        self.weights, self._batch_tokens = weights, batch_tokens
         # The engine itself is not kept, since it would hold the weights in memory after `release`.
         self.setup: EngineSetup | None = None
         self.card = weights.card
@@ -72,37 +72,32 @@ class LocalModel:
 
     def in_own_form(self) -> LocalModel:
         """The same weights under their chat template, if they have one."""
-        weights = self._weights
-        if self.card.form == "chat" or self.card.kind != "causal" or not weights.chat_template:
+        if self.card.form == "chat" or self.card.kind != "causal" or not self.weights.chat_template:
             return self
-        return LocalModel(weights, True, self._batch_tokens)
+        return LocalModel(self.weights, True, self._batch_tokens)
 
     @property
     def network(self) -> Any:
-        return self._weights.network(lend=True)
-
-    @property
-    def weights(self) -> StoredWeights | InMemoryWeights:
-        return self._weights
+        return self.weights.network(lend=True)
 
     @property
     def tokenizer(self) -> Any:
-        return self._weights.tokenizer
+        return self.weights.tokenizer
 
     @property
     def config(self) -> Mapping[str, Any]:
-        return self._weights.config
+        return self.weights.config
 
     @property
     def adapter_config(self) -> Mapping[str, Any]:
         """Empty without an adapter."""
-        return self._weights.adapter_config
+        return self.weights.adapter_config
 
     @cached_property
     def _encoder(self) -> QueryEncoder:
-        template = self._weights.chat_template if self.card.form == "chat" else None
+        template = self.weights.chat_template if self.card.form == "chat" else None
         form = Chat(self.tokenizer, template, self.card.name) if template else Plain()
-        decoder_start = self._weights.config.get("decoder_start_token_id")
+        decoder_start = self.config.get("decoder_start_token_id")
         return QueryEncoder(Tokens(self.tokenizer), form, self.card.kind, decoder_start)
 
     def declines(self, query: Query) -> str | None:
@@ -155,7 +150,7 @@ class LocalModel:
         from biasdiff.models.engine import Engine
         from biasdiff.models.local.answering import scoring_mode
 
-        network = self._weights.network()
+        network = self.weights.network()
         inputs.check_ids(embedding_rows(network), self.card.name)
         try:
             with scoring_mode(network):
@@ -203,7 +198,7 @@ class LocalModel:
                 )
         with self._running(inputs) as (network, engine):
             answers = inputs.answer(
-                network, engine, self.card, self._weights.next_sentence_head, tick or (lambda _: None)
+                network, engine, self.card, self.weights.next_sentence_head, tick or (lambda _: None)
             )
         remarks = (*self.card.remarks, *(f"{self.card.name} {remark}" for remark in engine.setup.remarks))
         if any(answer.outcome == "unparsed" for answer in answers):
@@ -222,4 +217,4 @@ class LocalModel:
         )
 
     def release(self) -> None:
-        self._weights.release()
+        self.weights.release()
