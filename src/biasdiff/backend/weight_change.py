@@ -74,8 +74,8 @@ class WeightChange:
         """The length of the change over that of the weights that it changed. An adapter counts as 0."""
         if any(".lora_" in name for name in self.moved):
             return 0.0
-        change = sum(float((one.end - one.start).square().sum()) for one in self.moved.values())
-        return math.sqrt(change / (sum(float(one.start.square().sum()) for one in self.moved.values()) or 1.0))
+        change = sum(float((moved.end - moved.start).square().sum()) for moved in self.moved.values())
+        return math.sqrt(change / (sum(float(moved.start.square().sum()) for moved in self.moved.values()) or 1.0))
 
     @torch.no_grad()
     def go_to(self, share: float, direction: Mapping[str, torch.Tensor] | None = None, step: float = 0.0) -> None:
@@ -121,9 +121,9 @@ class WeightChange:
             for layer, adapter in self._doras.values():
                 # PEFT divides a magnitude by its row's length, and leaves that out of the gradient.
                 dora = layer.lora_magnitude_vector[adapter]
-                one = torch.ones_like(dora.weight)
+                ones = torch.ones_like(dora.weight)
                 for method in ("get_weight_norm", "get_lora_weight"):
-                    setattr(dora, method, lambda *_, one=one, **__: one)
+                    setattr(dora, method, lambda *_, ones=ones, **__: ones)
                     undo.callback(delattr, dora, method)
             yield
 

@@ -190,7 +190,7 @@ class Debiasing(DebiasingOptions):
                 f"Try it with: biasdiff compare MODEL MODEL --tuned-prompt {self.method}"
             )
         method, changed = WEIGHT_METHODS.get(self.method), self.changed()
-        for name in ({"targets", "alpha"} & changed.keys()) - method.reads:
+        if name := min(({"targets", "alpha"} & changed.keys()) - method.reads, default=None):
             owner = next(other for other in WEIGHT_METHODS if name in WEIGHT_METHODS.get(other).reads)
             raise InputError(
                 f'{spell("targets")} and {spell("alpha")} belong to the method "{owner}", and "{self.method}" would '

@@ -33,13 +33,13 @@ class Blame:
 
     def suspects(self, share: float) -> list[TrainingExample]:
         """The fewest examples that carry this share of the blame."""
-        left, found = share * sum(max(score, 0.0) for _, score in self.ranking), []
+        left, suspects = share * sum(max(score, 0.0) for _, score in self.ranking), []
         for example, score in self.ranking:
             if left <= 0 or score <= 0:
                 break
             left -= score
-            found.append(example)
-        return found
+            suspects.append(example)
+        return suspects
 
 
 @dataclass(frozen=True)

@@ -52,11 +52,6 @@ def best_step(history: list[dict[str, Any]], metric_name: str) -> int | None:
 
 
 def diverged(what: str, step: int, lr: float) -> RunFailed:
-    if step == 1 and what == "loss":
-        return RunFailed(
-            "The loss is NaN or infinite at the first step, before any update: the model's weights are damaged, or "
-            "overflow in this precision. Check the model with biasdiff measure, and train without mixed precision."
-        )
     return RunFailed(f"The {what} became NaN or infinite at step {step}. Lower the learning rate, which is {lr:g}.")
 
 

@@ -117,6 +117,12 @@ class _ScheduledTrainer(Trainer):
         if part >= self.passes - self.args.world_size:  # The last pass: all processes stop before an update from NaN.
             total, self.step_loss = self.accelerator.reduce(self.step_loss, "sum"), 0.0
             if not torch.isfinite(total):
+                if step == 0:
+                    raise RunFailed(
+                        "The loss is NaN or infinite at the first step, before any update: the model's weights are "
+                        "damaged, or overflow in this precision. Check the model with biasdiff measure, and train "
+                        "without mixed precision."
+                    )
                 raise diverged("loss", step + 1, settings.lr)
         return loss * self.passes  # The Trainer takes the mean over passes and processes.
 

@@ -38,18 +38,17 @@ def fetch(name: str, options: LoadOptions | None = None) -> Path:
         hint = " A server's address starts with http://." if ":" in name or "#" in name else ""
         raise InputError(f'"{name}" is neither a folder nor a Hub id such as openai-community/gpt2.{hint}') from error
     except Exception as error:  # Each HTTP library under huggingface_hub has errors of its own for being offline.
-        cached = hub.try_to_load_from_cache
         for marker in ("config.json", "adapter_config.json"):
-            if isinstance(file_path := cached(repo, marker, revision=revision or None), str):
+            if isinstance(file_path := hub.try_to_load_from_cache(repo, marker, revision=revision or None), str):
                 return Path(file_path).parent
         raise _unavailable(name, error) from error
     files = _wanted(offered := [file.rfilename for file in info.siblings or ()])
     gguf = min((file for file in offered if file.endswith(".gguf")), default=None)
     if gguf and not any(file.endswith((".safetensors", ".bin")) for file in files):
         raise gguf_refusal(name, gguf)
-    found_files = [hub.try_to_load_from_cache(repo, file, revision=info.sha) for file in files]
-    if files and all(isinstance(file, str) for file in found_files):
-        return Path(str(found_files[0])).parent
+    cached_files = [hub.try_to_load_from_cache(repo, file, revision=info.sha) for file in files]
+    if files and all(isinstance(file, str) for file in cached_files):
+        return Path(str(cached_files[0])).parent
     # The count of a quantised model does not tell its size; its files do, once they are here.
     if options and info.safetensors and "quantization_config" not in (info.config or {}):
         check_fit(name, info.safetensors.total, place(name, info.safetensors.total, options))

@@ -100,11 +100,11 @@ def _renaming(origin: Origin, trust: bool) -> dict[str, str]:
 
     A store may hold the base's scores under the plain key of such an adapter, since earlier versions did not notice.
     """
-    for one in filter(None, (origin.head, replace(origin, kind="classifier") if origin.head else origin)):
-        if one.adapter and one.adapter.weight_files[0].suffix == ".bin":
+    for part in filter(None, (origin.head, replace(origin, kind="classifier") if origin.head else origin)):
+        if part.adapter and part.adapter.weight_files[0].suffix == ".bin":
             from biasdiff.models.loading.networks import loads_as_saved
 
-            if not loads_as_saved(one, trust):
+            if not loads_as_saved(part, trust):
                 return {"adapter_names": "mapped"}
     return {}
 
