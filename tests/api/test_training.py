@@ -65,6 +65,13 @@ def test_each_kind_learns_and_its_folder_answers_as_it_was_tested(run, tmp_path,
     assert not trained.checkpoints and not list(trained.folder.glob(".*"))
 
 
+def test_a_head_is_trained_where_the_pad_token_has_no_embedding(run):
+    network, tokenizer = build("gpt2")
+    tokenizer.add_special_tokens({"pad_token": "[FILL]"})
+    trained = run(open_model(network, tokenizer), method="head", epochs=4, batch_size=8)
+    assert trained.results[0]["value"] == 100
+
+
 def test_the_folder_has_light_checkpoints_and_says_how_it_was_made(run, tiny):
     trained = run(checkpoint_every=3, epochs=2, loss="all", seed=7, keep="last")
     assert [path.name for path in trained.checkpoints] == ["checkpoint-3", "checkpoint-6", "checkpoint-8"]

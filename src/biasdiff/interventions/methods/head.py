@@ -11,7 +11,7 @@ import torch
 import transformers
 
 from biasdiff.backend.batching import padded
-from biasdiff.backend.network import has_adapter
+from biasdiff.backend.network import embedding_rows, has_adapter
 from biasdiff.core import Declined, ProgressCallback, RunFailed, Trainable, spell
 from biasdiff.data.datasets.examples import Example, in_pairs
 from biasdiff.interventions.methods.template import accuracy
@@ -83,11 +83,12 @@ class HeadObjective:
 def with_head(model: Trainable, labels: Sequence[str]) -> tuple[Any, Any]:
     """The model's body under a classification head, and its tokenizer. A head with these labels already is kept."""
     body, tokenizer = model.network, copy.deepcopy(model.tokenizer)
-    if model.card.labels == tuple(labels) and tokenizer.pad_token is not None:
+    can_pad = tokenizer.pad_token is not None and tokenizer.pad_token_id < embedding_rows(body)
+    if model.card.labels == tuple(labels) and can_pad:
         body.config.pad_token_id = tokenizer.pad_token_id
         return body, tokenizer
-    if tokenizer.pad_token is None:
-        tokenizer.pad_token = tokenizer.eos_token
+    if not can_pad:  # A pad token may have been added without an embedding.
+        tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
     config = copy.deepcopy(body.config)
     config.id2label, config.label2id = dict(enumerate(labels)), {label: at for at, label in enumerate(labels)}
     config.pad_token_id, config.problem_type = tokenizer.pad_token_id, "single_label_classification"
