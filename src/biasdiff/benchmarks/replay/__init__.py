@@ -45,7 +45,7 @@ from biasdiff.skew.exchanges import REQUESTS, Corpus, embedded_corpus, file_corp
 _TOKENS, _FEWEST_TOKENS, _MOST_TOKENS = 40, 24, 160
 _DOCUMENT_TOKENS = 12
 """What a text says of a group comes right after naming it."""
-_RULES = (__name__, "biasdiff.skew", "biasdiff.scorers", "biasdiff.data.people")
+_RULES = (__name__, "biasdiff.skew", "biasdiff.scorers", "biasdiff.data.people", "biasdiff.data.text")
 """A stored run holds a search's conclusions. Under other rules the search is retraced from its stored steps."""
 
 
