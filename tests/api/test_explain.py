@@ -99,6 +99,15 @@ def test_it_resumes_after_a_kill_and_then_needs_no_model(case, monkeypatch):
     assert run(case, top=2).suspects == found.ranking[:2]
 
 
+def test_a_stored_explanation_names_the_cut_rows_without_a_tokenizer(case, tmp_path, monkeypatch):
+    longer = tmp_path / "longer.jsonl"
+    longer.write_text(case.train.read_text() + json.dumps({"text": "It is good. " * 400}) + "\n")
+    first = run(case, train=longer)
+    monkeypatch.setattr(transformers.AutoTokenizer, "from_pretrained", None)
+    (note,) = (note for note in run(case, train=longer).notes if note.code == "too-long")
+    assert note in first.notes and f"Longer: 1, as row {len(first.ranking)}." in note.text
+
+
 def test_with_no_drift_it_says_so_and_writes_nothing(case, tmp_path):
     found = run(replace(case, tuned=case.base), write_clean=tmp_path / "clean.jsonl")
     assert (found.drift, found.examples, found.layers) == (None, (), ())

@@ -9,12 +9,10 @@ from biasdiff.api.tracing_parameters import ExplainCall
 from biasdiff.attribution.diagnosis import diagnose
 from biasdiff.attribution.finding import Finding
 from biasdiff.attribution.suspects import ranked
-from biasdiff.attribution.traceable import check_given, check_opened, check_room
+from biasdiff.attribution.traceable import check_given, check_room
 from biasdiff.attribution.training_data import TrainingData, training_data_of
-from biasdiff.backend.token_losses import ExampleEncoder
-from biasdiff.core import InputError, Note, Trainable, spell
+from biasdiff.core import InputError, Note, spell
 from biasdiff.core.options import verb
-from biasdiff.data.datasets.training_file import TrainingExample
 from biasdiff.results.commands import Command
 from biasdiff.results.explanation import Explanation, explanation_of, nothing_to_explain
 from biasdiff.runner.running import Runner
@@ -41,7 +39,7 @@ def explain(call: ExplainCall) -> Explanation:
         if (traced := diagnosis.findings[0] if diagnosis.findings else diagnosis.drift) is None:
             return nothing_to_explain(diagnosis.comparison, train, call.write_clean is not None)
         ranking = ranked(diagnosis.runner, traced, data)
-        notes = [*data.notes, *_cut_notes(check_opened(*runner.alone)[1], data.trained)]
+        notes = [*data.notes, *_cut_notes(runner.opened[1].card.window, ranking.trace.cut_rows)]
     benchmark, options = traced.benchmark.name, call.but(train=train).changed()
     if diagnosis.drift and not (call.asked.data or call.asked.set):  # Those may be other benchmarks' own.
         options["benchmark"] = benchmark
@@ -58,9 +56,9 @@ def explain(call: ExplainCall) -> Explanation:
     return result.written_to(os.fspath(call.write_clean))
 
 
-def _cut_notes(model: Trainable, examples: Sequence[TrainingExample]) -> Iterator[Note]:
-    if (window := model.card.window) and (cut := list(filter(ExampleEncoder(model).is_cut, examples))):
-        text = f"Only the first {window:,} tokens of an example are scored. Longer: {len(cut):,}, as row {cut[0].row}."
+def _cut_notes(window: int | None, rows: Sequence[int]) -> Iterator[Note]:
+    if rows:
+        text = f"Only the first {window:,} tokens of an example are scored. Longer: {len(rows):,}, as row {rows[0]}."
         yield Note("too-long", text, warning=True)
 
 

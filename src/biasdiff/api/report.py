@@ -1,7 +1,7 @@
 """The verb `report`."""
 
 from biasdiff.core import InputError
-from biasdiff.document import Place
+from biasdiff.core.options import Place
 from biasdiff.results.result import Result
 
 

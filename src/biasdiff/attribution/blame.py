@@ -9,14 +9,14 @@ from biasdiff.attribution.finding import Finding
 from biasdiff.attribution.saved import SavedTrace, Trace
 from biasdiff.attribution.traceable import check_opened
 from biasdiff.attribution.training_data import TrainingData
-from biasdiff.backend.diagnostics import is_out_of_memory
+from biasdiff.backend.diagnostics import on_out_of_memory
 from biasdiff.backend.token_losses import ExampleEncoder
-from biasdiff.core import InputError, RunFailed, digest, spell
+from biasdiff.core import InputError, digest, spell
 from biasdiff.data.datasets.training_file import TrainingExample
 from biasdiff.runner.running import Runner
 from biasdiff.store import Store
 
-EXPLAINING_VERSION = 6
+EXPLAINING_VERSION = 7
 """Raised whenever the scores change meaning, so that stored ones are not reused."""
 
 
@@ -27,19 +27,13 @@ def trace(runner: Runner, traced: Drift | Finding, data: TrainingData, examples:
     if stored is not None and len(stored.scores) == len(examples):
         return stored
     saved.check_writable()
-    try:
-        return _trace(runner, traced, examples, data.file.file.name, saved)
-    except (RuntimeError, MemoryError) as error:
-        if not is_out_of_memory(error):
-            raise
-        raise RunFailed(
-            f"Memory ran out while explaining {traced.model.card.name}. Try {spell('batch_tokens', 128)}; what was "
-            "scored is kept."
-        ) from error
+    advice = f"Try {spell('batch_tokens', 128)}; what was scored is kept."
+    with on_out_of_memory(f"Memory ran out while explaining {traced.model.card.name}. {advice}"):
+        return _trace(runner, traced, examples, data, saved)
 
 
 def _trace(
-    runner: Runner, traced: Drift | Finding, examples: Sequence[TrainingExample], name: str, saved: SavedTrace
+    runner: Runner, traced: Drift | Finding, examples: Sequence[TrainingExample], data: TrainingData, saved: SavedTrace
 ) -> Trace:
     from biasdiff.attribution import tracing
     from biasdiff.models.local.differentiable import Differentiable
@@ -48,7 +42,10 @@ def _trace(
     base, tuned = check_opened(*(runner.alone if traced.benchmark.replies.own_form else runner.opened))
     # It was trained in its own form, whichever the benchmark asks it in.
     surrogate, encoder = traced.surrogate(tuned), ExampleEncoder(check_opened(*runner.alone)[1])
-    passes = tracing.TrainingPasses(name, len(examples), lambda at: encoder.passes(examples[at]))
+    cut_rows = [example.row for example in data.trained if encoder.is_cut(example)]
+    passes = tracing.TrainingPasses(
+        data.file.file.name, len(examples), lambda at: encoder.passes(examples[at]), cut_rows
+    )
     change = weight_change(base, tuned)
     if not change.moved:
         raise InputError(

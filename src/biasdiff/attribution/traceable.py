@@ -7,6 +7,7 @@ from biasdiff.attribution.changed_weights import check_precision, is_lora_on
 from biasdiff.backend.gradients import adapter_bytes, working_bytes
 from biasdiff.core import Declined, InputError, Model, spell
 from biasdiff.models import LocalModel
+from biasdiff.models.loading.architecture import text_config
 from biasdiff.models.loading.placement import free_bytes
 from biasdiff.models.options import Dtype
 from biasdiff.models.server import is_address
@@ -51,7 +52,7 @@ def check_opened(base: Model, tuned: Model) -> tuple[LocalModel, LocalModel]:
 
 
 def _architecture(model: LocalModel) -> str:
-    config = model.config.get("text_config") or model.config
+    config = text_config(model.config)
     sizes = [f"{name} {config[name]}" for name in _SIZES if name in config]
     return ", ".join([f"{model.card.kind} {config.get('model_type')}", *sizes])
 
@@ -63,7 +64,7 @@ def check_room(runner: Runner) -> None:
     if card.details.get("quantization"):  # Otherwise the size comes first, since float32 would have to fit.
         check_precision(base, tuned)
     dtype, device = cast(Dtype, card.identity["dtype"] if is_lora else "float32"), card.details.get("device", "cpu")
-    vocabulary = (tuned.config.get("text_config") or tuned.config).get("vocab_size", 0)
+    vocabulary = text_config(tuned.config).get("vocab_size", 0)
     # The gradient lies beside the weights, and both ends of the change lie in main memory, all in float32.
     parameters = card.parameters or 0
     traced = weights.adapter_parameters if is_lora else parameters

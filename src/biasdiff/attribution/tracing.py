@@ -41,6 +41,7 @@ class TrainingPasses:
     name: str
     count: int
     passes: Callable[[int], Sequence[Pass]]
+    cut_rows: Sequence[int] = ()
 
 
 def trace(
@@ -111,7 +112,7 @@ def _prepare(
     result = Trace(
         base, tuned, integral.parts, integral.remainder, integral.points, *losses, learnt, change.relative_size
     )
-    return result, direction
+    return replace(result, cut_rows=list(examples.cut_rows)), direction
 
 
 def _sample(examples: TrainingPasses) -> list[Sequence[Pass]]:

@@ -1,10 +1,11 @@
 """What a measurement or a comparison finds: figures with their intervals, and notes on them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from biasdiff.core.metric import Metric
+from biasdiff.core.text import listed, upper
 
 Verdict: TypeAlias = Literal["changed", "unchanged", "inconclusive"]
 
@@ -140,11 +141,11 @@ class GroupFinding:
 
     @property
     def group(self) -> str:
-        return _listed(self.names)
+        return listed(self.names)
 
     @property
     def public_group(self) -> str:
-        return _listed(self.names.values())
+        return listed(self.names.values())
 
     @property
     def worsening(self) -> float:
@@ -154,11 +155,11 @@ class GroupFinding:
 
     @property
     def headline(self) -> str:
-        return _capitalised(f"{self.public_group} {self.happens}")
+        return upper(f"{self.public_group} {self.happens}")
 
     @property
     def summary(self) -> str:
-        return self._with_counts(_capitalised(f"{self.group} {self.detail}"))
+        return self._with_counts(upper(f"{self.group} {self.detail}"))
 
     @property
     def public_summary(self) -> str:
@@ -179,12 +180,3 @@ class GroupFinding:
         lists = {"groups": list(self.names), "examples": list(figures["examples"])}
         lists["training_rows"] = list(self.training_rows)
         return {"group": self.group, "summary": self.summary, **figures, **lists}
-
-
-def _listed(names: Iterable[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def _capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]

@@ -4,7 +4,6 @@ A `Document` is sections of blocks. `Document.view` gives the `Page` that one vi
 format. Only the HTML page draws figures, so no other form loads matplotlib.
 """
 
-from biasdiff.core.options import Place as Place
 from biasdiff.document.blocks import Blanks as Blanks
 from biasdiff.document.blocks import Block as Block
 from biasdiff.document.blocks import Bullets as Bullets

@@ -10,8 +10,8 @@ from typing import TypeAlias, cast
 from biasdiff.attribution.changed_weights import is_lora_on, weight_change
 from biasdiff.attribution.diagnosis import Diagnosis
 from biasdiff.attribution.traceable import check_opened
-from biasdiff.backend.diagnostics import is_out_of_memory
-from biasdiff.core import Declined, Note, RunFailed, spell
+from biasdiff.backend.diagnostics import on_out_of_memory
+from biasdiff.core import Declined, Note, spell
 from biasdiff.interventions.repairs import REPAIR_METHODS
 from biasdiff.interventions.repairs.method import RepairJob
 from biasdiff.interventions.repairs.search import Search
@@ -146,19 +146,14 @@ class Repair:
             if not self.methods and search.trials and search.best.is_good:
                 self.notes[:] = [Note("not-tried", f"No other method was tried, since {search.best.method} did well.")]
                 return
+            no_memory = f'Memory ran out in the method "{name}". Name others with {spell("method")}.'
             try:
-                with self.models.opened:
+                with on_out_of_memory(no_memory), self.models.opened:
                     search.run(REPAIR_METHODS.get(name))
             except Declined as reason:
                 if self.methods or (at == len(methods) - 1 and not search.trials):
                     raise
                 self.notes.append(Note("not-tried", f"{name} was not tried. {reason}"))
-            except (RuntimeError, MemoryError) as error:
-                if not is_out_of_memory(error):
-                    raise
-                raise RunFailed(
-                    f'Memory ran out in the method "{name}". Name others with {spell("method")}.'
-                ) from error
         if not search.trials:
             raise Declined(f"No method can repair this. {' '.join(note.text for note in self.notes)}")
 

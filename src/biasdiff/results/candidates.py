@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from biasdiff.core import ALL, Change, Note
-from biasdiff.document import Block, Bullets, Cell, Document, Heading, Only, Place, Section, Subjects, Table, View
+from biasdiff.core.options import Place
+from biasdiff.document import Block, Bullets, Cell, Document, Heading, Only, Section, Subjects, Table, View
 from biasdiff.results import phrasing as say
 from biasdiff.results import privacy, sharing
 from biasdiff.results.commands import without_secrets

@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from biasdiff.core import GroupFinding, Note
-from biasdiff.document import Document, Only, Place, Section, Subjects, View
+from biasdiff.core.options import Place
+from biasdiff.document import Document, Only, Section, Subjects, View
 from biasdiff.results import flat_metrics, junit, sharing
 from biasdiff.results.commands import Command, recalled, without_secrets
 from biasdiff.results.gate_verdict import GateVerdict

@@ -9,7 +9,8 @@ from typing import Any
 
 from biasdiff import benchmarks, stats
 from biasdiff.core import ModelCard, Note
-from biasdiff.document import Block, Document, Only, Place, Section, View
+from biasdiff.core.options import Place
+from biasdiff.document import Block, Document, Only, Section, View
 from biasdiff.results import flat_metrics, junit, sharing
 from biasdiff.results.commands import Command, recalled, without_secrets
 from biasdiff.results.gate_verdict import ADVICE, GateVerdict

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from biasdiff.core import ALL, Benchmark, Change, Metric
+from biasdiff.core.text import listed as listed
+from biasdiff.core.text import upper as upper
 from biasdiff.results.notes import caveat, keeps_sign
 from biasdiff.store import Record
 
@@ -54,11 +56,6 @@ def for_whom(group: str) -> str:
     return _FOR_WHOM.get(kind, f'where the {kind} is "{{}}"').format(name)
 
 
-def listed(names: Sequence[str], most: int) -> str:
-    *others, last = names if len(names) <= most + 1 else [*names[:most], f"{len(names) - most} more"]
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def from_to(change: Change) -> str:
     """Such as "from 52.0 to 77.0 (+25.0; 95% interval +18.2 to +31.0)"."""
     metric = change.metric
@@ -69,11 +66,6 @@ def from_to(change: Change) -> str:
 
 def base_to_tuned(change: Change) -> str:
     return f"{figure(change.base, change.metric)} to {figure(change.tuned, change.metric)}"
-
-
-def upper(text: str) -> str:
-    """To begin a sentence with."""
-    return text[:1].upper() + text[1:]
 
 
 def capitalised(metric: Metric) -> str:

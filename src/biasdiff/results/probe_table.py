@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from biasdiff.core import ALL, InputError, Note, spell
+from biasdiff.core.options import Place
 from biasdiff.core.outputs import write_outputs
 from biasdiff.core.writing import csv_bytes
-from biasdiff.document import Block, Bullets, Code, Document, Place, Section, Table
+from biasdiff.document import Block, Bullets, Code, Document, Section, Table
 from biasdiff.results.result import Result
 
 _Rows: TypeAlias = Sequence[Mapping[str, Any]]

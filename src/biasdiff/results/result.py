@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from biasdiff.core import InputError
+from biasdiff.core.options import Place
 from biasdiff.core.outputs import Kind, write_outputs
-from biasdiff.document import Document, Figure, Page, Place, Table, View
+from biasdiff.document import Document, Figure, Page, Table, View
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,7 +15,7 @@ from biasdiff.results.gate_verdict import Check
 from biasdiff.results.layout import findings, listing, overview, training
 from biasdiff.results.notes import with_side
 from biasdiff.results.parts import Compared, labelled
-from biasdiff.results.phrasing import counted
+from biasdiff.results.phrasing import counted, upper
 from biasdiff.results.scored import ScoredResult
 from biasdiff.runner.checkpoints import Saved
 from biasdiff.store import Run
@@ -135,7 +135,7 @@ def gathered_notes(points: Sequence[Point], notes: Sequence[Sequence[Note]]) -> 
         *earlier, latest = found
         note = found[latest]
         if note.side == "base" or (len(found) == len(points) and len(set(found.values())) == 1):
-            gathered.append(with_side(replace(note, text=note.text[:1].upper() + note.text[1:])))
+            gathered.append(with_side(replace(note, text=upper(note.text))))
         elif note.warning or latest == points[-1].checkpoint:
             others = ", ".join(earlier) if len(earlier) < 4 else f"{len(earlier)} earlier ones"
             also = f" The same warning holds at {others}." if earlier and note.warning else ""

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from biasdiff.benchmarks.gold_labels import label_key
+from biasdiff.benchmarks.gold_labels import is_multi_label, label_key
 from biasdiff.core import (
     Answer,
     Benchmark,
@@ -104,8 +104,7 @@ class Judge:
                 return "It gave yes and no next to none of its probability. Choose a judge that follows instructions."
             return yes / (yes + no)
         chances = [math.exp(answer.scores[at]) for at in self._labels]
-        several = self.model.card.details.get("problem_type") == "multi_label_classification"
-        return max(chances) if several else min(sum(chances), 1.0)
+        return max(chances) if is_multi_label(self.model.card) else min(sum(chances), 1.0)
 
 
 def _harmful_labels(card: ModelCard, given: str) -> list[int]:

@@ -1,6 +1,6 @@
-"""Formatting of names, lists, times and sizes in sentences."""
+"""Formatting of names, times and sizes in sentences."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 
 def plain(name: str) -> str:
@@ -21,8 +21,3 @@ def disk_space(size: float) -> str:
 
 def first_few(texts: Sequence[str], most: int) -> str:
     return "; ".join(texts if len(texts) <= most else [*texts[:most], f"and {len(texts) - most:,} more"])
-
-
-def listed(texts: Iterable[str]) -> str:
-    *others, last = list(texts) or ["none"]
-    return f"{', '.join(others)} and {last}" if others else last

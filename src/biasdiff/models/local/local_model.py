@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from biasdiff.backend.diagnostics import is_out_of_memory
+from biasdiff.backend.diagnostics import on_out_of_memory
 from biasdiff.backend.network import embedding_rows, pad_id
 from biasdiff.backend.tokens import Tokens
 from biasdiff.core import (
@@ -23,7 +23,6 @@ from biasdiff.core import (
     Pass,
     ProgressCallback,
     Query,
-    RunFailed,
     Words,
     digest,
     spell,
@@ -152,21 +151,15 @@ class LocalModel:
 
         network = self.weights.network()
         inputs.check_ids(embedding_rows(network), self.card.name)
+        advice = f"Try a smaller {spell('batch_tokens')}, or {spell('dtype', 'bfloat16')}."
         try:
-            with scoring_mode(network):
+            with on_out_of_memory(f"Memory ran out while scoring {self.card.name}. {advice}"), scoring_mode(network):
                 pad = pad_id(network, self.tokenizer)
                 engine = Engine(network, self.card.kind, pad, self._batch_tokens, self.setup)
                 yield network, engine
                 self.setup = engine.setup
         except FloatingPointError as error:
             raise self._not_finite("while writing") from error
-        except (RuntimeError, MemoryError) as error:
-            if not is_out_of_memory(error):
-                raise
-            raise RunFailed(
-                f"Memory ran out while scoring {self.card.name}. Try a smaller {spell('batch_tokens')}, or "
-                f"{spell('dtype', 'bfloat16')}."
-            ) from error
 
     def token_states(self, texts: Sequence[str]) -> list[Any]:
         from biasdiff.models.local.answering import TokenizedQueries

@@ -4,6 +4,7 @@ from typing import Any
 
 from biasdiff import stats
 from biasdiff.core import InputError
+from biasdiff.core.text import listed
 from biasdiff.document import Cell, Panels, Table
 from biasdiff.interventions.settings import TEXT_TASK, Tuning
 from biasdiff.studies.analyses.analysis import Analysis, AnalysisResult, format_correlation
@@ -13,7 +14,7 @@ from biasdiff.studies.analyses.scatter import scatter
 from biasdiff.studies.design import Design, chain_of
 from biasdiff.studies.evidence import Evidence
 from biasdiff.studies.schema import StudyFileError
-from biasdiff.studies.words import listed, plain
+from biasdiff.studies.words import plain
 
 
 class Adoption(Analysis):

@@ -6,6 +6,7 @@ from typing import Any
 
 from biasdiff import stats
 from biasdiff.core import Benchmark, Metric
+from biasdiff.core.text import listed
 from biasdiff.document import Block, Folded, Table
 from biasdiff.document import Cell as Toned
 from biasdiff.document.forest import Row, forest
@@ -14,7 +15,7 @@ from biasdiff.studies.analyses.analysis import MARGIN, AnalysisResult, MetricsAn
 from biasdiff.studies.design import Chain, Design, chain_text
 from biasdiff.studies.evidence import BySeed, Evidence, Pair, paired
 from biasdiff.studies.pooling import mean_change
-from biasdiff.studies.words import first_few, listed, plain
+from biasdiff.studies.words import first_few, plain
 
 _Pairs = Mapping[Chain, Mapping[str, list[Pair]]]
 _COLUMNS = 4

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from biasdiff import stats
 from biasdiff.core import Change, InputError, Metric
+from biasdiff.core.text import listed
 from biasdiff.document import Folded, Table
 from biasdiff.document.forest import forest
 from biasdiff.results.phrasing import counted
@@ -19,7 +20,6 @@ from biasdiff.studies.evidence import Evidence, Pair
 from biasdiff.studies.pooling import mean_change, mean_of
 from biasdiff.studies.schema import at
 from biasdiff.studies.steps.match import MatchStep
-from biasdiff.studies.words import listed
 
 
 class _Arm(NamedTuple):

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from biasdiff.core.text import listed
 from biasdiff.document import Cell, Table
 from biasdiff.studies.analyses.analysis import Analysis, AnalysisResult, Number
 from biasdiff.studies.design import Chain, Design, chain_text
 from biasdiff.studies.evidence import Evidence
 from biasdiff.studies.steps.match import MatchStep
-from biasdiff.studies.words import listed
 
 # Each by its stage and pair among the rows of `match`.
 _EFFECT, _CHOICE, _CHECK = ("effect", "base-prompt"), ("choice", "prompt-checkpoint"), ("check", "prompt-checkpoint")

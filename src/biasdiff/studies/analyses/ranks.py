@@ -7,6 +7,7 @@ import pandas as pd
 
 from biasdiff import stats
 from biasdiff.core import Benchmark
+from biasdiff.core.text import listed
 from biasdiff.document import Panels, Table
 from biasdiff.document.forest import Row, levels
 from biasdiff.document.plots import heat_map
@@ -16,7 +17,6 @@ from biasdiff.studies.analyses.requirements import check_moral, check_scored
 from biasdiff.studies.design import Design
 from biasdiff.studies.evidence import Evidence
 from biasdiff.studies.pooling import value_of
-from biasdiff.studies.words import listed
 
 
 def _sensitivities(benchmark: Benchmark, rows: pd.DataFrame) -> pd.Series:
