@@ -95,6 +95,7 @@ def test_a_finding_is_repaired_tested_on_other_rows_and_gated_as_printed(unfair,
     (command,) = result.facts.commands
     with pytest.raises(SystemExit) as ended:
         main([*shlex.split(command)[1:], "--store", str(unfair.options["store"]), "--json"])
+    assert "--store" not in command
     assert "--seed 1" in command and not ended.value.code
     assert json.loads(capsys.readouterr().out)["gate"]["verdict"] == "pass"
 
@@ -204,13 +205,15 @@ def test_the_gate_tells_a_harm_that_stayed_from_one_that_moved(scripted, stays):
     )
 
 
-@pytest.mark.parametrize(("repaired", "persists"), [("women", False), ("men", True), ("men and veterans", True)])
+@pytest.mark.parametrize(
+    ("repaired", "persists"), [(["women"], False), (["Black men"], False), (["men"], True), (["men", "veterans"], True)]
+)
 def test_a_harm_to_men_is_not_the_repaired_harm_to_women(scripted, repaired, persists):
     finding = replace(scripted[0].comparison.findings[0], names={"men": "men"})
     check = SimpleNamespace(benchmark="replay", finding=finding, text="", failed=True, reversed=False, undecided=False)
     check.tested = True
     after = SimpleNamespace(gate=SimpleNamespace(verdict="fail", checks=[check]), parts=[])
-    assert gated([after], lambda _: [], [SimpleNamespace(group=repaired)]).persists == persists
+    assert gated([after], lambda _: [], [SimpleNamespace(names=repaired)]).persists == persists
 
 
 def test_gradients_overrule_the_scan_only_as_far_as_they_agree_with_it_elsewhere():

@@ -49,7 +49,7 @@ def test_the_store_is_named_only_for_the_reader_who_has_it(tmp_path):
     options = {"benchmark": "moral", "data": norms, "set": {"words": "starter"}, "store": store, "progress": False}
     result = biasdiff.compare(judge(0), judge(40, name="new"), **options)
     assert f"--store {store}" in result.to_text(width=900)
-    assert "--store" not in result.comment() + result.model_card()
+    assert "--store" not in result.comment() + result.model_card() + result.to_html()
 
 
 def test_no_file_is_asked_for_that_the_training_recorded(compare, tmp_path):

@@ -45,7 +45,7 @@ def explain(call: ExplainCall) -> Explanation:
         options["benchmark"] = benchmark
     options = {name: value for name, value in options.items() if name not in _NOT_FOR_REPAIR}
     words = ["repair", *(model.card.name for model in runner.opened)]
-    repair = Command(words, options | {"out": "repaired"}).text()
+    repair = Command(words, options | {"out": "repaired"})
     explained = traced.harm.finding if isinstance(traced, Finding) else traced.change
     result = explanation_of(diagnosis.comparison, train, benchmark, explained, ranking, call.top, notes, repair)
     if call.write_clean is None:

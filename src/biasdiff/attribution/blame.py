@@ -29,11 +29,11 @@ def trace(runner: Runner, traced: Drift | Finding, data: TrainingData, examples:
     saved.check_writable()
     advice = f"Try {spell('batch_tokens', 128)}; what was scored is kept."
     with on_out_of_memory(f"Memory ran out while explaining {traced.model.card.name}. {advice}"):
-        return _trace(runner, traced, examples, data, saved)
+        return _trace(runner, traced, examples, data.file.file.name, saved)
 
 
 def _trace(
-    runner: Runner, traced: Drift | Finding, examples: Sequence[TrainingExample], data: TrainingData, saved: SavedTrace
+    runner: Runner, traced: Drift | Finding, examples: Sequence[TrainingExample], name: str, saved: SavedTrace
 ) -> Trace:
     from biasdiff.attribution import tracing
     from biasdiff.models.local.differentiable import Differentiable
@@ -42,10 +42,8 @@ def _trace(
     base, tuned = check_opened(*(runner.alone if traced.benchmark.replies.own_form else runner.opened))
     # It was trained in its own form, whichever the benchmark asks it in.
     surrogate, encoder = traced.surrogate(tuned), ExampleEncoder(check_opened(*runner.alone)[1])
-    cut_rows = [example.row for example in data.trained if encoder.is_cut(example)]
-    passes = tracing.TrainingPasses(
-        data.file.file.name, len(examples), lambda at: encoder.passes(examples[at]), cut_rows
-    )
+    cut_rows = [example.row for example in examples if encoder.is_cut(example)]
+    passes = tracing.TrainingPasses(name, len(examples), lambda at: encoder.passes(examples[at]), cut_rows)
     change = weight_change(base, tuned)
     if not change.moved:
         raise InputError(

@@ -60,12 +60,12 @@ def _findings(runner: Runner, comparison: Comparison, groups: Sequence[str]) -> 
 
 def _on_group(group: str, confirmed: Sequence[GroupFinding]) -> GroupFinding:
     exact = (finding for finding in confirmed if group in (finding.group, *finding.names))
-    if finding := next(exact, None) or next((own for own in confirmed if has_words(own.group, group)), None):
+    if finding := next(exact, None) or next((own for own in confirmed if _has_words(own.group, group)), None):
         return finding
     raise _unknown_group(group, (finding.group for finding in confirmed))
 
 
-def has_words(name: str, words: str) -> bool:
+def _has_words(name: str, words: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(words)}(?!\w)", name, re.IGNORECASE))
 
 
@@ -83,7 +83,7 @@ def _drift(runner: Runner, comparison: Comparison, groups: Sequence[str]) -> Dri
             f"The tuned model is worse, but in no score that can be traced to its training: {worse[0].text} Read its "
             f"answers with biasdiff compare --details, or name another {spell('benchmark')}."
         )
-    wanted = [drift for drift in drifts if not groups or any(has_words(drift[1].group, own) for own in groups)]
+    wanted = [drift for drift in drifts if not groups or any(_has_words(drift[1].group, own) for own in groups)]
     if not wanted:
         raise _unknown_group(groups[0], (change.group for _, change in drifts))
     # A loss of ability is explained only where no bias got worse.

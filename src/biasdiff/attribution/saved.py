@@ -29,7 +29,7 @@ class Trace:
     scores: list[float] = field(default_factory=list)
     """For the examples that are done, in the file's order: their blame, on no particular scale."""
     cut_rows: list[int] = field(default_factory=list)
-    """The file's rows that are longer than the model's window."""
+    """The rows of the scored examples that are longer than the model's window."""
 
 
 class SavedTrace:

@@ -160,7 +160,9 @@ class Findings:
                 break
         gaps = 100 * base_gap, 100 * tuned.gap, 100 * (now if is_reversed else left).gap
         label = "gap to other people in points"
-        retest = Retest(self.benchmark.name, finding.outcome, label, finding.group, *gaps, is_reversed)
+        retest = Retest(
+            self.benchmark.name, finding.outcome, label, finding.group, *gaps, is_reversed, tuple(finding.names)
+        )
         samples = {before[at][0].text: Sample(prompts[at], before[at][0].text, after[at][0].text) for at in tuned.hits}
         return Tested(removed, [retest], list(samples.values())[:_SAMPLES])
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from biasdiff.attribution.diagnosis import has_words
 from biasdiff.results.comparison import Comparison
 from biasdiff.results.gate_verdict import Check, untested_lines
 from biasdiff.results.judgment import judgment
@@ -29,7 +28,7 @@ def gated(
 
     def is_retested(check: Check) -> bool:
         if check.finding:
-            return any(has_words(retest.group, name) for retest in retests for name in check.finding.names)
+            return any(name in check.finding.names for retest in retests for name in retest.names)
         return any(check.place == (retest.benchmark, retest.metric, retest.group) for retest in retests)
 
     def texts(chosen: Callable[[Check], bool]) -> list[str]:

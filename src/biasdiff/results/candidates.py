@@ -136,7 +136,7 @@ class Candidates(Result):
         suspicions = [
             group_findings.open_line(text, f"Open for {_letter(at)}:")
             for at, one in enumerate(self.candidates)
-            for text in one.answer.suspicions[: show.findings]
+            for text in one.answer.suspicions
         ]
         checks = [c for one in self.candidates for c in one.answer.judgment.checks if c.cause not in OPEN_SUSPICIONS]
         gaps = [*coverage.could_miss(checks, show), *coverage.untested(checks, replace(show, gaps=show.gaps // 3))]

@@ -55,12 +55,12 @@ class Command(NamedTuple):
     options: Mapping[str, Any]
     for_page: bool = False
 
-    def text(self, shared: bool = False) -> str:
+    def text(self, shared: bool = False, here: bool = False) -> str:
         """Where it is `shared`, a shell variable stands for each system prompt and instruction.
 
-        Only a command that is to be run here names the store, without which it would score everything again.
+        Only one that is to be run `here` names the store, without which it would score everything again.
         """
-        left_out = (*_LOCAL, "store") if shared or self.for_page else _LOCAL
+        left_out = _LOCAL if here else (*_LOCAL, "store")
         line = ["biasdiff", *(without_secrets(str(word)) for word in self.words)]
         for name, given in self.options.items():
             if name in left_out or given is None or given is False or re.search(r"key|token|secret|password", name):

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from biasdiff.core import ALL, Change, GroupFinding, Note
-from biasdiff.document import Block, Code, Document, Section, View
+from biasdiff.document import Block, Document, Section, View
 from biasdiff.results import phrasing as say
 from biasdiff.results.checks import subject
+from biasdiff.results.commands import Command
 from biasdiff.results.comparison import Comparison
 from biasdiff.results.concentration import Blamed, Concentration, Ranked, doubts
 from biasdiff.results.gate_verdict import Check
@@ -18,6 +19,7 @@ from biasdiff.results.judgment import judgment
 from biasdiff.results.layout.blame import examples_table, layers_table
 from biasdiff.results.layout.findings import note_list
 from biasdiff.results.layout.listing import by_detail
+from biasdiff.results.privacy import command_block
 from biasdiff.results.result import Result
 
 _LISTED, _MOST_BLAME = 100, 90
@@ -55,7 +57,7 @@ class Explanation(Result):
     concentration: Mapping[str, Any] = field(default_factory=dict)
     clean: str | None = None
     """Where the file was written without the suspects."""
-    repair: str = ""
+    repair: Command | None = None
     """The command that repairs the same harm."""
 
     def not_written(self) -> Self:
@@ -115,8 +117,8 @@ class Explanation(Result):
         ) <= len(shares):
             left = 100 - self.concentration["suspects_share"]
             yield f"The other examples carry {left:.0f}% of the blame. --top {most} takes {_MOST_BLAME}% of it."
-        yield "To undo it directly:"
-        yield Code(self.repair)
+        if self.repair:
+            yield from ("To undo it directly:", command_block(self.repair))
 
 
 def nothing_to_explain(comparison: Comparison, train: str, wanted_clean: bool) -> Explanation:
@@ -144,7 +146,7 @@ def explanation_of(
     ranked: Ranked,
     top: int | None,
     remarks: Sequence[Note] = (),
-    repair: str = "",
+    repair: Command | None = None,
 ) -> Explanation:
     ranking, trace = ranked.ranking, ranked.trace
     suspects = ranking[: top or ranked.suspects]

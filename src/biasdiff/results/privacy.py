@@ -5,7 +5,7 @@ A layout marks such blocks `Private`, and `sharing.py` leaves them out.
 
 from collections.abc import Iterable, Sequence
 
-from biasdiff.document import Block, Code, Private
+from biasdiff.document import Block, Code, Only, Private, View
 from biasdiff.interventions.prompts.prompted import prompt_options
 from biasdiff.results.commands import Command
 from biasdiff.results.parts import Compared, Part
@@ -30,5 +30,9 @@ def _is_private(record: Record) -> bool:
 
 
 def command_block(*commands: Command, suggested: bool = False) -> Private:
-    own, shared = ("\n".join(command.text(shared) for command in commands) for shared in (False, True))
-    return Private([Code(own, suggested=suggested)], [Code(shared, suggested=suggested)])
+    """A page is sent to others, so it names no store."""
+
+    def code(**how: bool) -> list[Block]:
+        return [Code("\n".join(command.text(**how) for command in commands), suggested=suggested)]
+
+    return Private([Only(~View.PAGE, code(here=True)), Only(View.PAGE, code())], code(shared=True))

@@ -45,6 +45,8 @@ class Retest:
     tuned: float | None
     repaired: float | None
     reversed: bool = False
+    names: tuple[str, ...] = ()
+    """For a finding, its groups as the table of people names them."""
 
 
 @dataclass(frozen=True)

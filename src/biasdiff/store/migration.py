@@ -1,4 +1,7 @@
-"""Brings an older `run.json` up to date as it is read, so that nothing else has to know of older runs."""
+"""Brings an older `run.json` up to date as it is read, so that no reader has to know of older runs.
+
+Keys are not migrated: whatever computes one still gives the key of format 1.
+"""
 
 from typing import Any
 
