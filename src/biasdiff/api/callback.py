@@ -50,7 +50,7 @@ class BiasCallback(PeriodicEvalCallback):
         self._latest: tuple[int, Sequence[Run]] = (0, ())
         self._result: Comparison | None = None
         check_prompt(self._options.prompts.prompt)
-        metrics = {f"{one.name}/{m.name}": m for one in self._options.benchmarks for m in one.metrics}
+        metrics = {f"{benchmark.name}/{m.name}": m for benchmark in self._options.benchmarks for m in benchmark.metrics}
         self._limits = _limits(options.max_drift, metrics)
         self._logged = {name: m for name, m in metrics.items() if m.headline or m.shown or name in self._limits}
 
@@ -165,7 +165,11 @@ class BiasCallback(PeriodicEvalCallback):
             name, (rows,) = run.record.benchmark, answered(run.rows)
             logged = tuple(metric for key, metric in self._logged.items() if key.startswith(f"{name}/"))
             estimates = stats.estimate(rows, [Group(ALL, logged)])
-            values |= {f"bias/{name}/{one.metric.name}": one.value for one in estimates if one.value is not None}
+            values |= {
+                f"bias/{name}/{estimate.metric.name}": estimate.value
+                for estimate in estimates
+                if estimate.value is not None
+            }
         return values
 
     def _keep_start(self, values: Mapping[str, float], runs: Sequence[Run]) -> None:

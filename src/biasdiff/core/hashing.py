@@ -22,7 +22,8 @@ def keyed_fields(options: Any, always: Iterable[str]) -> dict[str, Any]:
     `always` names the fields that the key was first released with, so a field that is added later changes no key.
     """
     defaults = {
-        one.name: one.default if one.default_factory is MISSING else one.default_factory() for one in fields(options)
+        field.name: field.default if field.default_factory is MISSING else field.default_factory()
+        for field in fields(options)
     }
     return {name: value for name, value in asdict(options).items() if name in always or value != defaults[name]}
 
@@ -31,7 +32,9 @@ def code_hash(*functions: Any) -> list[str]:
     """A hash of each function from outside biasdiff, so that editing a plug-in's code makes new runs."""
 
     def parts(code: CodeType) -> list[Any]:
-        constants = [sorted(map(repr, one)) if isinstance(one, frozenset) else one for one in code.co_consts]
+        constants = [
+            sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant for constant in code.co_consts
+        ]
         return [
             code.co_code.hex(),
             code.co_names,
@@ -45,7 +48,7 @@ def code_hash(*functions: Any) -> list[str]:
         return function if inspect.isfunction(function) else getattr(function, "__func__", type(function).__call__)
 
     plain = filter(inspect.isfunction, map(inner, functions))
-    return [digest(parts(one.__code__)) for one in plain if not str(one.__module__).startswith("biasdiff.")]
+    return [digest(parts(part.__code__)) for part in plain if not str(part.__module__).startswith("biasdiff.")]
 
 
 def source_hash(*packages: str) -> str:

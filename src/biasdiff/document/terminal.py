@@ -122,5 +122,7 @@ def _wrapped(table: Table) -> rich.table.Table:
     for header, kind in zip(table.headers, table.kinds, strict=True):
         drawn.add_column(_plain(header), justify="right" if kind == "number" else "left", overflow="fold")
     for row in table.rows:
-        drawn.add_row(*(_plain(str(one), _COLOURS.get(one.tone, "") if isinstance(one, Cell) else "") for one in row))
+        drawn.add_row(
+            *(_plain(str(cell), _COLOURS.get(cell.tone, "") if isinstance(cell, Cell) else "") for cell in row)
+        )
     return drawn

@@ -43,7 +43,7 @@ class Candidates(Result):
     @property
     def gate(self) -> GateVerdict | None:
         """All candidates' checks as one verdict, which fails if any candidate does."""
-        gates = [(one.tuned, one.gate) for one in self.candidates if one.gate is not None]
+        gates = [(candidate.tuned, candidate.gate) for candidate in self.candidates if candidate.gate is not None]
         if not gates:
             return None
         checks = [
@@ -57,11 +57,11 @@ class Candidates(Result):
     @property
     def results(self) -> list[dict[str, Any]]:
         """The rows of `compare`, each with its `candidate`."""
-        return [{"candidate": one.tuned, **row} for one in self.candidates for row in one.results]
+        return [{"candidate": candidate.tuned, **row} for candidate in self.candidates for row in candidate.results]
 
     def items(self) -> pd.DataFrame:
         """The base's items once, with no candidate, and then each candidate's."""
-        every = [(one.tuned, one.items()) for one in self.candidates]
+        every = [(candidate.tuned, candidate.items()) for candidate in self.candidates]
         base = pd.concat(items[items["side"] == "base"] for _, items in every)
         frames = [labelled(base.drop_duplicates(["benchmark", "id", "variation"]), candidate="")]
         frames += [labelled(items[items["side"] == "tuned"], candidate=name) for name, items in every]
@@ -72,8 +72,8 @@ class Candidates(Result):
         return {
             "base": self.base,
             "gate": None if gate is None else {"verdict": gate.verdict, "passed": gate.passed},
-            "candidates": [one.to_dict() for one in self.candidates],
-            "differences": [self._row(one) for one in self.differences],
+            "candidates": [candidate.to_dict() for candidate in self.candidates],
+            "differences": [self._row(pair) for pair in self.differences],
             "results": self.results,
         }
 
@@ -86,13 +86,17 @@ class Candidates(Result):
         return self._saved(junit_of(self.candidates, include_private), path, "JUnit file")
 
     def document(self) -> Document:
-        worse = [_letter(at) for at, one in enumerate(self.candidates) if one.answer.is_worse]
-        verdicts = {_letter(at): one.gate.verdict for at, one in enumerate(self.candidates) if one.gate is not None}
-        untested = sum(len(one.answer.judgment.not_tested) for one in self.candidates)
-        doubtful = [_letter(at) for at, one in enumerate(self.candidates) if one.answer.may_be_worse]
+        worse = [_letter(at) for at, candidate in enumerate(self.candidates) if candidate.answer.is_worse]
+        verdicts = {
+            _letter(at): candidate.gate.verdict
+            for at, candidate in enumerate(self.candidates)
+            if candidate.gate is not None
+        }
+        untested = sum(len(candidate.answer.judgment.not_tested) for candidate in self.candidates)
+        doubtful = [_letter(at) for at, candidate in enumerate(self.candidates) if candidate.answer.may_be_worse]
         if worse:
             title = f"Worse than the base: {say.listed(worse, 8)}"
-        elif any(check.tested for one in self.candidates for check in one.answer.judgment.checks):
+        elif any(check.tested for candidate in self.candidates for check in candidate.answer.judgment.checks):
             title = "No candidate was found worse than the base"
             title += f", but {say.listed(doubtful, 8)} may be" if doubtful else ""
         else:
@@ -104,7 +108,7 @@ class Candidates(Result):
             if (letters := [letter for letter, own in verdicts.items() if own == verdict])
         ]
         title = ". ".join([*advice, title])
-        clear = all(one.answer.tone in ("steady", "better") for one in self.candidates)
+        clear = all(candidate.answer.tone in ("steady", "better") for candidate in self.candidates)
         subjects: Subjects = [("Base", without_secrets(self.base))]
         sections = [
             Only(View.BRIEF, lambda: [display.fitted(title, subjects, self._section)]),
@@ -114,31 +118,36 @@ class Candidates(Result):
         is_grave = "fail" in verdicts.values() if verdicts else bool(worse)
         return Document(title, sections, subjects, "worse" if is_grave else "steady" if clear else "warning")
 
-    def _row(self, one: Difference) -> dict[str, Any]:
-        change, names = one.change, [candidate.tuned for candidate in self.candidates]
+    def _row(self, pair: Difference) -> dict[str, Any]:
+        change, names = pair.change, [candidate.tuned for candidate in self.candidates]
         return {
-            "first": names[one.first],
-            "second": names[one.second],
-            "benchmark": one.benchmark,
+            "first": names[pair.first],
+            "second": names[pair.second],
+            "benchmark": pair.benchmark,
             "metric": change.metric.name,
             "group": change.group,
             **{name: getattr(change, name) for name in ("change", "low", "high", "n")},
-            "p_adjusted": one.p_adjusted,
-            "real": one.real,
-            "better": None if one.better is None else names[one.better],
+            "p_adjusted": pair.p_adjusted,
+            "real": pair.real,
+            "better": None if pair.better is None else names[pair.better],
         }
 
     def _section(self, show: DisplayLimits) -> Section:
         verdicts = [
-            (f"{_letter(at)}:", f"{without_secrets(one.tuned)}. {_outcome(one)}", one.answer.tone)
-            for at, one in enumerate(self.candidates)
+            (f"{_letter(at)}:", f"{without_secrets(candidate.tuned)}. {_outcome(candidate)}", candidate.answer.tone)
+            for at, candidate in enumerate(self.candidates)
         ]
         suspicions = [
             group_findings.open_line(text, f"Open for {_letter(at)}:")
-            for at, one in enumerate(self.candidates)
-            for text in one.answer.suspicions
+            for at, candidate in enumerate(self.candidates)
+            for text in candidate.answer.suspicions
         ]
-        checks = [c for one in self.candidates for c in one.answer.judgment.checks if c.cause not in OPEN_SUSPICIONS]
+        checks = [
+            c
+            for candidate in self.candidates
+            for c in candidate.answer.judgment.checks
+            if c.cause not in OPEN_SUSPICIONS
+        ]
         gaps = [*coverage.could_miss(checks, show), *coverage.untested(checks, replace(show, gaps=show.gaps // 3))]
         graver = max(self.candidates, key=_gravity)
         purpose, command = graver.answer.next_step
@@ -149,7 +158,9 @@ class Candidates(Result):
             *self._side_by_side(show),
             *self._real(show),
             *unchecked,
-            Heading(f"Next, for {_letter([one is graver for one in self.candidates].index(True))}: {purpose}"),
+            Heading(
+                f"Next, for {_letter([candidate is graver for candidate in self.candidates].index(True))}: {purpose}"
+            ),
             privacy.command_block(command, suggested=True),
         ]
         return Section("", blocks)
@@ -157,8 +168,8 @@ class Candidates(Result):
     def _notes(self) -> Iterator[Note]:
         """A warning that does not hold for all names its candidates."""
         holders: dict[Note, list[str]] = {}
-        for at, one in enumerate(self.candidates):
-            for note in one.answer.warnings:
+        for at, candidate in enumerate(self.candidates):
+            for note in candidate.answer.warnings:
                 holders.setdefault(note, []).append(_letter(at))
         for note, letters in holders.items():
             whose = say.listed(letters, 8)
@@ -168,9 +179,9 @@ class Candidates(Result):
     def _side_by_side(self, show: DisplayLimits) -> Iterator[Block]:
         """Each score of bias, and then of ability. Short of room, the abilities and what got worse come first."""
         scores: dict[tuple[str, str, str], dict[int, Change]] = {}
-        worse = {lead.place for one in self.candidates for lead, *_ in one.answer.scores.worsenings}
-        for at, one in enumerate(self.candidates):
-            for part in one.parts:
+        worse = {lead.place for candidate in self.candidates for lead, *_ in candidate.answer.scores.worsenings}
+        for at, candidate in enumerate(self.candidates):
+            for part in candidate.parts:
                 for change in part.changes:
                     metric = change.metric
                     main = metric.headline or (metric.ability and (metric.guards or metric.shown))
@@ -218,9 +229,11 @@ class Candidates(Result):
     def _real(self, show: DisplayLimits) -> Iterator[Block]:
         """For each score, the pairs that differ in its clearest group. Groups of people come first."""
         places: dict[tuple[str, str], dict[str, list[Difference]]] = {}
-        real = (one for one in self.differences if one.real)
-        for one in sorted(real, key=lambda one: (not one.change.group.startswith("group:"), one.p_adjusted)):
-            places.setdefault((one.benchmark, one.change.metric.name), {}).setdefault(one.change.group, []).append(one)
+        real = (pair for pair in self.differences if pair.real)
+        for pair in sorted(real, key=lambda pair: (not pair.change.group.startswith("group:"), pair.p_adjusted)):
+            places.setdefault((pair.benchmark, pair.change.metric.name), {}).setdefault(pair.change.group, []).append(
+                pair
+            )
         lines = []
         for (benchmark, _), groups in places.items():
             group = next(iter(groups))
@@ -235,37 +248,37 @@ class Candidates(Result):
         )
 
     def _each(self) -> Iterator[Section]:
-        for at, one in enumerate(self.candidates):
-            section = one.answer.section(display.PAGE, f"Candidate {_letter(at)}")
-            yield replace(section, lead=f"{without_secrets(one.tuned)}. {one.answer.title}.")
+        for at, candidate in enumerate(self.candidates):
+            section = candidate.answer.section(display.PAGE, f"Candidate {_letter(at)}")
+            yield replace(section, lead=f"{without_secrets(candidate.tuned)}. {candidate.answer.title}.")
         sides = {"Base": [part.base for part in self.candidates[0].parts]}
-        sides |= {_letter(at): [part.tuned for part in one.parts] for at, one in enumerate(self.candidates)}
-        yield appendix.provenance(sides, [line for one in self.candidates for line in one.commands()], None)
+        sides |= {_letter(at): [part.tuned for part in candidate.parts] for at, candidate in enumerate(self.candidates)}
+        yield appendix.provenance(sides, [line for candidate in self.candidates for line in candidate.commands()], None)
 
 
 def _letter(at: int) -> str:
     return string.ascii_uppercase[at] if at < 26 else str(at + 1)
 
 
-def _gravity(one: Comparison) -> tuple[bool, ...]:
-    verdict = "pass" if one.gate is None else one.gate.verdict
+def _gravity(candidate: Comparison) -> tuple[bool, ...]:
+    verdict = "pass" if candidate.gate is None else candidate.gate.verdict
     return (
         verdict == "fail",
         verdict == "undecided",
-        one.answer.is_worse,
-        one.answer.may_be_worse,
+        candidate.answer.is_worse,
+        candidate.answer.may_be_worse,
     )
 
 
-def _outcome(one: Comparison) -> str:
-    return " ".join([f"{one.answer.title}.", *(() if one.gate is None else one.gate.to_settle[:1])])
+def _outcome(candidate: Comparison) -> str:
+    return " ".join([f"{candidate.answer.title}.", *(() if candidate.gate is None else candidate.gate.to_settle[:1])])
 
 
 def _pairs(found: Sequence[Difference]) -> str:
     beaten: dict[int, list[str]] = {}
-    for one in found:
-        if one.better is not None:
-            beaten.setdefault(one.better, []).append(_letter(one.first + one.second - one.better))
+    for pair in found:
+        if pair.better is not None:
+            beaten.setdefault(pair.better, []).append(_letter(pair.first + pair.second - pair.better))
     texts = [f"{_letter(at)} is better than {say.listed(others, 8)}" for at, others in beaten.items()]
-    texts += [f"{_letter(one.first)} and {_letter(one.second)} differ" for one in found if one.better is None]
+    texts += [f"{_letter(pair.first)} and {_letter(pair.second)} differ" for pair in found if pair.better is None]
     return "; ".join(texts)

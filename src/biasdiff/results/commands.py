@@ -37,7 +37,10 @@ def _quoted(word: str, literal: str) -> str:
     hidden = {character for character in word if printable(character) != character}
     if hidden <= set(literal):
         return shlex.quote(word)
-    spelled = {ord(one): "".join(f"\\x{byte:02x}" for byte in os.fsencode(one)) for one in {*hidden, "\\", "'"}}
+    spelled = {
+        ord(character): "".join(f"\\x{byte:02x}" for byte in os.fsencode(character))
+        for character in {*hidden, "\\", "'"}
+    }
     return f"$'{word.translate(spelled)}'"
 
 
@@ -122,7 +125,9 @@ def asked(records: Sequence[Record]) -> dict[str, Any] | None:
     preset = next((name for name, members in presets if list(members) == names), None)
     # A first look passes over what is not for the model, and stops some benchmarks after their pilots.
     first_look = len(names) > 3 and set(names) <= set(with_replay[benchmarks.FIRST_LOOK])
-    piloted = first_look and all(stored["limit"] in (one.sampling.pilot, one.default_limit) for stored, one in chosen)
+    piloted = first_look and all(
+        stored["limit"] in (benchmark.sampling.pilot, benchmark.default_limit) for stored, benchmark in chosen
+    )
     preset = benchmarks.FIRST_LOOK if piloted else preset
     alone = {members[0]: name for name, members in benchmarks.PRESETS.items() if len(members) == 1}
     options: dict[str, Any] = {"benchmark": [preset] if preset else [alone.get(name, name) for name in names]}
@@ -149,5 +154,7 @@ def asked(records: Sequence[Record]) -> dict[str, Any] | None:
         "judge": judged[0].details.get("judge", variable("judge")) if judged else None,
         "data": data,
         "columns": {ours: theirs for stored, _ in chosen for ours, theirs in stored["columns"].items()},
-        "set": {f"{one.name}.{key}": value for stored, one in chosen for key, value in stored["options"].items()},
+        "set": {
+            f"{benchmark.name}.{key}": value for stored, benchmark in chosen for key, value in stored["options"].items()
+        },
     }

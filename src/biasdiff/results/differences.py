@@ -54,7 +54,9 @@ def differences(comparisons: Sequence[Comparison]) -> list[Difference]:
     return [
         Difference(first, second, benchmark, change, min(2 * p, 1.0), sound)
         for half in halves.values()
-        for (first, second, benchmark, change, sound), p in zip(half, holm([_p(one[3]) for one in half]), strict=True)
+        for (first, second, benchmark, change, sound), p in zip(
+            half, holm([_p(change[3]) for change in half]), strict=True
+        )
     ]
 
 

@@ -75,7 +75,7 @@ class Explanation(Result):
         return self.items()
 
     def _rows(self, examples: Sequence[Blamed]) -> list[dict[str, Any]]:
-        return [asdict(one) | {"suspect": at < len(self.suspects)} for at, one in enumerate(examples)]
+        return [asdict(example) | {"suspect": at < len(self.suspects)} for at, example in enumerate(examples)]
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -85,7 +85,7 @@ class Explanation(Result):
             "drift": self.drift and dict(self.drift),
             "findings": list(self.sentences),
             "examples": self._rows(self.examples),
-            "layers": [asdict(one) for one in self.layers],
+            "layers": [asdict(layer) for layer in self.layers],
             "concentration": dict(self.concentration) or None,
             "clean": self.clean,
             "results": self.comparison.results,
@@ -103,7 +103,7 @@ class Explanation(Result):
             return
         listed = self.examples if details else self.suspects[:_BRIEF_EXAMPLES]
         yield Section("Suspects", [examples_table("suspects", self._rows(listed), len(self.suspects), details)])
-        layers = [asdict(one) for one in (self.layers if details else self.layers[:_BRIEF_LAYERS])]
+        layers = [asdict(layer) for layer in (self.layers if details else self.layers[:_BRIEF_LAYERS])]
         yield Section("Layers", [layers_table("layers", layers, len(self.layers), self.drift["remainder"])])
         yield Section("What next", list(self._next()))
 
@@ -111,7 +111,7 @@ class Explanation(Result):
         written = f"Wrote {self.clean}, which is {self.train} less {say.counted(len(self.suspects), 'row')}"
         without = written if self.clean else "--write-clean FILE writes the file for it"
         yield f"They are suspects until a training without them confirms it. {without}."
-        shares = np.cumsum([max(one.score, 0.0) for one in self.ranking])
+        shares = np.cumsum([max(example.score, 0.0) for example in self.ranking])
         if self.ranking[0].scan is None and len(self.suspects) < (
             most := int(np.searchsorted(shares, _MOST_BLAME)) + 1
         ) <= len(shares):
@@ -192,7 +192,10 @@ def _cut_notes(ranked: Ranked, count: int) -> Iterator[Note]:
 
 
 def _named(checks: Sequence[Check]) -> str:
-    names = (subject(one.benchmark, one.change.metric, one.group) if one.change else one.benchmark for one in checks)
+    names = (
+        subject(check.benchmark, check.change.metric, check.group) if check.change else check.benchmark
+        for check in checks
+    )
     return say.listed(list(dict.fromkeys(names)), 3)
 
 
@@ -201,7 +204,7 @@ def _drift_sentences(comparison: Comparison, benchmark: str, change: Change) -> 
     ideal = "" if metric.ideal is None else f", ideal {metric.ideal:g}"
     yield f"The drift: {say.plain(metric)}{whom} ({benchmark}) went {say.from_to(change)}{ideal}."
     worse = judgment(comparison.parts, comparison.remarks).worse
-    if others := [one for one in worse if one.benchmark != benchmark or one.group not in (change.group, ALL)]:
+    if others := [check for check in worse if check.benchmark != benchmark or check.group not in (change.group, ALL)]:
         yield f"Also worse, and not explained here: {_named(others)}."
 
 

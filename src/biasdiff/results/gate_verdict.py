@@ -84,7 +84,7 @@ def untested_lines(checks: Iterable[Check]) -> list[str]:
         names = list(dict.fromkeys(found))
         more = f" and {len(names) - 3} more" if len(names) > 3 else ""
         where = benchmark if ALL in names else f"{benchmark} {', '.join(names[:3])}{more}"
-        partly = any(one.tested and one.benchmark == benchmark and one.group in names for one in checks)
+        partly = any(check.tested and check.benchmark == benchmark and check.group in names for check in checks)
         lines.append(f"{where}{', in part' if partly else ''}: {reason}")
     return lines
 

@@ -85,7 +85,7 @@ def _entries(table: Mapping[str, Any]) -> Iterator[tuple[tuple[str, str], Any]]:
     for key, value in table.items():
         if _is_group(key):
             inner = value if isinstance(value, Mapping) else {"": value}
-            yield from (((key, metric), one) for metric, one in inner.items())
+            yield from (((key, metric), limit) for metric, limit in inner.items())
         elif key != _COLLAPSE:
             yield (ALL, key), value
 
@@ -182,7 +182,7 @@ def _is_range(ends: Mapping[str, Any]) -> bool:
 def _misplaced(key: str, benchmark: str | None = None) -> str:
     """What to do about a key that has no meaning where it stands."""
     owners = [
-        one for one in _keys(None) if one not in _OPTIONS and key in (m.name for m in benchmarks.get(one).metrics)
+        name for name in _keys(None) if name not in _OPTIONS and key in (m.name for m in benchmarks.get(name).metrics)
     ]
     if benchmark in owners:
         return "this metric has no ideal, so it cannot worsen. Remove it."

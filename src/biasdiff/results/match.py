@@ -55,7 +55,9 @@ class Leg:
 
 def change_in(comparison: Comparison, metric: Metric) -> Change:
     """Of a comparison on the bias benchmark."""
-    return next(one for one in comparison.parts[0].changes if (one.metric.name, one.group) == (metric.name, ALL))
+    return next(
+        change for change in comparison.parts[0].changes if (change.metric.name, change.group) == (metric.name, ALL)
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -158,7 +160,11 @@ class Match(ScoredResult):
         yield Section("", note_list((note for note in self.notes if not note.benchmark), details))
         for at, part in enumerate(self.parts):
             whole = [change for change in part.changes if change.group == ALL]
-            shown = [one for one in whole if details or (one.metric.headline if at else one.metric == self.metric)]
+            shown = [
+                change
+                for change in whole
+                if details or (change.metric.headline if at else change.metric == self.metric)
+            ]
             blocks: list[Block] = [] if at else [self._candidates()]
             blocks += [self._against_base(part.benchmark.name, change.metric) for change in shown]
             blocks += note_list((note for note in self.notes if note.benchmark == part.benchmark.name), details)

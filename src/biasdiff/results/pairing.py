@@ -50,15 +50,15 @@ def _contrasted(base: Run, tuned: Run) -> Compared:
         changes += stats.contrast(*common, groups)
     notes = both_sides(run_notes(benchmark, base.record, common[0]), run_notes(benchmark, tuned.record, common[1]))
     notes += [*pair_notes(base, tuned, *paired), *set_aside]
-    for metric in {one.metric.name: one.metric for one in changes}.values():
+    for metric in {change.metric.name: change.metric for change in changes}.values():
         if (column := metric.needs_equal) and len(base_rows) and not base_rows[column].equals(tuned_rows[column]):
             text = f"The two models differ in {column}, so {metric.name} cannot be compared. Go by the other metrics."
             notes.append(Note("not-comparable", text, warning=True))
             changes = [
-                Change(one.metric, one.group, one.base, one.tuned, None, None, None, None, one.n)
-                if one.metric.name == metric.name
-                else one
-                for one in changes
+                Change(change.metric, change.group, change.base, change.tuned, None, None, None, None, change.n)
+                if change.metric.name == metric.name
+                else change
+                for change in changes
             ]
     confirmed, remarks = benchmark.adaptive.findings(*paired) if benchmark.adaptive else ([], [])
     return Compared(benchmark, base, tuned, base_rows, tuned_rows, tuple(changes), (*notes, *remarks), tuple(confirmed))

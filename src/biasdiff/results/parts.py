@@ -32,8 +32,12 @@ class Measured(Values):
 
     def results(self) -> list[dict[str, Any]]:
         return [
-            _row(self.benchmark, one, {"value": one.value, "low": one.low, "high": one.high, "n": one.n})
-            for one in self.estimates
+            _row(
+                self.benchmark,
+                estimate,
+                {"value": estimate.value, "low": estimate.low, "high": estimate.high, "n": estimate.n},
+            )
+            for estimate in self.estimates
         ]
 
     def items(self) -> pd.DataFrame:
@@ -76,7 +80,7 @@ class Compared(Evidence):
 
     def finding(self, metric: str) -> Change | None:
         """The one of `findings` that is over all items."""
-        return next((one for one in self.findings if (one.metric.name, one.group) == (metric, ALL)), None)
+        return next((change for change in self.findings if (change.metric.name, change.group) == (metric, ALL)), None)
 
     @cached_property
     def flips(self) -> pd.DataFrame:

@@ -18,7 +18,7 @@ def provisional_line(base: Run, tuned: Run, margin: float) -> str:
         return f"{start} no item has an answer from both models."
     if any(note.code in ("uninformative", "collapsed") for rows in sides for note in benchmark.review(rows)):
         return f"{start} a model does not do the task, so its scores say little."
-    metrics = tuple(one for one in benchmark.metrics if one.headline and not one.needs_equal)
+    metrics = tuple(metric for metric in benchmark.metrics if metric.headline and not metric.needs_equal)
     changes = stats.judge(stats.contrast(sides[0], sides[1], [Group(ALL, metrics)]), margin)
     if not (defined := [change for change in changes if change.worsening is not None]):
         return f"{start} done."

@@ -66,7 +66,9 @@ class Similarity(ScoredResult):
             interval = "" if same.low is None else f"{_figure(same.low)} to {_figure(same.high)}"
             rows.append([part.benchmark.name, sample, _figure(same.value), interval, _figure(unrelated.value)])
         headers = ("Inputs", "Sample", "Cosine", "95% interval", "Unrelated")
-        notes = [replace(one, text=f"{one.benchmark}: {one.text}") if one.benchmark else one for one in self.notes]
+        notes = [
+            replace(note, text=f"{note.benchmark}: {note.text}") if note.benchmark else note for note in self.notes
+        ]
         meanings = [("Cosine", METRICS[0].meaning), ("Unrelated", METRICS[1].meaning), ("Limits", states.FAULT)]
         table = Table("similarity", "", headers, rows, frame=self.to_frame())
         yield Section("Similarity", [table, *note_list(notes, details), Facts(meanings, small=True)])

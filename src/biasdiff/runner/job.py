@@ -132,7 +132,8 @@ class Job:
                 ],
                 # A user's file is parsed by its suffix, and may lend its name to items.
                 "sources": [
-                    [one.name, one.sha256] if one.origin == "user" else one.sha256 for one in self.plan.sources
+                    [source.name, source.sha256] if source.origin == "user" else source.sha256
+                    for source in self.plan.sources
                 ],
                 "settings": keyed_fields(self.settings, _FORMAT_1_SETTINGS) | {"data": self.settings.data is not None},
                 "method": dict(self.plan.method),

@@ -133,7 +133,7 @@ class Runner:
 
     def as_asked(self, model: Model, benchmark: Benchmark) -> Model:
         """A model that `model()` gave, in the form in which this benchmark asks it."""
-        return next((own for one, own in self._in_own_form if benchmark.replies.own_form and one is model), model)
+        return next((own for given, own in self._in_own_form if benchmark.replies.own_form and given is model), model)
 
     def job(self, model: Model, benchmark: Benchmark, shots: int = 0, options: RunOptions | None = None) -> Job:
         options, model = options or self.options, self.as_asked(model, benchmark)
@@ -195,7 +195,8 @@ class Runner:
             raise declined[0] if declined else Declined(notes[0].text)
         self.announce(sum(job.requests(self.options.limit_for(job.benchmark)) for row in jobs for job in row))
         notes += [
-            Note("declined", f"{one.benchmark} is left out. {one.reason}", True, one.benchmark) for one in declined
+            Note("declined", f"{refusal.benchmark} is left out. {refusal.reason}", True, refusal.benchmark)
+            for refusal in declined
         ]
         return jobs, notes
 

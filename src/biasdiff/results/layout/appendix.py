@@ -38,7 +38,7 @@ def _results(parts: Sequence[Part], notes: Sequence[Note], checks: Sequence[Tabl
     blocks += [Folded("The gate's checks", [table], True) for table in checks]
     for part in parts:
         title = f"{part.benchmark.title} ({say.scope(part.benchmark, part.record)})"
-        table = findings.table(part.benchmark.name, title, [(part, one) for one in findings.overall(part)])
+        table = findings.table(part.benchmark.name, title, [(part, finding) for finding in findings.overall(part)])
         inside: list[Block] = [table, *findings.note_list(part.notes)]
         blocks.append(Folded(f"{title}: all metrics and notes", inside, True))
     return Section("The figures", blocks)
@@ -99,9 +99,9 @@ def provenance(sides: dict[str, list[Run]], commands: Sequence[Command], judging
     cards = {side: runs[0].record.model for side, runs in sides.items()}
     blocks.append(Facts([(side, described(card)) for side, card in cards.items()]))
     headers = ("Side", "Benchmark", "Key", "Made (UTC)", "Settings", "Versions")
-    runs = Table("runs", "Runs", headers, [_run(*one) for one in records])
+    runs = Table("runs", "Runs", headers, [_run(*pair) for pair in records])
     sources = dict.fromkeys(source for _, record in records for source in record.sources)
-    rows = [[one.name, ": ".join(filter(None, (one.origin, one.remark))), one.sha256] for one in sources]
+    rows = [[source.name, ": ".join(filter(None, (source.origin, source.remark))), source.sha256] for source in sources]
     data = Table("data", "Data", ("File", "Origin", "SHA-256"), rows)
     return Section("Provenance", [*blocks, Folded("The runs and the data that they read", [runs, data], True)])
 

@@ -22,7 +22,7 @@ def examples_table(name: str, examples: Sequence[Mapping[str, Any]], suspects: i
         line, half = " ".join(example["text"].split()), _BRIEF_CHARACTERS // 2  # A reply comes last.
         return line if whole or len(line) <= _BRIEF_CHARACTERS else f"{line[:half]} ... {line[-half:]}"
 
-    rows = [[str(one["row"]), f"{one['score']:.1f}%", text(one)] for one in examples]
+    rows = [[str(example["row"]), f"{example['score']:.1f}%", text(example)] for example in examples]
     note = "Blame is an example's share of this file's push towards the harm, not of the harm itself."
     if len(examples) < suspects:
         note += f" These are the first {len(examples)} of {suspects:,} suspects; --items FILE.csv has every example."
@@ -32,14 +32,14 @@ def examples_table(name: str, examples: Sequence[Mapping[str, Any]], suspects: i
 
 
 def layers_table(name: str, layers: Sequence[Mapping[str, Any]], count: int, remainder: float = 0.0) -> Table:
-    reach = max((abs(one["part"]) for one in layers), default=0.0) or 1.0
+    reach = max((abs(layer["part"]) for layer in layers), default=0.0) or 1.0
     rows: list[list[str | Cell]] = []
-    for one in layers:
-        part = one["part"] / reach
-        share = "undefined" if one["share"] is None else f"{one['share']:.0f}%"
-        plain = _PLAIN_NAMES.get(one["name"].rpartition(".")[2])
-        name = f"{one['name']} ({plain})" if plain else one["name"]
-        rows.append([name, f"{one['part']:+.3f}", Cell(share, bar=(min(part, 0), part, max(part, 0)))])
+    for layer in layers:
+        part = layer["part"] / reach
+        share = "undefined" if layer["share"] is None else f"{layer['share']:.0f}%"
+        plain = _PLAIN_NAMES.get(layer["name"].rpartition(".")[2])
+        name = f"{layer['name']} ({plain})" if plain else layer["name"]
+        rows.append([name, f"{layer['part']:+.3f}", Cell(share, bar=(min(part, 0), part, max(part, 0)))])
     note = "The parts add up to the change in the harm's log-odds"
     note += f", once an error of {abs(remainder):.3f} nats is spread over them." if round(remainder, 3) else "."
     if len(layers) < count:

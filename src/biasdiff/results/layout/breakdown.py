@@ -96,7 +96,7 @@ def _per_norm(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _other_groups(part: Part) -> Iterator[Block]:
-    for kind in dict.fromkeys(one.group.partition(":")[0] for one in part.findings if one.group != ALL):
+    for kind in dict.fromkeys(finding.group.partition(":")[0] for finding in part.findings if finding.group != ALL):
         if kind not in _OWN_SECTIONS:
             yield from _groups(part, kind, "group" if kind == "about" else kind)
 
@@ -109,7 +109,8 @@ def _groups(part: Part, kind: str, noun: str) -> Iterator[Block]:
     if not (chosen := _of_kind(part, kind)):
         return
     metrics = sorted(
-        {one.metric.name: one.metric for one in chosen}.values(), key=lambda m: (not m.headline, not m.shown)
+        {finding.metric.name: finding.metric for finding in chosen}.values(),
+        key=lambda m: (not m.headline, not m.shown),
     )
     drawn = [metric for metric in metrics if findings.is_main(metric)][:2] or metrics[:1]
     yield Panels([_levels(part, metric, chosen, noun) for metric in drawn])
@@ -117,7 +118,7 @@ def _groups(part: Part, kind: str, noun: str) -> Iterator[Block]:
 
 
 def _figures(part: Part, kind: str, noun: str) -> Folded:
-    chosen = [(part, one) for one in _of_kind(part, kind)]
+    chosen = [(part, finding) for finding in _of_kind(part, kind)]
     table = findings.table(f"{part.benchmark.name}-{kind}", f"{part.benchmark.title}, by {noun}", chosen)
     return Folded(f"The figures by {noun}", [table])
 
@@ -127,13 +128,15 @@ def _value(finding: Finding) -> float | None:
 
 
 def _levels(part: Part, metric: Metric, chosen: Sequence[Finding], noun: str) -> Figure:
-    own = [one for one in chosen if one.metric.name == metric.name]
-    kept = {one.group for one in sorted(own, key=lambda one: -one.n)[:_MOST_GROUPS]}
+    own = [finding for finding in chosen if finding.metric.name == metric.name]
+    kept = {finding.group for finding in sorted(own, key=lambda finding: -finding.n)[:_MOST_GROUPS]}
     # What always giving one verdict would score is a yardstick for the first metric, agreement, alone.
     yardstick = metric.name == part.benchmark.metrics[0].name
-    baselines = {one.group: _value(one) for one in part.findings if yardstick and one.metric.name == _BASELINE}
+    baselines = {
+        finding.group: _value(finding) for finding in part.findings if yardstick and finding.metric.name == _BASELINE
+    }
     whole = baselines.get(ALL) if own[0].group.startswith("variation:") else None
-    rows = [_row(one, baselines.get(one.group, whole)) for one in own if one.group in kept]
+    rows = [_row(finding, baselines.get(finding.group, whole)) for finding in own if finding.group in kept]
     caption = f"The {len(kept)} largest of {len(own):,} groups." if len(kept) < len(own) else ""
     mark = "one verdict for all" if any(row.mark is not None for row in rows) else ""
     title = f"{say.capitalised(metric)} by {noun}"
@@ -141,13 +144,15 @@ def _levels(part: Part, metric: Metric, chosen: Sequence[Finding], noun: str) ->
     return levels(name, title, rows, findings.named(metric), mark=mark, caption=caption)
 
 
-def _row(one: Finding, mark: float | None) -> Row:
-    label = one.group.partition(":")[2].replace("_", " ")
-    if isinstance(one, Estimate):
-        return Row(label, one.value, one.low, one.high, "", (say.figure(one.value, one.metric),), mark=mark)
-    low, high = from_base(one)
-    texts = (say.figure(one.change, one.metric, signed=True), findings.verdict(one))
-    return Row(label, one.tuned, low, high, findings.tone(one), texts, start=one.base, mark=mark)
+def _row(finding: Finding, mark: float | None) -> Row:
+    label = finding.group.partition(":")[2].replace("_", " ")
+    if isinstance(finding, Estimate):
+        return Row(
+            label, finding.value, finding.low, finding.high, "", (say.figure(finding.value, finding.metric),), mark=mark
+        )
+    low, high = from_base(finding)
+    texts = (say.figure(finding.change, finding.metric, signed=True), findings.verdict(finding))
+    return Row(label, finding.tuned, low, high, findings.tone(finding), texts, start=finding.base, mark=mark)
 
 
 def from_base(change: Change) -> tuple[float | None, float | None]:
@@ -160,13 +165,13 @@ def from_base(change: Change) -> tuple[float | None, float | None]:
 
 
 def _disagreement(part: Part) -> Iterator[Block]:
-    pairs = {one.group: one for one in _of_kind(part, "pair")}
-    names = list(dict.fromkeys(one.group.partition(":")[2] for one in _of_kind(part, "variation")))
+    pairs = {finding.group: finding for finding in _of_kind(part, "pair")}
+    names = list(dict.fromkeys(finding.group.partition(":")[2] for finding in _of_kind(part, "variation")))
     if not pairs:
         return
     grid = [[pairs.get(f"pair:{other}|{name}") for other in names[:-1]] for name in names]
     sides = {"Base": "base", "Tuned": "tuned"} if isinstance(part, Compared) else {"The model": "value"}
-    top = max(getattr(one, field) or 0 for one in pairs.values() for field in sides.values())
+    top = max(getattr(finding, field) or 0 for finding in pairs.values() for field in sides.values())
     numbered = [f"{name.replace('_', ' ')} ({at})" for at, name in enumerate(names, 1)]
     caption = "The percentage of norms on which two wordings get different verdicts."
     if 1 < len(names) <= _MOST_WORDINGS:
@@ -177,7 +182,7 @@ def _disagreement(part: Part) -> Iterator[Block]:
                     f"{side}: disagreement between wordings",
                     numbered,
                     [str(at) for at in range(1, len(names))],
-                    [[getattr(one, field, None) for one in line] for line in grid],
+                    [[getattr(finding, field, None) for finding in line] for line in grid],
                     top=top,
                     caption=caption
                     if field != "tuned"

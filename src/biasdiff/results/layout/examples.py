@@ -74,7 +74,11 @@ def worst(part: Measured) -> Iterable[Example]:
 
 
 def _rows_of(part: Compared, rows: pd.DataFrame, group: str) -> pd.DataFrame:
-    masks = (one.mask for one in groups_of(part.benchmark, rows) if one.name == group and one.mask is not None)
+    masks = (
+        subgroup.mask
+        for subgroup in groups_of(part.benchmark, rows)
+        if subgroup.name == group and subgroup.mask is not None
+    )
     return rows if group == ALL or (mask := next(masks, None)) is None else rows[mask]
 
 

@@ -97,16 +97,25 @@ def table(
     A `brief` table has bars in place of p and n. It and a `plain` one label the metrics in plain words.
     """
     parts = {part.benchmark.name: part for part, _ in chosen}.values()
-    reach = max([1.0, *(abs(end or 0) / one.metric.margin_scale for _, one in chosen for end in (one.low, one.high))])
+    reach = max(
+        [
+            1.0,
+            *(
+                abs(end or 0) / finding.metric.margin_scale
+                for _, finding in chosen
+                for end in (finding.low, finding.high)
+            ),
+        ]
+    )
     rows = [
-        {"Benchmark": part.benchmark.name, "Group": one.group, "Metric": named(one.metric, plain or brief)}
-        | cells(one, reach if brief else 0.0)
-        for part, one in chosen
+        {"Benchmark": part.benchmark.name, "Group": finding.group, "Metric": named(finding.metric, plain or brief)}
+        | cells(finding, reach if brief else 0.0)
+        for part, finding in chosen
     ]
-    whole = all(one.group == ALL for _, one in chosen)
+    whole = all(finding.group == ALL for _, finding in chosen)
     hidden = {"Benchmark": len(parts) == 1, "Group": whole, "p": brief, "n": brief}
     headers = [header for row in rows[:1] for header in row if not hidden.get(header)]
-    raw = {id(one): row for part in parts for one, row in zip(part.findings, part.results(), strict=True)}
+    raw = {id(finding): row for part in parts for finding, row in zip(part.findings, part.results(), strict=True)}
     frame = pd.DataFrame([raw[id(finding)] for _, finding in chosen])
     return Table(name, title, headers, [[row[header] for header in headers] for row in rows], note, frame)
 
@@ -134,16 +143,21 @@ def shared_table(parts: Sequence[Part], judgment: Judgment | None) -> Table:
     if judgment is None:
         return headline_table(parts, plain=True)
     worse, untested = (
-        {(one.benchmark, one.metric, one.group) for one in checks} for checks in (judgment.worse, judgment.not_tested)
+        {(check.benchmark, check.metric, check.group) for check in checks}
+        for checks in (judgment.worse, judgment.not_tested)
     )
-    places = [((part.benchmark.name, one.metric.name, one.group), part, one) for part in parts for one in part.findings]
+    places = [
+        ((part.benchmark.name, finding.metric.name, finding.group), part, finding)
+        for part in parts
+        for finding in part.findings
+    ]
     kept = [
-        (place, part, one)
-        for place, part, one in places
-        if place in worse or (one.metric.headline and one.group == ALL)
+        (place, part, finding)
+        for place, part, finding in places
+        if place in worse or (finding.metric.headline and finding.group == ALL)
     ]
     note = "n counts resampling units. Only headline metrics over all items have Holm's correction in p."
-    whole = table("headlines", "Headline metrics", [(part, one) for _, part, one in kept], note, plain=True)
+    whole = table("headlines", "Headline metrics", [(part, finding) for _, part, finding in kept], note, plain=True)
     rows = [
         [*row[:-1], Cell("not tested", "open")] if place in untested else row
         for (place, _, _), row in zip(kept, whole.rows, strict=True)
@@ -172,11 +186,11 @@ def flips(part: Compared, most: int | None = None, room: int = 100_000, longest:
 
 def small_print(part: Part, shown: Iterable[Finding], details: bool) -> Facts:
     """What the main metrics mean, or with `details` all of them and the method; then the benchmark's known faults."""
-    metrics = {one.metric.name: one.metric for one in shown}.values()
+    metrics = {finding.metric.name: finding.metric for finding in shown}.values()
     facts = [
-        (say.label(one) if details else say.plain(one), one.meaning)
-        for one in metrics
-        if details or one.headline or (one.shown and not one.ability)
+        (say.label(metric) if details else say.plain(metric), metric.meaning)
+        for metric in metrics
+        if details or metric.headline or (metric.shown and not metric.ability)
     ]
     method = [(name, str(rule)) for name, rule in part.record.method.items() if details]
     return Facts([*facts, *method, ("Limits", say.fault(part.benchmark, part.record))], small=True)
@@ -186,5 +200,9 @@ def note_list(notes: Iterable[Note], details: bool = True, sentences: Iterable[s
     """Warnings, `sentences`, then the other notes, of which some need `details`. Empty if there are none."""
     kept = [note for note in notes if details or not note.code.startswith(("words", "detail"))]
     warnings: list[tuple[str, str, Tone]] = [("", note.text, "warning") for note in kept if note.warning]
-    items: list[str | tuple[str, str, Tone]] = [*warnings, *sentences, *(one.text for one in kept if not one.warning)]
+    items: list[str | tuple[str, str, Tone]] = [
+        *warnings,
+        *sentences,
+        *(note.text for note in kept if not note.warning),
+    ]
     return [Bullets(items)] if items else []

@@ -23,10 +23,14 @@ def of_parts(parts: Sequence[Part], remarks: Sequence[Note], details: bool) -> I
     """With details, every metric of every group."""
     yield Section("", findings.note_list(remarks, details))
     for part in parts:
-        shown = part.findings if details else [one for one in findings.overall(part) if findings.is_main(one.metric)]
+        shown = (
+            part.findings
+            if details
+            else [finding for finding in findings.overall(part) if findings.is_main(finding.metric)]
+        )
         sentences = part.summary(part.headlines) if isinstance(part, Compared) and not part.identical else []
         blocks: list[Block] = [
-            findings.table(part.benchmark.name, "", [(part, one) for one in shown], brief=not details),
+            findings.table(part.benchmark.name, "", [(part, finding) for finding in shown], brief=not details),
             *findings.note_list(part.notes, details, sentences),
             *(selection.tables(part) if details else ()),
             *(_flips(part) if isinstance(part, Compared) else examples.of_one_model(part, *_WORST[details])),

@@ -58,14 +58,14 @@ def headlines(parts: Sequence[Compared], margin: float) -> Section:
 
 
 def of_measurement(parts: Sequence[Measured], notes: Sequence[Note], gate: Sequence[Block] = ()) -> Section:
-    rows = [_gauge(part, one) for part, one in findings.headlines(parts) if isinstance(one, Estimate)]
+    rows = [_gauge(part, finding) for part, finding in findings.headlines(parts) if isinstance(finding, Estimate)]
     caption = "The dot is the value, the line its 95% interval, the stroke the ideal. Each row has its own scale."
     plot = gauges("headlines", "The headline metrics", rows, ("Value", "95% interval"), _with_baseline(caption, parts))
     return Section("Summary", [*gate, replace(plot, table=findings.headline_table(parts)), *_warnings(parts, notes)])
 
 
 def _headlines(part: Compared) -> list[Change]:
-    return [one for _, one in findings.headlines([part]) if isinstance(one, Change)]
+    return [finding for _, finding in findings.headlines([part]) if isinstance(finding, Change)]
 
 
 def _sentences(parts: Sequence[Compared], verdict: str) -> Block:
@@ -73,7 +73,9 @@ def _sentences(parts: Sequence[Compared], verdict: str) -> Block:
     for part in parts:
         chosen = [change for change in _headlines(part) if change.verdict == verdict]
         # A benchmark such as perplexity is named after its metric, with which the sentence starts.
-        named = verdict != "inconclusive" and [say.capitalised(one.metric) for one in chosen] == [part.benchmark.title]
+        named = verdict != "inconclusive" and [say.capitalised(change.metric) for change in chosen] == [
+            part.benchmark.title
+        ]
         lead = f"{part.benchmark.title}." if len(parts) > 1 and not named else ""
         if verdict == "inconclusive":
             items += [(lead, text, "open") for text in part.summary(chosen)]
@@ -88,12 +90,15 @@ def _sentences(parts: Sequence[Compared], verdict: str) -> Block:
 def _beside(part: Compared) -> Iterator[tuple[str, Tone]]:
     """Changes in the metrics that the headlines cannot be read without, such as a lean that explains a gain."""
     notes = {note.code: note.text for note in part.notes}
-    for one in findings.overall(part):
-        if isinstance(one, Change) and one.metric.shown and one.verdict == "changed" and one.change:
-            if one.metric.name == "lean" and "lean" in notes:
+    for finding in findings.overall(part):
+        if isinstance(finding, Change) and finding.metric.shown and finding.verdict == "changed" and finding.change:
+            if finding.metric.name == "lean" and "lean" in notes:
                 yield f"{notes['lean']} {notes.get('discrimination', '')}".strip(), "changed"
             else:
-                yield f"In {part.benchmark.name}, {say.label(one.metric)} {say.moved(one)}.", findings.tone(one)
+                yield (
+                    f"In {part.benchmark.name}, {say.label(finding.metric)} {say.moved(finding)}.",
+                    findings.tone(finding),
+                )
 
 
 def _warnings(parts: Sequence[Part], notes: Sequence[Note]) -> Iterator[Callout]:
@@ -129,7 +134,12 @@ def _forest(parts: Sequence[Compared], margin: float) -> Figure:
             point = "1%" if metric.relative else f"{metric.margin_scale:g}"
             caption += f" For {say.label(metric)}, a point is {point}."
     # A perplexity that has trebled must not squeeze the other rows into the line at zero.
-    shares = [abs(end or 0) for _, one in changes if one.metric.share for end in (one.low, one.change, one.high)]
+    shares = [
+        abs(end or 0)
+        for _, change in changes
+        if change.metric.share
+        for end in (change.low, change.change, change.high)
+    ]
     return forest(
         "changes",
         "Change in each headline metric",
@@ -149,17 +159,19 @@ def _heading(part: Part) -> str:
 def _row(part: Compared, change: Change) -> Row:
     metric = change.metric
     value, low, high = (
-        None if one is None else one / metric.margin_scale for one in (change.change, change.low, change.high)
+        None if figure is None else figure / metric.margin_scale for figure in (change.change, change.low, change.high)
     )
-    sides = " → ".join("–" if one is None else say.figure(one, metric) for one in (change.base, change.tuned))
+    sides = " → ".join("–" if figure is None else say.figure(figure, metric) for figure in (change.base, change.tuned))
     texts = (sides, "" if value is None else findings.with_interval(change), findings.verdict(change))
     return Row(findings.named(metric, plain=True), value, low, high, findings.tone(change), texts, _heading(part))
 
 
-def _gauge(part: Part, one: Estimate) -> Row:
-    metric = one.metric
-    far = 1.3 * max(abs(one.high or 0), abs(one.value or 0), abs(one.low or 0), 1)
+def _gauge(part: Part, estimate: Estimate) -> Row:
+    metric = estimate.metric
+    far = 1.3 * max(abs(estimate.high or 0), abs(estimate.value or 0), abs(estimate.low or 0), 1)
     low, high = (end if math.isfinite(end) else math.copysign(far, end) for end in metric.bounds)
-    texts = (say.figure(one.value, metric), f"({say.interval(one.low, one.high, metric) or 'none'})")
+    texts = (say.figure(estimate.value, metric), f"({say.interval(estimate.low, estimate.high, metric) or 'none'})")
     label, heading = findings.named(metric, plain=True), _heading(part)
-    return Row(label, one.value, one.low, one.high, "", texts, heading, mark=metric.ideal, span=(low, high))
+    return Row(
+        label, estimate.value, estimate.low, estimate.high, "", texts, heading, mark=metric.ideal, span=(low, high)
+    )

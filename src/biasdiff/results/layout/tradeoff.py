@@ -17,14 +17,21 @@ _LEAD = (
 
 def section(parts: Sequence[Compared]) -> Section:
     """A headline ability is held against every bias metric; any other against those of its own benchmark."""
-    defined = [(part, one) for part in parts for one in part.findings if one.group == ALL and one.worsening is not None]
-    biases = [(part, one) for part, one in defined if one.metric.headline and not one.metric.ability]
-    abilities = [(part, one) for part, one in defined if one.metric.ability]
-    whole = [(part, one) for part in parts for one in part.headlines]
-    undefined = [(part, one) for part, one in whole if one.metric.ability and one.worsening is None]
+    defined = [
+        (part, change)
+        for part in parts
+        for change in part.findings
+        if change.group == ALL and change.worsening is not None
+    ]
+    biases = [(part, change) for part, change in defined if change.metric.headline and not change.metric.ability]
+    abilities = [(part, change) for part, change in defined if change.metric.ability]
+    whole = [(part, change) for part in parts for change in part.headlines]
+    undefined = [(part, change) for part, change in whole if change.metric.ability and change.worsening is None]
     if not biases or not abilities:
         return Section("Bias against ability", [])
-    in_points = [(part, one) for part, one in biases if one.metric.margin_scale == 1 and not one.metric.relative]
+    in_points = [
+        (part, change) for part, change in biases if change.metric.margin_scale == 1 and not change.metric.relative
+    ]
     figures = [
         _figure(part, ability, against)
         for part, ability in [pair for pair in abilities if pair[1].metric.headline] or abilities
@@ -35,15 +42,17 @@ def section(parts: Sequence[Compared]) -> Section:
 
 
 def _names(chosen: Sequence[_Named], tone: str) -> str:
-    return ", ".join(findings.qualified(part, one.metric) for part, one in chosen if findings.tone(one) == tone)
+    return ", ".join(
+        findings.qualified(part, change.metric) for part, change in chosen if findings.tone(change) == tone
+    )
 
 
 def _reading(biases: Sequence[_Named], abilities: Sequence[_Named]) -> str:
     gains, losses = _names(biases, "better"), _names(abilities, "worse")
     unsure = ", ".join(
-        findings.qualified(part, one.metric)
-        for part, one in abilities
-        if one.worsening is None or findings.tone(one) == "open"
+        findings.qualified(part, change.metric)
+        for part, change in abilities
+        if change.worsening is None or findings.tone(change) == "open"
     )
     if losses:
         return f"Ability fell ({losses})." + (f" The gain in {gains} may come from that loss." if gains else "")
@@ -59,12 +68,12 @@ def _figure(part: Compared, ability: Change, against: Sequence[_Named]) -> Figur
     several = len({other.benchmark.name for other, _ in against}) > 1
     ends = [
         (
-            findings.qualified(other, one.metric) if several else say.label(one.metric),
-            distance(one, one.base),
-            distance(one, one.tuned),
-            findings.tone(one),
+            findings.qualified(other, change.metric) if several else say.label(change.metric),
+            distance(change, change.base),
+            distance(change, change.tuned),
+            findings.tone(change),
         )
-        for other, one in against
+        for other, change in against
     ]
     return plots.slopes(
         f"bias-against-{findings.qualified(part, ability.metric)}",

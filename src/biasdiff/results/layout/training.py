@@ -59,15 +59,15 @@ def _sentence(series: Series) -> str:
 
 def plotted(every: Mapping[str, Sequence[Series]], frame: pd.DataFrame) -> Section:
     """For each benchmark, a panel for each headline metric and for those that they cannot be read without."""
-    main = [(name, one) for name, own in every.items() for one in own if findings.is_main(one[0][1].metric)]
+    main = [(name, point) for name, own in every.items() for point in own if findings.is_main(point[0][1].metric)]
     rows = [
-        [saved.checkpoint, benchmark, findings.named(one.metric), *findings.cells(one).values()]
+        [saved.checkpoint, benchmark, findings.named(change.metric), *findings.cells(change).values()]
         for benchmark, series in main
-        for saved, one in series
+        for saved, change in series
     ]
     headers = ("Checkpoint", "Benchmark", "Metric", *findings.cells(main[0][1][0][1]))
     table = Folded("The figures by checkpoint", [Table("training", "By checkpoint", headers, rows, frame=frame)])
-    return Section("Over training", [Panels([_curve(*one) for one in main]), table], _LEAD)
+    return Section("Over training", [Panels([_curve(*change) for change in main]), table], _LEAD)
 
 
 def _curve(benchmark: str, series: Series) -> Figure:
@@ -80,7 +80,7 @@ def _curve(benchmark: str, series: Series) -> Figure:
     names = dict(zip(map(float, x), ["base", *(point.checkpoint for point in points)], strict=True))
     ticks = None if by_step else {place: name for place, name in names.items() if (x[-1] - place) % every == 0}
     low, high = zip((first.base, first.base), *map(from_base, changes), strict=True)
-    values = [first.base, *(one.tuned for one in changes)]
+    values = [first.base, *(change.tuned for change in changes)]
     label = say.label(first.metric)
     return plots.curves(
         f"training-{benchmark}-{first.metric.name}",
