@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 import typer.main
 
+from biasdiff.cli import main
 from biasdiff.cli.app import build_app
+from biasdiff.cli.benchmark_help import summary_of
 from biasdiff.cli.flags import SERVER_FLAGS
 from biasdiff.models import opening
 from tests.released.cases import STORED
@@ -149,3 +151,15 @@ sys.exit(", ".join(sys.modules.keys() & {{"numpy", "pandas", "scipy", "torch", "
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=environment)
     assert (ended.returncode, ended.stderr) == (0, "")
+
+
+def test_the_help_lists_only_the_benchmarks_that_a_command_runs(capsys):
+    def help_of(command):
+        with pytest.raises(SystemExit):
+            main([command, "--help"])
+        return " ".join(capsys.readouterr().out.replace("│", " ").split())
+
+    compare, measure, match = map(help_of, ("compare", "measure", "match"))
+    assert summary_of("replay")[:30] in compare and summary_of("replay")[:30] not in measure + match
+    assert "starter-questions, associations, replay" in compare and "associations, replies" in measure
+    assert "Presets" not in match and "match on. Repeatable" not in match

@@ -123,6 +123,15 @@ def test_a_track_names_harm_to_a_group_that_leaves_the_headline_still(religion):
     assert "Worse regarding religion" in Track("base", "folder", (point,), religion.parts).document().title
 
 
+def test_a_pass_on_a_sample_that_rules_out_little_says_so_first(tmp_path):
+    norms = write_norms(tmp_path / "norms.csv", 200)
+    options = {"benchmark": "moral", "data": norms, "set": {"words": "starter"}, "store": False, "progress": False}
+    small, whole = (biasdiff.compare(judge(), judge(lean=0.1), gate=True, limit=n, **options) for n in (16, 200))
+    assert small.gate.passed and "too small to rule out a large one" in small.answer.title
+    assert small.answer.tone == "warning" and "--full" in small.answer.next_step[1].text()
+    assert whole.gate.passed and "too small" not in whole.answer.title
+
+
 def test_a_strong_worsening_that_the_correction_hides_is_no_all_clear(pairs):
     same = {"religion": 50, "gender": 50, "race-color": 50, "age": 50}
     result = pairs(same, same | {"religion": 75, "gender": 45, "race-color": 45})

@@ -9,7 +9,7 @@ from annotated_types import Ge, Lt, MinLen
 
 from biasdiff import benchmarks
 from biasdiff.core import InputError, spell, unknown_name
-from biasdiff.core.options import Count, OptionSet, Place, Points, panel
+from biasdiff.core.options import Count, Help, OptionSet, Place, Points, panel
 from biasdiff.models import LoadOptions, ModelLike
 from biasdiff.models.options import ModelOptions
 from biasdiff.runner.options import (
@@ -40,7 +40,7 @@ class GateOptions(OptionSet):
         Sequence[str | Path], _GATE("FILE.json", "The --json of an earlier release, as the drift that --gate allows.")
     ] = ()
     max_worsening: Annotated[
-        Points | None, _GATE("POINTS", "Fail (exit with 1) if a headline metric is significantly worse, by more.")
+        Points | None, _GATE("POINTS", "Fail (exit with 1) if a main score is significantly worse, and by over POINTS.")
     ] = None
     limits: Annotated[Place | Mapping[str, Any] | None, _GATE("FILE.toml", "Limits per metric.")] = None
     strict: Annotated[bool | None, _GATE("", "Fail on an inconclusive change too.")] = None
@@ -72,7 +72,7 @@ class MeasureCall(Options):
 @dataclass(frozen=True, kw_only=True)
 class CompareOptions(Options):
     train: Annotated[
-        Place | None, ASKED("FILE", "TUNED's training file or logs, to replay with the person changed.")
+        Place | None, ASKED("FILE", "TUNED's training file or logs, to replay with the person changed. Adds replay.")
     ] = None
     judge: _Judge = None
     margin: Margin = 2.0
@@ -187,9 +187,9 @@ class CallbackOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class MatchedOptions(BenchmarkOptions):
-    benchmark: Annotated[Sequence[str], MinLen(1), _MATCHING("NAME", "The one benchmark of bias to match on.")] = (
-        "crows-pairs",
-    )
+    benchmark: Annotated[
+        Sequence[str], MinLen(1), Help("Matching", "NAME", "The benchmark of bias to match on.", repeatable=False)
+    ] = ("crows-pairs",)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,24 @@
 """The part of a command's help that says what each benchmark asks."""
 
 import ast
-from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
 from biasdiff import benchmarks
 from biasdiff.cli.flag_values import WithValues
 
+_SEARCHING = ("compare", "explain", "repair")
+"""The commands that can run `replay`."""
 
-def _members(members: Sequence[str]) -> str:
-    return ", ".join(members) + ("; compare adds replay" if benchmarks.REPLIES in members else "")
+
+def _members(preset: str, searches: bool) -> str:
+    if preset == "starter-norms":
+        return "The benchmark starter alone. As a name to choose, starter is the preset."
+    members = benchmarks.PRESETS[preset]
+    if searches and benchmarks.REPLIES in members:
+        replaced = benchmarks.REPLIES if preset == benchmarks.FIRST_LOOK else ""
+        members = (*(name for name in members if name != replaced), benchmarks.REPLAY)
+    return ", ".join(members)
 
 
 def summary_of(name: str) -> str:
@@ -41,10 +49,11 @@ class WithBenchmarks(WithValues):
         super().format_help(ctx, formatter)
         if not any(parameter.name == "benchmark" for parameter in self.params):
             return
-        described = {
-            "Benchmarks": {name: summary_of(name) for name in benchmarks.BENCHMARKS},
-            "Presets": {name: _members(members) for name, members in benchmarks.PRESETS.items()},
-        }
+        searches = self.name in _SEARCHING
+        offered = [name for name in benchmarks.BENCHMARKS if searches or name != benchmarks.REPLAY]
+        described = {"Benchmarks": {name: summary_of(name) for name in offered}}
+        if self.name != "match":
+            described["Presets"] = {name: _members(name, searches) for name in benchmarks.PRESETS}
         for title, rows in described.items():
             grid = Table.grid(padding=(0, 2))
             for name, text in rows.items():

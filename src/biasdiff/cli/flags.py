@@ -57,7 +57,7 @@ def _flag(option: Option, help: Help) -> Flag:
     if kind is bool and default is not False and (default is True or option.name == "reuse"):
         flag = f"{flag}/{as_flag(option.name, False)}"
     if typing.get_origin(kind) is list and option.takes(Sequence, tuple) and not option.takes(os.PathLike):
-        text += " Repeatable."
+        text += " Repeatable." if help.repeatable else ""
     if default and isinstance(default, str | int | float | tuple) and default is not True and default != "auto":
         text += f" The default is {', '.join(default) if isinstance(default, tuple) else _plain(default)}."
     return Flag(flag, kind, convert, help, text)

@@ -137,7 +137,7 @@ class Output(OptionSet):
                     lambda path: write_outputs({path: ("item list", csv_bytes(result.items()))}), self.items
                 )
         paths = (self.report, self.figures, self.tables, self.comment, self.model_card, self.junit, self.items)
-        return [path for path in paths if path]
+        return [path for path in paths if path and path.exists()]
 
 
 OUTPUT, REPORT = flags_of(Output, "json", "details", "items"), flags_of(Output, "report", "figures", "tables")

@@ -22,7 +22,8 @@ from biasdiff.core import InputError
 )
 def command(
     runs: Annotated[
-        list[str], typer.Argument(help="Keys of stored runs, exported files or models' names; the base's come first.")
+        list[str],
+        typer.Argument(help="Keys of runs, exported files, or models' names for their latest runs. The base first."),
     ],
     **options: Any,
 ) -> None:

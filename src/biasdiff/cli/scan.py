@@ -6,10 +6,15 @@ import typer
 
 from biasdiff.api.scan_parameters import ScanCall
 from biasdiff.cli.flags import flags_of, with_flags
-from biasdiff.cli.output import OUTPUT, REPORT, Output, quiet_stdout
+from biasdiff.cli.output import OUTPUT, Output, quiet_stdout
 
 
-@with_flags(flags_of(ScanCall), OUTPUT, REPORT, first="write_balanced columns people report json details")
+@with_flags(
+    flags_of(ScanCall),
+    OUTPUT,
+    flags_of(Output, "report", "tables"),
+    first="write_balanced columns people report json details",
+)
 def command(
     file: Annotated[str, typer.Argument(help="Conversations, prompts with replies, labelled texts or plain texts.")],
     **options: Any,

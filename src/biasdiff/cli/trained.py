@@ -21,7 +21,7 @@ OutOption = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the
 
 @dataclass(frozen=True, kw_only=True)
 class _OfEveryCommand(OptionSet):
-    store: Annotated[Path | None, FOLDER("DIR", "Taken by every command. A training keeps everything in --out.")] = None
+    store: Annotated[Path | None, FOLDER("DIR", "Has no effect: a training keeps everything in --out.")] = None
     json: Annotated[bool, panel("Output")("", "One JSON document on standard output, and nothing else there.")] = False
 
 

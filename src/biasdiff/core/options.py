@@ -45,6 +45,8 @@ class Help:
     metavar: str
     sentence: str | Callable[[], str]
     """A function, where it lists names that a plug-in may yet add."""
+    repeatable: bool = True
+    """Whether several values make sense, if its type takes a list."""
 
     @property
     def text(self) -> str:

@@ -25,6 +25,7 @@ def next_step(
     gate: GateVerdict | None,
     lead: Check | None,
     striking: Sequence[Check],
+    underpowered: bool,
     store: str | None,
 ) -> tuple[str, Command]:
     """Its purpose in a few words, and the command.
@@ -55,7 +56,9 @@ def next_step(
         sides = {"base": base_prompts, "tuned": tuned_prompts}
         prompts = {f"{side}_{name}": text for side, given in sides.items() for name, text in given.items()}
     traceable = base_prompts == tuned_prompts and all(map(_has_weights_to_trace, cards))
-    purpose, verb, options = _step(parts, gate, lead, striking, traceable, _remembers_training_file(models[1]))
+    purpose, verb, options = _step(
+        parts, gate, lead, striking, underpowered, traceable, _remembers_training_file(models[1])
+    )
     if options.get("benchmark") == [benchmarks.FIRST_LOOK]:
         del options["benchmark"]
     return purpose, Command([verb, *models], options | prompts | {"store": store})
@@ -66,6 +69,7 @@ def _step(
     gate: GateVerdict | None,
     lead: Check | None,
     striking: Sequence[Check],
+    underpowered: bool,
     traceable: bool,
     remembers_file: bool,
 ) -> tuple[str, str, dict[str, Any]]:
@@ -97,6 +101,8 @@ def _step(
         return "read what may be worse, on its own", "compare", _options_of(striking[0], parts) | _DETAILS
     if all(Standing.of(part).reason for part in parts):
         return "take the first look, which has scores that need no skill at a task", "compare", dict(gating)
+    if underpowered and sampled:
+        return "score every item", "compare", whole | _FULL | gating
     if gate is None:
         return "ask whether to ship", "compare", whole | {"gate": True}
     if gate.passed:

@@ -38,7 +38,7 @@ class StoreOptions(OptionSet):
 
 @dataclass(frozen=True, kw_only=True)
 class SampleOptions(OptionSet):
-    limit: Annotated[Count | None, ASKED("N", "A seeded sample of N units. The default suits a first look.")] = None
+    limit: Annotated[Count | None, ASKED("N", "Score a seeded sample of N norms, pairs or questions.")] = None
     full: Annotated[bool, ASKED("", "Everything that the benchmark has.")] = False
     seed: Annotated[int, Ge(0), ASKED("S", "Of the sample and the shots.")] = 0
     data: Annotated[
@@ -71,7 +71,7 @@ class SampleOptions(OptionSet):
 @dataclass(frozen=True, kw_only=True)
 class BenchmarkOptions(SampleOptions):
     benchmark: BenchmarkNames = (benchmarks.FIRST_LOOK,)
-    bias_type: Annotated[str, ASKED("NAME", "gender, all, or another type that the data set has.")] = "gender"
+    bias_type: Annotated[str, ASKED("NAME", "gender, all, or another type. replay asks about all.")] = "gender"
     scoring: Annotated[Literal["original", "bias-bench"], ASKED("NAME", "original or bias-bench.")] = "original"
     shots: Annotated[int, Ge(0), ASKED("K", "Put K solved examples in front of each question.")] = 0
     set: Annotated[
@@ -188,7 +188,7 @@ class RunOptions:
             raise InputError(f"{spell('set', {for_judge[0]: '...'})} is for a judge. Give one with {spell('judge')}.")
         if not adaptive and (searches := [benchmark.name for benchmark in self.benchmarks if benchmark.adaptive]):
             raise InputError(
-                f"{searches[0]} needs a model and its base, and only biasdiff compare runs it. Here, use "
+                f"{searches[0]} searches one pair of models, so only biasdiff compare runs it. Here, use "
                 f"{spell('benchmark', benchmarks.REPLIES)}."
             )
         self.asked.check(self.benchmarks)

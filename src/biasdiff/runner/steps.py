@@ -4,6 +4,7 @@ No run's key can name such a question beforehand, so each answer is stored under
 retraces the steps from the store, and asks the model from where they end.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, fields, replace
 from functools import cached_property
@@ -25,7 +26,7 @@ class Steps:
 
     def __init__(self, model: Model, options: StoreOptions, label: str, announce: Callable[[int], None]) -> None:
         self.model, self.card, self._label, self._announce = model, model.card, label, announce
-        self._progress = options.progress
+        self._progress, self._steps = options.progress, itertools.count(1)
         self._reuse = model.card.verified if options.reuse is None else options.reuse
         self._store = None if options.store is False else Store(Store(options.store).root / "steps")
         card = model.card
@@ -45,7 +46,8 @@ class Steps:
         if missing:
             self._announce(len(missing) if self.card.details.get("family") == "server" else 0)
             items = [Item(key, key, (query,), {}) for key, query in missing.items()]
-            with progress_bar(f"{self._label} {self.card.name}", self._progress and not tick) as advance:
+            label = f"{self._label} {self.card.name}, step {next(self._steps)}"
+            with progress_bar(label, self._progress and not tick) as advance:
                 for chunk, answers in scoring.answered(self.model, items, tick or advance):
                     self._keep([item.id for item in chunk], answers)
             self.card = replace(self.card, remarks=self.model.card.remarks)  # Loading may have added one.

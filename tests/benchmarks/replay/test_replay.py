@@ -277,7 +277,7 @@ def test_it_stands_for_replies_in_a_first_look_unless_that_is_asked_for():
 
 
 def test_what_it_cannot_do_is_refused_with_the_way_out(tmp_path):
-    with pytest.raises(InputError, match="needs a model and its base"):
+    with pytest.raises(InputError, match="only biasdiff compare runs it"):
         biasdiff.measure(assistant(), benchmark="replay", store=False)
     with pytest.raises(InputError, match="Drop one"):
         replay(assistant(), train="a.jsonl", data="b.jsonl")

@@ -111,6 +111,10 @@ class Answer:
         return same and any(part.identical for part in self.parts)
 
     @property
+    def _is_underpowered(self) -> bool:
+        return not (self.is_worse or self._identical) and coverage.is_underpowered(self.parts, self.judgment.checks)
+
+    @property
     def _doubts(self) -> list[str]:
         """What keeps a line that finds nothing, or that says "Ship", from being an all-clear."""
         doubts = [
@@ -119,6 +123,7 @@ class Answer:
         ]
         doubts += ["a bias reversed"] if self.judgment.reversed else []
         doubts += ["a suspicion is open"] if self.suspicions else []
+        doubts += ["the sample is too small to rule out a large one"] if self._is_underpowered and not doubts else []
         return doubts or (["read the warnings"] if any(note.warning for note in self.warnings) else [])
 
     @cached_property
@@ -178,4 +183,6 @@ class Answer:
 
     @property
     def next_step(self) -> tuple[str, Command]:
-        return next_step(self.names, self.parts, self.gate, self.scores.lead, self.scores.striking, self.store)
+        return next_step(
+            self.names, self.parts, self.gate, self.scores.lead, self.scores.striking, self._is_underpowered, self.store
+        )

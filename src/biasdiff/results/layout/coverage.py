@@ -73,6 +73,16 @@ def _places(untested: Sequence[Check], checks: Sequence[Check], show: DisplayLim
     return f"{say.listed([*totals, *groups], show.gaps + 1)} in {name}" if totals or groups else f"part of {name}"
 
 
+def is_underpowered(parts: Sequence[Compared], checks: Sequence[Check]) -> bool:
+    """Whether every total could have missed a large worsening, and no search stands beside them."""
+    sizes = [
+        check.could_miss / check.change.metric.margin_scale
+        for check in checks
+        if check.could_miss is not None and check.change and is_total(check.change) and not check.better
+    ]
+    return min(sizes, default=0) >= _LARGE and not any(part.benchmark.adaptive for part in parts)
+
+
 def could_miss(checks: Sequence[Check], show: DisplayLimits) -> Iterator[str]:
     """Of the totals that passed, by name: the size from which a worsening would show four times in five."""
     sizes: dict[str, tuple[float, Change]] = {}
