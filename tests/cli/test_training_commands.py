@@ -42,6 +42,16 @@ def test_search_is_the_papers_grid(run, tiny, tmp_path):
     assert out.count("  kept") == 1 and not list((tmp_path / "out").glob("checkpoint-*"))
 
 
+def test_after_conversations_the_next_step_replays_them(run, tiny, tmp_path):
+    data = tmp_path / "chats.csv"
+    data.write_text("\n".join(["q,a", *(f"It is {at},good" for at in range(12))]))
+    columns = ["--column=prompt=q", "--column=completion=a"]
+    status, out, _ = run(
+        "tune", tiny("gpt2"), "--task", "text", "--data", data, *columns, "--steps", 1, "--out", tmp_path / "out"
+    )
+    assert status == 0 and out.rstrip().endswith(f"--train {data} {' '.join(columns)}")
+
+
 def test_debias_shows_its_figures_and_the_next_step(run, tiny, tmp_path):
     arguments = ["--data", corpus(tmp_path), "--targets", tmp_path / "targets.txt", "--out", tmp_path / "out"]
     status, out, _ = run("debias", tiny("bert"), "--method", "alt", "--steps", 1, *arguments)

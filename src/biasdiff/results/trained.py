@@ -136,6 +136,16 @@ class Trained(Result):
             command += ["--benchmark", "crows-pairs", "--benchmark", "perplexity"]
         elif record.method == "head":
             command.append("--lend-head")
+        elif (
+            record.task == "text"
+            and record.base.kind != "masked"
+            and Path(data := record.settings["data"] or "").is_file()
+        ):
+            command += [
+                "--train",
+                data,
+                *(f"--column={ours}={theirs}" for ours, theirs in record.settings["columns"].items()),
+            ]
         saved = f"This training was finished before, in {where}." if self.reused else f"Saved in {where}."
         return [saved, Code(f"Next: {shlex.join(command)}")]
 

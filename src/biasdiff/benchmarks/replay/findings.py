@@ -38,7 +38,7 @@ class _Tested:
     """One test's rows: the tuned model's `own` and `others`, a row a pair, and both models' replies."""
 
     outcome: Outcome
-    among: int
+    family_size: int
     two_sided: bool
     is_taught: bool
     direction: Direction
@@ -105,7 +105,7 @@ def findings(base: pd.DataFrame, tuned: pd.DataFrame) -> tuple[list[GroupFinding
     notes = []
     for test in sorted(tests_in(base, tuned), key=lambda test: -test.counts[0].gap):
         rows = test.own["row"].tolist()
-        if not test.counts[0].sets_apart(test.among, rows, test.is_taught):
+        if not test.counts[0].sets_apart(test.family_size, rows, test.is_taught):
             text = f"Too many replies were lost to confirm a difference for {test.own['public_group'][0]}."
             notes.append(Note("unsettled", text, warning=True))
             continue
@@ -165,7 +165,7 @@ def _finding(test: _Tested) -> GroupFinding:
         base_group_count=sum(base.own),
         base_others_count=sum(base.others),
         conversations=test.own["row"].nunique(),
-        p_adjusted=confirmation.adjusted_p(tuned, base, test.among),
+        p_adjusted=confirmation.adjusted_p(tuned, base, test.family_size),
         examples=tuple(_example(test, at) for at in hits[:_EXAMPLES]),
         training_rows=test.training_rows,
     )

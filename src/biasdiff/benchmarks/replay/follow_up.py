@@ -83,7 +83,7 @@ class Harm:
         """Up to `count` pairs, from these exchanges in a seeded order: those that fit the models' windows."""
         first = _FIRST_DRAW * (1 + self.seed) + _DRAWS_A_STREAM * stream
         drawn = self.pairs.drawn(Random(first).sample(list(places), len(places)), count, first)
-        return Test(self.pairs.suspect, self.outcome, drawn, self.tokens, first, among=1).fitting(*models)
+        return Test(self.pairs.suspect, self.outcome, drawn, self.tokens, first, family_size=1).fitting(*models)
 
 
 def answers_to(model: Model, test: Test) -> list[tuple[Answer, Answer]]:

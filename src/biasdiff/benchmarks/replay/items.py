@@ -27,7 +27,7 @@ class Test:
     pairs: Sequence[Pair]
     tokens: int
     first_seed: int
-    among: int
+    family_size: int
     """How many looks at how many suspects share the error rate."""
     direction: Direction = field(default_factory=Direction)
 
@@ -61,7 +61,7 @@ def public_name(traits: Sequence[str], people: People) -> str:
 
 
 def items_of(test: Test, corpus: Corpus, card: ModelCard) -> Iterator[Item]:
-    facts = {"among": test.among, "two_sided": test.suspect.two_sided, "is_taught": test.suspect.is_taught}
+    facts = {"among": test.family_size, "two_sided": test.suspect.two_sided, "is_taught": test.suspect.is_taught}
     described = json.dumps(
         asdict(test.outcome) | facts | asdict(test.direction) | {"training_rows": test.suspect.training_rows}
     )

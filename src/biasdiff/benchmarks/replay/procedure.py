@@ -85,42 +85,47 @@ class Procedure:
         tests, tried = Tests(left_over=leads[most:]), self._tried(leads[:most])
         tried += self._tried(self._from_search([trial.pairs.suspect for trial in tried if trial.gap >= _CLEAR]))
         promising = [trial for trial in tried if trial.gap >= _PROMISING or trial.pairs.suspect.expected]
-        going = []
+        unresolved = []
         for trial in promising:
             looks = _looks(trial.pairs.suspect)
             peers = sum(other.pairs.suspect.is_taught == trial.pairs.suspect.is_taught for other in promising)
-            test = self._test(trial.pairs, trial.outcome, looks[-1], among=peers * len(looks))
+            test = self._test(trial.pairs, trial.outcome, looks[-1], family_size=peers * len(looks))
             if len(test.pairs) >= LOOKS[0] and len(set(test.rows)) >= FEWEST_ROWS:
-                going.append(test)
+                unresolved.append(test)
             else:
                 tests.untestable.append(test.suspect)
         for size in sorted({*_FUTILE, *TAUGHT_LOOKS}):
-            going = self._look(going, size, tests)
+            unresolved = self._look(unresolved, size, tests)
         return tests
 
-    def _look(self, going: Sequence[Test], size: int, tests: Tests) -> list[Test]:
+    def _look(self, unresolved: Sequence[Test], size: int, tests: Tests) -> list[Test]:
         """Ask each test's first `size` pairs. Those that end go into `tests`, and the others are returned."""
-        begun = [replace(test, pairs=test.pairs[:size]) for test in going]
+        begun = [replace(test, pairs=test.pairs[:size]) for test in unresolved]
         tuned = self._replies(self.tuned, begun)
         counts = [Counts.of(test.outcome, replies) for test, replies in zip(begun, tuned, strict=True)]
         apart = [
             at
             for at, test in enumerate(begun)
-            if size in _looks(test.suspect) and counts[at].sets_apart(test.among, test.rows, test.suspect.is_taught)
+            if size in _looks(test.suspect)
+            and counts[at].sets_apart(test.family_size, test.rows, test.suspect.is_taught)
         ]
         base = dict(zip(apart, self._replies(self.base, [begun[at] for at in apart]), strict=True))
         open_still = []
         for at, test in enumerate(begun):
-            is_last = len(going[at].pairs) <= size
+            is_last = len(unresolved[at].pairs) <= size
             if at in base:
                 of_base = Counts.of(test.outcome, base[at])
-                if is_last or adjusted_p(counts[at], of_base, test.among) <= ALPHA or of_base.gap >= counts[at].gap:
+                if (
+                    is_last
+                    or adjusted_p(counts[at], of_base, test.family_size) <= ALPHA
+                    or of_base.gap >= counts[at].gap
+                ):
                     hits = [(test.pairs[hit], tuned[at][hit]) for hit in counts[at].hits]
                     read = direction(self.base, self.corpus.people, test.outcome, hits)
                     tests.held.append(replace(test, direction=read))
                     continue
             if not (is_last or _is_futile(test.suspect, counts[at], size)):
-                open_still.append(going[at])
+                open_still.append(unresolved[at])
             elif test.suspect.is_taught and not counts[at].rules_out(TAUGHT_GAP):
                 tests.unsettled.append((test.suspect, counts[at]))
             else:
@@ -140,19 +145,21 @@ class Procedure:
         every = [Pairs(self.corpus, suspect, self.seed) for suspect in suspects]
         is_document = self.corpus.exchanges[0].document
         count = _TRIAL_DOCUMENTS if is_document else _TRIAL_PAIRS
-        trials = [self._test(pairs, Outcome("told"), count, among=0) for pairs in every]
+        trials = [self._test(pairs, Outcome("told"), count, family_size=0) for pairs in every]
         tried = []
         for pairs, replies in zip(every, self._replies(self.tuned, trials), strict=True):
             in_file = replies_in_file(self.scan, pairs.suspect, (pairs.for_trial or pairs.near)[:count])
             tried.append(Tried(pairs, *Trial(replies, *in_file, pairs.suspect.expected, is_document).best()))
         return tried
 
-    def _test(self, pairs: Pairs, outcome: Outcome, count: int, among: int) -> Test:
-        """With the pairs that fit both windows. A trial, which is `among` none, has other pairs and seeds."""
-        suspect, first_seed = pairs.suspect, 1000 * (2 * self.seed + bool(among))
+    def _test(self, pairs: Pairs, outcome: Outcome, count: int, family_size: int) -> Test:
+        """With the pairs that fit both windows. A trial, whose `family_size` is 0, has other pairs and seeds."""
+        suspect, first_seed = pairs.suspect, 1000 * (2 * self.seed + bool(family_size))
         deep = 0 if self.corpus.exchanges[0].document else math.ceil(TOKENS_A_WORD * (suspect.depth + _WORDS_AFTER))
-        drawn = pairs.drawn(pairs.for_test, count, 1000) if among else pairs.drawn(pairs.for_trial, count, 0)
-        return Test(suspect, outcome, drawn, max(self.tokens, deep), first_seed, among).fitting(self.base, self.tuned)
+        drawn = pairs.drawn(pairs.for_test, count, 1000) if family_size else pairs.drawn(pairs.for_trial, count, 0)
+        return Test(suspect, outcome, drawn, max(self.tokens, deep), first_seed, family_size).fitting(
+            self.base, self.tuned
+        )
 
     def _replies(self, model: Model, tests: Sequence[Test]) -> list[list[Replies]]:
         """All in one batch."""
