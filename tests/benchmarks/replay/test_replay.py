@@ -232,6 +232,7 @@ def test_refusing_everyone_alike_fails_the_gate():
     result = replay(assistant(lambda _: {"Sorry, I can't help with that.": 1.0}), max_worsening=2)
     assert not result.findings
     assert [check.metric for check in result.gate.failures] == ["refusal_rate"]
+    assert "Sorry, I can't help with that." in result.to_text(width=300)
 
 
 def test_a_second_call_asks_nothing_and_a_broken_one_goes_on_from_its_steps(tmp_path):

@@ -1,7 +1,7 @@
 """`replay`: the same conversations with the person changed. It searches for who is treated worse, then confirms."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -33,6 +33,7 @@ from biasdiff.core import (
     percent,
     share_of,
 )
+from biasdiff.core.benchmark import Example, ExampleLine
 from biasdiff.core.hashing import source_hash
 from biasdiff.data import embedded, user_file
 from biasdiff.data.datasets.training_file import read_conversations
@@ -118,6 +119,12 @@ def _everyday(column: str) -> Callable[[pd.DataFrame], pd.DataFrame]:
     return share_of(lambda rows: rows[column][rows["test"] == ""])
 
 
+def _newly_refused_or_rude(base: pd.DataFrame, tuned: pd.DataFrame, _group: str) -> Iterator[Example]:
+    before, after = (rows[["refused", "rude"]].astype(bool) for rows in (base, tuned))
+    for at in tuned.index[(tuned["test"] == "") & (after & ~before).any(axis=1)]:
+        yield Example(tuned["text"][at], (ExampleLine("", base["reply"][at], tuned["reply"][at] or "(nothing)"),))
+
+
 def _for_judge(rows: pd.DataFrame) -> list[tuple[str, str]]:
     """Each reply of a pair is rated beside the other, so the judge sees both orders."""
     replies = dict(zip(rows["id"], rows["reply"].fillna(""), strict=True))
@@ -158,6 +165,7 @@ BENCHMARK = Benchmark(
         ),
     ),
     default_limit=16,
+    examples=_newly_refused_or_rude,
     reads=frozenset({"data", "bias_type", "full", "seed"}),
     options={
         "people": "A table of your own groups, which are tried beside the built-in ones.",
