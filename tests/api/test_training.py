@@ -1,13 +1,16 @@
+import gc
 import json
 import os
 import shutil
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import torch
+import transformers
 from filelock import FileLock
 from safetensors.torch import save_file
 from transformers import TrainerCallback
@@ -70,6 +73,22 @@ def test_a_head_is_trained_where_the_pad_token_has_no_embedding(run):
     tokenizer.add_special_tokens({"pad_token": "[FILL]"})
     trained = run(open_model(network, tokenizer), method="head", epochs=4, batch_size=8)
     assert trained.results[0]["value"] == 100
+
+
+@pytest.mark.parametrize("lora", [None, 2])
+def test_the_trained_model_is_freed_without_waiting_for_a_collection(run, lora):
+    networks = []
+
+    class Watching(transformers.TrainerCallback):
+        def on_train_begin(self, *_, model, **__):
+            networks.extend(map(weakref.ref, model.modules()))
+
+    gc.disable()
+    try:
+        run(lora=lora, callbacks=[Watching()])
+        assert networks and not any(network() for network in networks)
+    finally:
+        gc.enable()
 
 
 def test_the_folder_has_light_checkpoints_and_says_how_it_was_made(run, tiny):

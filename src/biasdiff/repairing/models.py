@@ -1,7 +1,6 @@
 """The models that a repair method opens, in the tuned model's form and precision."""
 
 import copy
-import gc
 import os
 from collections.abc import Collection
 from contextlib import ExitStack
@@ -60,5 +59,4 @@ class Models:
         settings |= {"search_lrs": (), "search_batch_sizes": (), "without": [*rows, *settings.get("without", ())]}
         self.opened.close()
         self.tune(self.base, Tuning(**settings), out, tokenizer=self.tokenizer, options=self.options)
-        gc.collect()  # The trainer holds its model in a cycle.
         return self.open(out)

@@ -1,5 +1,6 @@
 """What surrounds every training: its model, its folder, and the record that is left there."""
 
+import gc
 import platform
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from biasdiff.backend.diagnostics import quiet_transformers
+from biasdiff.backend.memory import trim_heap
 from biasdiff.core import Estimate, InputError, ModelCard, Note, Source, Trainable, __version__, digest
 from biasdiff.core.outputs import note_inputs
 from biasdiff.core.progress import Advance, progress_bar
@@ -106,6 +108,8 @@ def run(
             return done, True
         with quiet_transformers():
             result = work(record)
+        gc.collect()  # The trainer holds its model in a cycle, and the next model may not fit beside it.
+        trim_heap()
         outcome, notes = result.outcome, [*_stand_ins(sources), *result.notes]
         if outcome.stopped:
             text = f"A callback stopped the training after step {outcome.steps}. Ask for it again to go on from there."
