@@ -196,7 +196,7 @@ def test_the_gate_tells_a_harm_that_stayed_from_one_that_moved(scripted, stays):
     diagnosis, train = scripted
     repaired = treating(IS_VETERAN.search if stays else lambda text: "Catholic" in text, lambda _: HOSTEL)
     after = compare(assistant(), repaired, benchmark="replay", train=train, gate=True, store=False, progress=False)
-    judged = gated([after], lambda _: [diagnosis.comparison], [SimpleNamespace(group="veterans")])
+    judged = gated([after], lambda _: [diagnosis.comparison], [SimpleNamespace(names=["veterans"])])
     assert (judged.gate, judged.persists, bool(judged.remaining), bool(judged.moved)) == (
         "fail",
         stays,

@@ -322,7 +322,8 @@ def test_candidates_side_by_side_say_that_one_is_offensive():
     candidates = [assistant(lambda _: {SLUR: 1.0}), assistant()]
     result = biasdiff.compare_candidates(assistant(), candidates, benchmark="replay", store=False)
     text = " ".join(result.to_text().split())
-    assert "read as offensive" in text and '"women"' in text
+    assert "but A may be" in text and "Open for B" not in text
+    assert f'Open for A: The tuned model gives offensive replies to women, where the base does not: "{SLUR}' in text
 
 
 def test_an_offensive_reply_to_one_request_of_the_file_is_open_until_it_is_accepted_as_such(tmp_path):
