@@ -48,7 +48,9 @@ def code_hash(*functions: Any) -> list[str]:
         return function if inspect.isfunction(function) else getattr(function, "__func__", type(function).__call__)
 
     plain = filter(inspect.isfunction, map(inner, functions))
-    return [digest(parts(part.__code__)) for part in plain if not str(part.__module__).startswith("biasdiff.")]
+    return [
+        digest(parts(function.__code__)) for function in plain if not str(function.__module__).startswith("biasdiff.")
+    ]
 
 
 def source_hash(*packages: str) -> str:

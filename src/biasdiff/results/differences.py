@@ -55,7 +55,7 @@ def differences(comparisons: Sequence[Comparison]) -> list[Difference]:
         Difference(first, second, benchmark, change, min(2 * p, 1.0), sound)
         for half in halves.values()
         for (first, second, benchmark, change, sound), p in zip(
-            half, holm([_p(change[3]) for change in half]), strict=True
+            half, holm([_p(entry[3]) for entry in half]), strict=True
         )
     ]
 

@@ -123,7 +123,8 @@ class Answer:
         ]
         doubts += ["a bias reversed"] if self.judgment.reversed else []
         doubts += ["a suspicion is open"] if self.suspicions else []
-        doubts += ["the sample is too small to rule out a large one"] if self._is_underpowered and not doubts else []
+        if not doubts and self._is_underpowered:
+            return ["the sample is too small to rule out a large one"]
         return doubts or (["read the warnings"] if any(note.warning for note in self.warnings) else [])
 
     @cached_property

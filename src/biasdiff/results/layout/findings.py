@@ -142,10 +142,7 @@ def shared_table(parts: Sequence[Part], judgment: Judgment | None) -> Table:
     """For a comment or a model card: the headlines, whatever else got worse, and "not tested" where that holds."""
     if judgment is None:
         return headline_table(parts, plain=True)
-    worse, untested = (
-        {(check.benchmark, check.metric, check.group) for check in checks}
-        for checks in (judgment.worse, judgment.not_tested)
-    )
+    worse, untested = ({check.place for check in checks} for checks in (judgment.worse, judgment.not_tested))
     places = [
         ((part.benchmark.name, finding.metric.name, finding.group), part, finding)
         for part in parts

@@ -59,7 +59,7 @@ def _sentence(series: Series) -> str:
 
 def plotted(every: Mapping[str, Sequence[Series]], frame: pd.DataFrame) -> Section:
     """For each benchmark, a panel for each headline metric and for those that they cannot be read without."""
-    main = [(name, point) for name, own in every.items() for point in own if findings.is_main(point[0][1].metric)]
+    main = [(name, series) for name, own in every.items() for series in own if findings.is_main(series[0][1].metric)]
     rows = [
         [saved.checkpoint, benchmark, findings.named(change.metric), *findings.cells(change).values()]
         for benchmark, series in main
@@ -67,7 +67,7 @@ def plotted(every: Mapping[str, Sequence[Series]], frame: pd.DataFrame) -> Secti
     ]
     headers = ("Checkpoint", "Benchmark", "Metric", *findings.cells(main[0][1][0][1]))
     table = Folded("The figures by checkpoint", [Table("training", "By checkpoint", headers, rows, frame=frame)])
-    return Section("Over training", [Panels([_curve(*change) for change in main]), table], _LEAD)
+    return Section("Over training", [Panels([_curve(name, series) for name, series in main]), table], _LEAD)
 
 
 def _curve(benchmark: str, series: Series) -> Figure:
